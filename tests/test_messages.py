@@ -150,7 +150,7 @@ def test_a_users_entries_come_first(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[[device]", "not TOML"),
+        ("[[device]", "not valid TOML"),
         ("version = 2", "only version = 1"),
         ('[device]\nmaker = "A"', r"\[\[device\]\]"),
         ('[[device]]\nmaker = "A"', "device 1: it would fit every network"),

@@ -68,7 +68,7 @@ def test_times_channels_and_levels_are_tsharks():
     path = capture("packets/remote-id-beacon.pcap")
     rows = tshark(path, "frame.time_epoch", "radiotap.channel.freq", "radiotap.dbm_antsignal")
     for heard, row in zip(read(path)[1], rows, strict=True):
-        values = heard.time_utc.timestamp(), heard.frequency_hz / 1e6, heard.level_dbm
+        values = heard.clock_s, heard.frequency_hz / 1e6, heard.level_dbm
         assert values == pytest.approx(tuple(map(float, row)), abs=1e-6)
 
 

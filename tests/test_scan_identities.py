@@ -101,6 +101,21 @@ def test_a_sniffer_with_no_clock_shows_no_jumps_and_takes_a_start_time(tmp_path)
     ]
 
 
+@pytest.mark.parametrize("zero_s", [0, 300])
+def test_a_sniffer_with_no_clock_still_times_its_packets(tmp_path, zero_s):
+    path = write_pcap(tmp_path, [(t, beacon()) for t in (0, 4, 9)], zero_s=zero_s)
+    result = skysift.scan(path)
+    assert [(one.time_s, one.time_utc) for one in result.identities] == [(0, None), (4, None), (9, None)]
+    assert result.summary.duration_s == 9
+    assert skysift.scan(path, start_time=NOON).identities[-1].time_utc == NOON.replace(second=9)
+
+
+def test_a_clock_that_is_set_during_a_capture_adds_no_decades(tmp_path):
+    result = skysift.scan(write_pcap(tmp_path, [(t, beacon()) for t in (5, 6, NOON.timestamp())], zero_s=0))
+    assert [one.time_utc for one in result.identities] == [None, None, NOON]
+    assert result.summary.duration_s < 60
+
+
 def test_a_flood_in_a_capture_raises_one_alert(tmp_path):
     result = skysift.scan(write_pcap(tmp_path, [(n / 500, beacon(f"F{n}")) for n in range(1500)]))
     assert [one.reason for one in result.events if isinstance(one, skysift.AlertEvent)] == ["flood of identities"]

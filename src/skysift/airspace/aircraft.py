@@ -2,14 +2,15 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
+from operator import attrgetter
 
 from skysift.airspace.places import Fix, place_of
 from skysift.airspace.site import ids_of
 from skysift.core.bursts import Burst
 from skysift.core.events import Mode
-from skysift.core.identity import Broadcast, Identity
+from skysift.core.identity import IDENTITY_FIELDS, Broadcast, Identity
 from skysift.emitters.emitter import Emitter, position_hz
 
 STALE_S = 10.0
@@ -18,7 +19,7 @@ _DOUBT_S = 30.0
 _FASTEST_M_S = 100.0  # racing drones reach about 70
 _POSITION_ERROR_M = 100.0  # a poor fix, and the lag between two transmitters on one aircraft
 _MOVING_M_S = 1.0  # a hover drifts at a few tenths
-_FIELDS = tuple(field.name for field in fields(Identity))
+_values_of = attrgetter(*IDENTITY_FIELDS)
 # A message with a position gives all of these afresh, so that an old height never stands beside a new place.
 _OF_THE_MOMENT = ("altitude_m", "altitude_datum", "height_m", "speed_m_s", "climb_m_s", "course_deg")
 
@@ -41,7 +42,7 @@ class Sighting:
     def of_packet(cls, broadcast: Broadcast, time_s: float, time_utc: datetime | None) -> "Sighting":
         link = "bluetooth" if broadcast.identity.transport.startswith("ble") else "wifi"
         heard = broadcast.frequency_hz, broadcast.level_dbm
-        return cls(broadcast.identity, link, time_s, time_utc, *heard, is_timed=broadcast.time_utc is not None)
+        return cls(broadcast.identity, link, time_s, time_utc, *heard, is_timed=bool(broadcast.clock_s))
 
     def fix(self) -> Fix | None:
         said = self.identity
@@ -106,8 +107,9 @@ class Aircraft:
         other.merged_into = self
 
     def _take(self, identity: Identity, afresh: tuple[str, ...] = ()) -> None:
-        news = {name: value for name in _FIELDS if (value := getattr(identity, name)) is not None or name in afresh}
-        self.said = replace(self.said, **news)
+        changes = zip(IDENTITY_FIELDS, _values_of(self.said), _values_of(identity), strict=True)
+        kept = {name: old for name, old, new in changes if new is None and old is not None and name not in afresh}
+        self.said = replace(identity, **kept) if kept else identity
         self.ids = ids_of(self.said)
 
     def _move(self, fix: Fix, is_timed: bool) -> None:

@@ -1,19 +1,14 @@
 """What the readers of the site's files share: value types, and errors that name the entry."""
 
 import difflib
-import json
-import os
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
 
 from skysift.core.errors import SkysiftError
 from skysift.core.times import parse_time
-
-LARGEST_FILE_BYTES = 16 << 20
 
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
@@ -38,21 +33,6 @@ class Entry(BaseModel):
 
 
 Checked = TypeVar("Checked", bound=Entry)
-
-
-def read_document(path: str | os.PathLike[str], parse: Callable[[str], Any] = json.loads, form: str = "JSON") -> Any:
-    with Path(path).open("rb") as file:
-        content = file.read(LARGEST_FILE_BYTES + 1)
-    if len(content) > LARGEST_FILE_BYTES:
-        raise SkysiftError("it is over the limit of 16 MB; keep only what lies near the site")
-    try:
-        return parse(content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise SkysiftError("it is not UTF-8 text; save it as UTF-8") from None
-    except RecursionError:
-        raise SkysiftError(f"it is nested too deeply to read; check that it is the right {form} file") from None
-    except ValueError as error:
-        raise SkysiftError(f"it is not valid {form}: {error}") from None
 
 
 def checked(model: type[Checked], document: Any) -> Checked:

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from skysift.airspace.checking import Entry, Latitude, Longitude, checked, read_document
+from skysift.airspace.checking import Entry, Latitude, Longitude, checked
 from skysift.airspace.places import Place
 from skysift.airspace.volumes import Outline
+from skysift.core.documents import read_document
 from skysift.core.errors import SkysiftError, blamed_on
 
 _Position = Annotated[
@@ -48,10 +49,6 @@ def _outlines(document: Any) -> Iterator[Outline]:
 
 
 def read_outlines(path: Path) -> list[Outline]:
-    try:
-        outlines = list(_outlines(read_document(path)))
-    except RecursionError:
-        raise SkysiftError("its collections are nested too deeply; flatten them") from None
-    if not outlines:
+    if not (outlines := list(_outlines(read_document(path)))):
         raise SkysiftError("it holds no polygon; draw one")
     return outlines

@@ -4,10 +4,11 @@ import math
 from pathlib import Path
 from typing import Literal
 
-from skysift.airspace.checking import Entry, Latitude, Longitude, Radius, Time, checked, read_document
+from skysift.airspace.checking import Entry, Latitude, Longitude, Radius, Time, checked
 from skysift.airspace.places import Place
 from skysift.airspace.site import Leg, Window
 from skysift.airspace.volumes import Outline, Volume
+from skysift.core.documents import read_document
 from skysift.core.errors import SkysiftError, blamed_on
 
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from skysift.airspace.destinations import Destination, Keeping
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 ID_FIELDS = ("serial", "registration", "tag", "address", "operator_id")
 
 
+@lru_cache(1024)
 def plain_id(field: str, text: str) -> str:
     """An id without the differences that come from typing or pasting it."""
     text = "".join(filter(str.isprintable, "".join(unicodedata.normalize("NFKC", text).split()))).upper()

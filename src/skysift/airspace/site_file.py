@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
@@ -13,10 +12,11 @@ from uuid import UUID
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from skysift.airspace.checking import Entry, Latitude, Longitude, Radius, Time, checked, parsed_by, read_document
+from skysift.airspace.checking import Entry, Latitude, Longitude, Radius, Time, checked, parsed_by
 from skysift.airspace.destinations import Address, Destination, Keeping, Secret, parse_address
 from skysift.airspace.places import Place
 from skysift.airspace.site import ID_FIELDS, FixedEmitter, Leg, Permit, Site, Window, Zone, plain_id
+from skysift.core.documents import read_document
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import parse_hz
 
@@ -31,7 +31,7 @@ _Hertz = Annotated[float, parsed_by(parse_hz)]
 _Built = TypeVar("_Built")
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
@@ -40,7 +40,7 @@ class _Table(Entry):
     model_config = ConfigDict(extra="forbid")
 
 
-_Tables = Annotated[tuple[Any, ...], BeforeValidator(_as_list)]
+_Tables = Annotated[tuple[Any, ...], BeforeValidator(as_list)]
 
 
 class _File(_Table):
@@ -82,7 +82,7 @@ class _Allow(_Table):
     operator_id: _Text | None = None
     start: Time | None = None
     end: Time | None = None
-    zone: Annotated[list[_Text], Field(min_length=1), BeforeValidator(_as_list)] | None = None
+    zone: Annotated[list[_Text], Field(min_length=1), BeforeValidator(as_list)] | None = None
     intent: _Text | None = None
     intent_id: _Text | None = None
 
@@ -115,7 +115,7 @@ class _Keep(_Table):
 def load_site(path: str | os.PathLike[str]) -> Site:
     """Read a site file and the files that it names. Raises `SkysiftError`, naming the entry that is wrong."""
     with blamed_on(path):
-        document = read_document(path, tomllib.loads, "TOML")
+        document = read_document(path, "TOML")
         if str(document.get("version", VERSION)) != str(VERSION):
             raise SkysiftError(f"this skysift reads site files of version {VERSION}; upgrade it, or correct `version`")
         return _Reader(Path(path).parent).site(checked(_File, document))

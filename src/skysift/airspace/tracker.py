@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from skysift.airspace.track import AlertBook, Assessment, Subject, Track
 from skysift.airspace.undecoded import Allowance, is_piece_of, resembles
 from skysift.core.bursts import Burst
 from skysift.core.events import AlertEvent, Clock, Event, IdentityEvent
-from skysift.core.identity import Identity
+from skysift.core.identity import IDENTITY_FIELDS
 from skysift.emitters.ageing import Listening
 from skysift.emitters.emitter import Emitter, position_hz
 from skysift.links import droneid
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from skysift.models.classifier import Answer
 
 _LINKS_REVIEWED_EVERY_S = 0.25
-_IDENTITY_FIELDS = tuple(field.name for field in fields(Identity))
 
 
 def _turn(track: Track) -> int:
@@ -264,7 +263,7 @@ def _identity_event(sighting: Sighting, track: Track, clock: Clock) -> IdentityE
         source=clock.source,
         time_utc=sighting.time_utc,
         exercise=clock.exercise,
-        **{name: getattr(sighting.identity, name) for name in _IDENTITY_FIELDS},
+        **{name: getattr(sighting.identity, name) for name in IDENTITY_FIELDS},
         track=track.id,
         link=sighting.link,
         time_s=sighting.time_s,

@@ -1,16 +1,22 @@
 """Whether an aircraft may be where it is, and how much it matters."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import get_args
+from functools import lru_cache
+from typing import TYPE_CHECKING, get_args
 
 from skysift.airspace.aircraft import Aircraft
-from skysift.airspace.places import Fix
+from skysift.airspace.places import Fix, Place
 from skysift.airspace.site import Permit, Site
 from skysift.core.events import Proximity, Reason, Severity, Verdict
 
+if TYPE_CHECKING:
+    from skysift.airspace.volumes import Volume
+
 _NEAR_M = 100.0
+_SQUARE_DIGITS, _SQUARE_M = 2, 1000.0  # rounding a place to hundredths of a degree moves it by under 800 m
 _LOOK_AHEAD_S = 60.0
 _FARTHEST_HEARD_M = 100_000.0
 _WORST_FIRST: tuple[Proximity, ...] = get_args(Proximity)
@@ -60,14 +66,22 @@ def locate(site: Site, fix: Fix | None) -> Whereabouts:
     if fix is None or is_too_far(site, fix):
         return Whereabouts("unknown")
     ahead_m = 0 if fix.course_deg is None else _LOOK_AHEAD_S * (fix.speed_m_s or 0)
-    found = Whereabouts("outside")
-    for zone in site.restricted_zones:
-        for volume in zone.volumes:
-            if volume.outline.is_within(_NEAR_M, fix.place, ahead_m, fix.course_deg or 0):
-                if volume.contains(fix, site.ground_altitude_m) is not False:
-                    return Whereabouts("inside", zone.name)
-                found = worst([found, Whereabouts("approaching", zone.name)])
-    return found
+    square = Place(round(fix.place.latitude, _SQUARE_DIGITS), round(fix.place.longitude, _SQUARE_DIGITS))
+    near = _volumes_near(site, square, math.ceil((_NEAR_M + ahead_m) / _SQUARE_M))
+    for name, volume in near:
+        if volume.contains(fix, site.ground_altitude_m) is not False:
+            return Whereabouts("inside", name)
+    for name, volume in near:
+        if volume.outline.is_within(_NEAR_M, fix.place, ahead_m, fix.course_deg or 0):
+            return Whereabouts("approaching", name)
+    return Whereabouts("outside")
+
+
+@lru_cache(256)
+def _volumes_near(site: Site, square: Place, squares_away: int) -> "list[tuple[str, Volume]]":
+    """The restricted ones, with their zones' names. A site may hold a whole country's."""
+    volumes = ((zone.name, volume) for zone in site.restricted_zones for volume in zone.volumes)
+    return [(name, one) for name, one in volumes if one.outline.is_within((squares_away + 1) * _SQUARE_M, square)]
 
 
 def unidentified(site: Site, detail: str | None = None, severity: Severity | None = None) -> Judgement:

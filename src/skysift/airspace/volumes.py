@@ -29,6 +29,10 @@ def east_north_m(origin: Place, places: Sequence[Place]) -> Doubles:
     return np.column_stack([ranges_m * np.sin(azimuths), ranges_m * np.cos(azimuths)])
 
 
+def _step(length_m: float, azimuth_deg: float) -> tuple[float, float]:
+    return length_m * math.sin(math.radians(azimuth_deg)), length_m * math.cos(math.radians(azimuth_deg))
+
+
 @dataclass(frozen=True, eq=False)
 class Outline:
     """Everything within `radius_m` of a shape, which is in metres east and north of `origin`."""
@@ -56,11 +60,16 @@ class Outline:
 
     def is_within(self, margin_m: float, place: Place, ahead_m: float = 0.0, course_deg: float = 0.0) -> bool:
         """Whether it comes within the margin of a place, or of the straight run ahead of that place."""
-        if 0.99 * self.origin.distance_m(place) > self.reach_m + margin_m + ahead_m:
+        azimuth_deg, _, range_m = _WGS84.inv(*self.origin[::-1], *place[::-1])
+        if range_m > self.reach_m + margin_m + ahead_m:
             return False
-        (start,) = east_north_m(self.origin, [place])
-        step = ahead_m * np.array([math.sin(math.radians(course_deg)), math.cos(math.radians(course_deg))])
-        path = shapely.LineString([start, start + step]) if ahead_m else shapely.Point(start)
+        start = _step(range_m, azimuth_deg)
+        if range_m <= self.radius_m + margin_m if self.radius_m else shapely.intersects_xy(self.shape, *start):
+            return True
+        if not (margin_m or ahead_m):
+            return False
+        east_m, north_m = _step(ahead_m, course_deg)
+        path = shapely.linestrings([start, (start[0] + east_m, start[1] + north_m)])
         return bool(self.shape.distance(path) <= self.radius_m + margin_m)
 
     def rings(self, origin: Place) -> list[Doubles]:

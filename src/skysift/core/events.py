@@ -4,7 +4,8 @@ import json
 import math
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
-from typing import Any, ClassVar, Literal, TypeAlias, TypedDict, get_args
+from functools import cache
+from typing import Any, ClassVar, Literal, TypeAlias, TypedDict, cast, get_args
 
 from skysift.core.bands import Band
 from skysift.core.bursts import Kind
@@ -61,7 +62,14 @@ class Clock:
         return {"sensor_id": self.sensor_id, "source": self.source, "time_utc": time_utc, "exercise": self.exercise}
 
 
+@cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))
+
+
 def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str):
+        return value
     if isinstance(value, float):
         return float(f"{value:.12g}") if math.isfinite(value) else None
     if isinstance(value, datetime):
@@ -78,7 +86,7 @@ class Event:
     exercise: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        values = {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+        values = {name: _plain(getattr(self, name)) for name in _field_names(cast(Any, type(self)))}
         return {"event": self.event, "schema_version": SCHEMA_VERSION, **values}
 
     def to_json(self) -> str:

@@ -1,7 +1,6 @@
 """What an aircraft says of itself. It is only a claim: anyone can broadcast anything."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, fields
 from typing import Literal, TypeAlias
 
 Protocol: TypeAlias = Literal["dji-droneid", "remote-id", "wifi-name"]
@@ -44,11 +43,15 @@ class Identity:
     home_longitude: float | None = None
 
 
+IDENTITY_FIELDS = tuple(field.name for field in fields(Identity))
+
+
 @dataclass(frozen=True, slots=True)
 class Broadcast:
     """An identity as a packet capture heard it."""
 
     identity: Identity
-    time_utc: datetime | None
+    clock_s: float | None
+    """By the capture's own clock, which counts from 1970 whether or not it was set."""
     frequency_hz: float | None = None
     level_dbm: float | None = None

@@ -8,7 +8,9 @@ Position: TypeAlias = tuple[float, float] | tuple[None, None]
 def read_text(field: bytes) -> str | None:
     """Up to the first NUL. What cannot be printed is replaced, since anyone can broadcast anything."""
     text = field.partition(b"\0")[0].decode(errors="replace")
-    return "".join(letter if letter.isprintable() else "\ufffd" for letter in text).strip() or None
+    if not text.isprintable():
+        text = "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
+    return text.strip() or None
 
 
 def write_text(text: str | None) -> bytes:

@@ -2,17 +2,17 @@
 
 import fnmatch
 import re
-import tomllib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from skysift.core.documents import read_document
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.identity import Identity
 
 _VERSION = 1
-_LARGEST_FILE_BYTES = 1 << 20
+_LARGEST_FILE_MB = 1
 _KEYS = ("maker", "model", "role", "addresses", "names")
 _ROLES = ("drone", "controller", "other")
 
@@ -32,8 +32,19 @@ class Makers:
     devices: tuple[Device, ...]
     """The first that fits decides."""
 
+    @cached_property
+    def _any_address(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(start for device in self.devices for start in device.addresses))
+
+    @cached_property
+    def _any_name(self) -> re.Pattern[str]:
+        patterns = (device.names.pattern for device in self.devices if device.names and not device.addresses)
+        return re.compile("|".join(patterns), re.IGNORECASE)
+
     def identify(self, address: str, network_name: str | None) -> Identity | None:
         digits = address.replace(":", "")
+        if not (digits.startswith(self._any_address) or self._any_name.match(network_name or "")):
+            return None
         for device in self.devices:
             address_fits = not device.addresses or digits.startswith(device.addresses)
             if address_fits and (not device.names or device.names.match(network_name or "")):
@@ -83,12 +94,7 @@ def _device(entry: dict[str, Any]) -> Device:
 
 def _read(path: Path) -> tuple[Device, ...]:
     with blamed_on(path):
-        if path.stat().st_size > _LARGEST_FILE_BYTES:
-            raise SkysiftError("it is over 1 MiB, too large for a table of makers; check the path")
-        try:
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (ValueError, RecursionError) as error:
-            raise SkysiftError(f"it is not TOML in UTF-8: {error}") from error
+        table = read_document(path, "TOML", _LARGEST_FILE_MB)
         if table.pop("version", _VERSION) != _VERSION:
             raise SkysiftError(f"this skysift reads only version = {_VERSION}; upgrade it")
         entries = table.pop("device", [])

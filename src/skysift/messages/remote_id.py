@@ -43,7 +43,8 @@ def _basic_id(body: bytes) -> dict[str, Any]:
         return {}
     if types >> 4 in (_UNTYPED, _SERIAL):
         serial = read_text(name)
-        return {"serial": serial, "maker": _MAKERS_BY_SERIAL.get((serial or "")[:4])}
+        maker = _MAKERS_BY_SERIAL.get((serial or "")[:4])
+        return {"serial": serial, "maker": maker} if maker else {"serial": serial}
     if types >> 4 == _UUID:
         return {"registration": str(UUID(bytes=name[:16]))}
     return {"registration": read_text(name) if types >> 4 == _REGISTRATION else name.hex()}
@@ -94,12 +95,11 @@ def _unpacked(data: bytes) -> list[bytes]:
     return [data[at : at + MESSAGE_BYTES] for at in range(3, end, MESSAGE_BYTES)]
 
 
-def parse(data: bytes, transport: Transport, address: str | None) -> Identity | None:
-    """A counter byte, then one message or a pack of them."""
+def parse(data: bytes, transport: Transport, address: str | None, **fields: Any) -> Identity | None:
+    """A counter byte, then one message or a pack of them. `fields` are what is known of its sender besides."""
     messages = [message for message in _unpacked(data[1:]) if message[0] >> 4 in _READERS]
     if not messages:
         return None
-    fields: dict[str, Any] = {}
     for message in messages:
         fields |= _READERS[message[0] >> 4](message[1:])
     return Identity(protocol="remote-id", transport=transport, address=address, sequence=data[0], **fields)

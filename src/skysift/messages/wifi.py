@@ -15,6 +15,7 @@ NAN_ADDRESS = bytes.fromhex("516f9a010000")
 """Where Remote ID's action frames are sent."""
 HEADER_BYTES = 24
 CHECKSUM_BYTES = 4
+_CHECKSUM_RESIDUE = zlib.crc32(bytes(CHECKSUM_BYTES))  # that of any frame that ends in its own
 _PROTECTED, _HAS_HT_CONTROL = 0x40, 0x80
 _BEFORE_ELEMENTS = bytes(8) + b"\x64\x00\x01\x00"  # the time, an interval of 102.4 ms, an access point
 _NAME, _VENDOR = 0, 221
@@ -34,16 +35,15 @@ def with_checksum(frame: bytes) -> bytes:
 
 def checked(frame: bytes) -> bytes | None:
     """The frame without its checksum, if that holds."""
-    content = frame[:-CHECKSUM_BYTES]
-    return content if content and with_checksum(content) == frame else None
+    return frame[:-CHECKSUM_BYTES] if len(frame) > CHECKSUM_BYTES and zlib.crc32(frame) == _CHECKSUM_RESIDUE else None
 
 
 def _elements(data: bytes, length_bytes: int) -> Iterator[tuple[int, bytes]]:
     """Each type and value, up to the first that is cut off."""
-    at = 0
-    while (start := at + 1 + length_bytes) <= len(data):
-        end = start + int.from_bytes(data[at + 1 : start], "little")
-        if end > len(data):
+    at, size = 0, len(data)
+    while (start := at + 1 + length_bytes) <= size:
+        end = start + data[at + 1] + (data[at + 2] << 8 if length_bytes > 1 else 0)
+        if end > size:
             return
         yield data[at], data[start:end]
         at = end
@@ -65,18 +65,22 @@ def _in_nan(attributes: bytes, address: str) -> Iterator[Identity | None]:
 
 
 def _in_beacon(elements: bytes, address: str, makers: Makers) -> Identity | None:
-    name = standard = proprietary = None
+    name, vendors, may_say_more = None, [], _REMOTE_ID in elements or _DJI in elements
     for kind, value in _elements(elements, 1):
-        if kind == _NAME:
-            name = name or read_text(value)
-        elif kind == _VENDOR and value.startswith(_REMOTE_ID):
-            standard = standard or remote_id.parse(value[len(_REMOTE_ID) :], "wifi-beacon", address)
-        elif kind == _VENDOR and value.startswith(_DJI):
-            proprietary = proprietary or dji.parse(value[len(_DJI + _DJI_FILLER) :], "wifi-beacon", address)
+        if kind == _VENDOR:
+            vendors.append(value)
+        elif kind == _NAME and (name := name or read_text(value)) and not may_say_more:
+            break
     named = makers.identify(address, name)
-    if said := standard or proprietary:
-        known = named or said
-        return replace(said, network_name=name, maker=said.maker or known.maker, model=said.model or known.model)
+    maker, model = (named.maker, named.model) if named else (None, None)
+    for value in vendors:
+        if value.startswith(_REMOTE_ID):
+            known = {"network_name": name, "maker": maker, "model": model}
+            if said := remote_id.parse(value[len(_REMOTE_ID) :], "wifi-beacon", address, **known):
+                return said
+    for value in vendors:
+        if value.startswith(_DJI) and (said := dji.parse(value[len(_DJI + _DJI_FILLER) :], "wifi-beacon", address)):
+            return replace(said, network_name=name, model=said.model or model)
     return named
 
 

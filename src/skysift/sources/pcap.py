@@ -5,8 +5,7 @@ dpkt's readers give every packet the first interface's link type, and pass over 
 
 import struct
 from collections.abc import Iterator
-from itertools import count
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeAlias
 
 from skysift.core.errors import SkysiftError
 
@@ -21,14 +20,11 @@ _SECTION_ORDERS = {struct.pack(f"{order}I", 0x1A2B3C4D): order for order in "<>"
 _INTERFACE, _SIMPLE_PACKET, _ENHANCED_PACKET = 1, 3, 6
 _TIME_RESOLUTION, _TIME_OFFSET = 9, 14
 _LARGEST_BLOCK_BYTES = 1 << 24
+_MOST_INTERFACES = 4096
 
 
-class Packet(NamedTuple):
-    link_type: int
-    unix_s: float | None
-    data: bytes
-    whole: bool
-    """False if the capture kept only its start."""
+Packet: TypeAlias = tuple[int, float | None, bytes, bool]
+"""Its link type, its time in Unix seconds, its bytes, and whether the capture kept them all."""
 
 
 class DamagedError(Exception):
@@ -44,35 +40,31 @@ class _Interface(NamedTuple):
 def _read(stream: BinaryIO, size: int, *, may_end: bool = False) -> bytes:
     if not 0 <= size <= _LARGEST_BLOCK_BYTES:
         raise DamagedError("damaged")
-    data = b""
-    while len(data) < size and (more := stream.read(size - len(data))):
-        data += more
+    data = stream.read(size)
     if len(data) < size and (data or not may_end):
         raise DamagedError("cut off")
     return data
 
 
 def _pcap(stream: BinaryIO, order: str, ticks_per_s: int) -> Iterator[Packet]:
-    link_type = struct.unpack(f"{order}16xI", _read(stream, 20))[0] & 0xFFFF
+    link_type, unpack = struct.unpack(f"{order}16xI", _read(stream, 20))[0] & 0xFFFF, struct.Struct(f"{order}4I").unpack
     while header := _read(stream, 16, may_end=True):
-        seconds, ticks, kept, sent = struct.unpack(f"{order}4I", header)
-        yield Packet(link_type, seconds + ticks / ticks_per_s, _read(stream, kept), kept >= sent)
+        seconds, ticks, kept, sent = unpack(header)
+        yield link_type, seconds + ticks / ticks_per_s, _read(stream, kept), kept >= sent
 
 
 def _blocks(stream: BinaryIO) -> Iterator[tuple[str, int | None, bytes]]:
     """Each pcapng block's byte order, type and body. A section's header has no type."""
-    order = "<"
-    for index in count():
-        kind = _read(stream, 4, may_end=True) if index else _SECTION
-        if not kind:
-            return
-        head = _read(stream, 8)
-        if kind == _SECTION:
-            order = _SECTION_ORDERS.get(head[4:], order)
-        rest = head[4:] + _read(stream, struct.unpack_from(f"{order}I", head)[0] - 12)
-        if rest[-4:] != head[:4]:
+    order, head = "<", _SECTION + _read(stream, 8)
+    while head:
+        if is_section := head.startswith(_SECTION):
+            order = _SECTION_ORDERS.get(head[8:], order)
+        kind, size = struct.unpack_from(f"{order}II", head)
+        block = head + _read(stream, size - len(head))
+        if block[-4:] != head[4:8]:
             raise DamagedError("damaged")
-        yield order, None if kind == _SECTION else struct.unpack(f"{order}I", kind)[0], rest[:-4]
+        yield order, None if is_section else kind, block[8:-4]
+        head = _read(stream, 12, may_end=True)
 
 
 def _interface(order: str, body: bytes) -> _Interface:
@@ -94,22 +86,24 @@ def _pcapng(stream: BinaryIO) -> Iterator[Packet]:
             if kind is None:
                 interfaces = []
             elif kind == _INTERFACE:
+                if len(interfaces) == _MOST_INTERFACES:
+                    raise DamagedError(f"over the limit of {_MOST_INTERFACES:,} interfaces")
                 interfaces.append(_interface(order, body))
             elif kind == _ENHANCED_PACKET:
                 index, high, low, kept, sent = struct.unpack_from(f"{order}5I", body)
                 link_type, ticks_per_s, offset_s = interfaces[index]
-                yield Packet(link_type, offset_s + (high << 32 | low) / ticks_per_s, body[20:][:kept], kept >= sent)
+                yield link_type, offset_s + (high << 32 | low) / ticks_per_s, body[20 : 20 + kept], kept >= sent
             elif kind == _SIMPLE_PACKET:
                 (sent,) = struct.unpack_from(f"{order}I", body)
-                yield Packet(interfaces[0].link_type, None, body[4:][:sent], len(body) - 4 >= sent)
+                yield interfaces[0].link_type, None, body[4 : 4 + sent], len(body) - 4 >= sent
     except (struct.error, IndexError) as error:
         raise DamagedError("damaged") from error
 
 
 def read_packets(stream: BinaryIO) -> Iterator[Packet]:
-    """Raises `DamagedError` after the last packet that is sound."""
+    """The stream must be a buffered one. Raises `DamagedError` after the last packet that is sound."""
     magic = _read(stream, 4, may_end=True)
     if magic not in MAGICS:
         cause = "it is not a pcap or pcapng file" if magic else "it is empty"
         raise SkysiftError(f"{cause}; save the capture in one of those formats, uncompressed")
-    yield from _pcapng(stream) if magic == _SECTION else _pcap(stream, *_PCAP_FORMS[magic])
+    return _pcapng(stream) if magic == _SECTION else _pcap(stream, *_PCAP_FORMS[magic])

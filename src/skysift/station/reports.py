@@ -1,12 +1,13 @@
 """What each sensor has said over MQTT. None of it is trusted."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from skysift.airspace.places import place_of
+from skysift.core.documents import parse_document
+from skysift.core.errors import SkysiftError
 from skysift.core.events import SCHEMA_VERSION, AlertEvent, Event, SubjectEvent
 from skysift.outputs.records import Heartbeat, LiveTrack, RemoteHealth, from_values, plain_text, recast
 from skysift.outputs.situation import SILENT_AFTER_S, put_newest
@@ -38,9 +39,9 @@ def parse(kind: type[_Event], payload: bytes | bytearray) -> _Event:
     if len(payload) > LARGEST_MESSAGE_BYTES:
         raise ValueError("it is too large")
     try:
-        values = _tamed(json.loads(payload))
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+        values = _tamed(parse_document(payload, "JSON"))
+    except SkysiftError as error:
+        raise ValueError(str(error)) from None
     if not isinstance(values, dict) or values.get("schema_version") != SCHEMA_VERSION:
         raise ValueError("it is of another version")
     return from_values(kind, values)

@@ -209,15 +209,9 @@ class Watch:
         options, source = self._options, cast(Source, address.target)
         in_real_time = options.get("real_time", False)
         if packet_capture_path(source, options):
-            return PacketReplayFeed(
-                address.name,
-                open_pipe(address, stack),
-                settings,
-                self._stop,
-                start_of(options),
-                lambda events: deliver(events, None, settings, options),
-                in_real_time=in_real_time,
-            )
+            feed = PacketReplayFeed(address.name, open_pipe(address, stack), settings, self._stop, start_of(options))
+            feed.in_real_time, feed.deliver = in_real_time, lambda events: deliver(events, None, settings, options)
+            return feed
 
         def scan(recording: Recording, collator: Collator, pace: Pace) -> Iterable[Item]:
             return deliver(self._shown(scan_samples(recording, settings, collator, pace)), recording, settings, options)

@@ -1,12 +1,13 @@
 """A site file that may be edited while it is in use."""
 
 import os
-import tomllib
 from contextlib import suppress
 from pathlib import Path
 
 from skysift.airspace.site import Site
-from skysift.airspace.site_file import load_site
+from skysift.airspace.site_file import as_list, load_site
+from skysift.core.documents import read_document
+from skysift.core.errors import SkysiftError
 
 _FILE_KEYS = {"zone": "geojson", "allow": "intent"}
 
@@ -41,7 +42,12 @@ class SiteFollower:
 
     def _note_files(self) -> None:
         """Zones and intents may be in files of their own. What is wrong with any of them is for the loader to say."""
-        with suppress(OSError, ValueError, TypeError, RecursionError):
-            tables = tomllib.loads(self._path.read_text("utf-8-sig"))
-            named = (entry[key] for table, key in _FILE_KEYS.items() for entry in tables.get(table, ()) if key in entry)
+        with suppress(OSError, SkysiftError, TypeError):
+            tables = read_document(self._path, "TOML")
+            named = (
+                entry[key]
+                for table, key in _FILE_KEYS.items()
+                for entry in as_list(tables.get(table, []))
+                if key in entry
+            )
             self._files = [self._path, *(self._path.parent / name for name in named)]
