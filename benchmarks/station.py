@@ -95,7 +95,7 @@ def page(folder):
         closed = share_of_a_core()
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET_BROWSER)
         browser.new_page().goto(sensor.page_url)
-        until(lambda: sensor.is_viewed)
+        until(lambda: sensor.spectrum.is_viewed)
         print(
             f"The station takes {closed:.1%} of a core with the page closed, and {share_of_a_core():.1%} with it open"
         )

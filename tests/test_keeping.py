@@ -232,6 +232,16 @@ def test_a_period_selects_what_stood_in_it(kept):
         ids(kept, since="2026-05-01")
 
 
+def test_a_history_is_the_same_in_batches(kept, monkeypatch):
+    def exported():
+        history(kept / "state").write(text := io.StringIO(), "geojson")
+        return text.getvalue()
+
+    whole = exported()
+    monkeypatch.setattr("skysift.station.kept._AT_ONCE", 1)
+    assert exported() == whole
+
+
 def test_exports_keep_broadcast_text_harmless(kept):
     def exported(form):
         history(kept / "state").write(text := io.StringIO(), form)

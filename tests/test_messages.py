@@ -139,7 +139,7 @@ def test_a_phone_that_asks_for_a_drones_network_is_no_drone():
 
 def test_a_users_entries_come_first(tmp_path):
     path = tmp_path / "makers.toml"
-    entries = '[[device]]\nmaker = "Acme"\nnames = "acme-*"\n[[device]]\nmaker = "DJI"\nrole = "other"\n'
+    entries = '[[device]]\nmaker = "Acme"\nnames = " acme-* "\n[[device]]\nmaker = "DJI"\nrole = "other"\n'
     path.write_text(entries + 'addresses = ["60-60-1f-01-02-03"]\n', encoding="utf-8-sig", newline="\r\n")
     makers = load_makers(path)
     assert named("00:11:22:33:44:55", "ACME-1")(makers).maker == "Acme"
@@ -159,6 +159,8 @@ def test_a_users_entries_come_first(tmp_path):
         ('[[device]]\nmaker = "A"\nnames = [1]', "device 1: names must be"),
         ('[[device]]\nmaker = "A"\nnames = ["x"]\nrole = "bird"', "'bird' is not a role"),
         ('[[device]]\nnames = ["x"]', "give maker"),
+        ('[[device]]\nmaker = ""\nnames = ["x"]', "give maker"),
+        pytest.param("#" * (2 << 20), "limit of 1 MB", id="large"),
     ],
 )
 def test_a_bad_table_names_the_entry(tmp_path, text, cause):

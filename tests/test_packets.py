@@ -115,6 +115,16 @@ def test_a_cut_off_stream_keeps_its_whole_packets(name):
     assert cut.skipped[-1] == f"the end of the file, which is cut off after packet {whole.packet_count - 1}"
 
 
+def test_the_limits_of_a_block_and_of_interfaces():
+    section, interface = (
+        struct.pack("<4IqI", 0x0A0D0D0A, 28, 0x1A2B3C4D, 1, -1, 28),
+        struct.pack("<5I", 1, 20, 105, 0, 20),
+    )
+    for content, cause in ((struct.pack("<3I", 6, 1 << 25, 0), "damaged"), (interface * 5000, "4,096 interfaces")):
+        with pytest.raises(SkysiftError, match=cause):
+            read(io.BytesIO(section + content))
+
+
 def test_what_cannot_be_used_is_refused(tmp_path):
     with pytest.raises(SkysiftError, match=r"wired\.pcap: .*link type 1; .*monitor mode"):
         read(write_pcap(tmp_path / "wired.pcap", 1, [bytes(60)]))

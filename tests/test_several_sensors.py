@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from receivers import Broker, alert, free_port, health, identity, output, station, track, until
 
-from skysift import SkysiftError
+from skysift import SkysiftError, watch
 from skysift.core.events import AlertEvent
 from skysift.outputs.records import Heartbeat, LiveTrack, recast
 from skysift.station import events_from_mqtt
@@ -95,6 +95,20 @@ def test_rubbish_on_the_broker_is_reported_and_stops_nothing(tmp_path):
     assert [id for id, *_ in story(middle.events)] == ["north/A1"]
 
 
+def test_a_relayed_alert_counts_in_the_run_that_raises_it_and_in_the_next(tmp_path):
+    with (
+        Broker(tmp_path) as broker,
+        station(tmp_path / "n", output(broker.url, heartbeat_s=0.1), sensor_id="n") as north,
+    ):
+        north.publish(alert(sensor_id="n"))
+        for state in ("raised", "updated"):
+            for event in (guard := watch(broker.url, state_folder=tmp_path / "centre", page=False, duration_s=15)):
+                if isinstance(event, AlertEvent):
+                    assert event.state == state
+                    guard.stop()
+            assert event.alert_count == 1
+
+
 def test_another_sensors_drill_is_marked_and_never_hides_a_real_alert(tmp_path):
     with station(tmp_path) as middle:
         middle.publish(alert(exercise=True))
@@ -139,7 +153,8 @@ def test_an_alert_keeps_its_id_as_it_gains_an_identity_or_joins_another():
 
 def test_the_last_runs_alerts_are_continued_or_cleared():
     merger = Merger([alert("n/A1"), alert("n/A2", serial="GONE")])
-    assert story(merger.update([], [])) == story(merger.update([], [alert("s/A7")])) == []
+    assert story(merger.update([], [])) == []
+    assert story(merger.update([], [alert("s/A7")])) == [("n/A1", "updated", "not authorised", "critical")]
     merger.stop_waiting()
     assert story(merger.update([], [alert("s/A7")])) == [("n/A2", "cleared", "no longer heard", "critical")]
 

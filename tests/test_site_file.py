@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 from airfield import FRIEND, RUNWAY, SENSOR, at, intent, site_of
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import skysift
 from skysift.airspace.places import Fix, Place
 from skysift.airspace.verdicts import locate
+from skysift.watching.site_follower import SiteFollower
 
 ZONE = '[[zone]]\nname = "z"\n'
 
@@ -21,6 +22,10 @@ ZONE = '[[zone]]\nname = "z"\n'
 def square(half_m):
     corners = (at(east * half_m, north * half_m) for east, north in ((-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)))
     return [[corner["longitude"], corner["latitude"], 0] for corner in corners]
+
+
+def examples_in(page):
+    return re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[1] / "docs" / f"{page}.md").read_text(), re.DOTALL)
 
 
 def proximity(site, **place):
@@ -33,6 +38,15 @@ def test_geojson_keeps_its_order_of_coordinates_and_its_holes(tmp_path):
     site = site_of(tmp_path, ZONE + 'geojson = "z.json"', z=collection)
     found = [proximity(site, **at(east_m)) for east_m in (0, 305, 995, 1005, 1105)]
     assert found == ["outside", "inside", "inside", "approaching", "outside"]
+
+
+def test_an_emptied_file_does_not_take_away_a_running_watchs_outputs(tmp_path):
+    site = site_of(tmp_path, '[[output]]\nurl = "cot+udp://127.0.0.1:9"')
+    follower = SiteFollower(path := tmp_path / "site.toml")
+    path.write_text("")
+    assert follower.poll(site) is None
+    with pytest.raises(skysift.SkysiftError, match="it is empty"):
+        follower.poll(site)
 
 
 def test_a_polygon_across_the_date_line(tmp_path):
@@ -84,6 +98,11 @@ def test_one_of_several_intents_is_picked_by_id(tmp_path):
         ("[[fixed]]\nname = 'a'\nfrequency_hz = 5800\nbandwidth_hz = 20", "with their units"),
         ("version = 2\nnovelty = 1", "upgrade it"),
         ("a = " + "[" * 5000, "nested too deeply"),
+        ("a = " + "[" * 64 + "]" * 64, "over 64 levels"),
+        ("a" + ".a" * 200_000 + " = 1", "over 64 levels"),
+        ("#" * (17 << 20), "over the limit of 16 MB"),
+        ("[[allow]]\nserial =\N{NO-BREAK SPACE}'A'", "There is a no-break space there"),
+        ("[[allow]]\nserial = \N{LEFT DOUBLE QUOTATION MARK}A", "There is a left double quotation mark there"),
     ],
     ids=lambda value: value[:30],
 )
@@ -123,8 +142,28 @@ def test_damaged_json_loads_or_is_refused(tmp_path_factory, data, junk):
         assert proximity(site, **at(5000)) in ("outside", "inside", "approaching")
 
 
+TOML_VALUES = st.sampled_from(
+    ["nan", "-1", "1e999", "0", "true", '""', '"\\u0000"', '"."', "[]", "[[]]", "[1, 'a']", "{}", "{a = 1}", "9" * 400]
+) | st.sampled_from(["0001-01-01T00:00:00+14:00", "2026-05-01", "12:00:00", '"1e999 GHz"', '"http://["'])
+
+
+@pytest.mark.parametrize(("page", "load"), [("site", skysift.load_site), ("identities", skysift.load_makers)])
+@given(data=st.data())
+@settings(max_examples=200)
+def test_a_damaged_site_or_makers_file_loads_or_is_refused(tmp_path_factory, page, load, data):
+    lines = max(examples_in(page), key=len).replace('intent = "flight.json"', "").splitlines()
+    for number in data.draw(st.lists(st.integers(0, len(lines) - 1), min_size=1, max_size=2)):
+        key = lines[number].partition("=")[0].strip("[] ")
+        lines[number] = data.draw(st.just("") | TOML_VALUES.map(f"{key} = ".__add__))
+    (path := tmp_path_factory.getbasetemp() / "damaged.toml").write_text("\n".join(lines))
+    try:
+        load(path)
+    except skysift.SkysiftError as error:
+        assert re.fullmatch(r".*damaged\.toml: [^\n]+", str(error))
+
+
 def test_the_manuals_examples_load(tmp_path):
-    examples = re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[1] / "docs" / "site.md").read_text(), re.DOTALL)
+    examples = examples_in("site")
     assert len(examples) > 1
     for example in examples:
         assert site_of(tmp_path, example, flight=intent()).permits

@@ -276,4 +276,4 @@ def test_a_missing_extra_is_one_line_that_says_what_to_install():
     program = "import sys, skysift.cli; sys.modules['sklearn'] = None; skysift.cli.main()"
     done = subprocess.run([sys.executable, "-c", program, "evaluate", "."], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert 'pip install ".[train]"' in done.stderr
+    assert 'pip install "skysift[train]"' in done.stderr

@@ -15,12 +15,15 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 import sigmf
+from decoding import AIRCRAFT, write_pcap
 from hypothesis import given
 from hypothesis import strategies as st
+from receivers import fetch, until
 from support import capture, run_cli
 
 import skysift
 from skysift import AlertEvent, HealthEvent, Scene, Signal, SkysiftError, TrackEvent
+from skysift.messages import wifi
 from skysift.simulate.radio import SimulatedRadio, Transmitter
 from skysift.training.data.examples import Given
 from skysift.training.data.finding import find_data
@@ -156,6 +159,14 @@ def test_packets_alert_without_waiting_for_more_and_join_a_radio(tmp_path):
         held.set()
         assert {alert.link for alert in raised} == {"wifi", *["ocusync"] * len(radios)}
         assert len({alert.id for alert in raised}) == len(raised)
+
+
+def test_the_page_has_an_aircrafts_latest_evidence(tmp_path):
+    path = write_pcap(tmp_path / "a.pcap", 105, [wifi.encode(AIRCRAFT)] * 6)
+    held = threading.Event()
+    with skysift.watch(piped(tmp_path / "pipe", path.read_bytes(), held=held), page="0") as guard:
+        until(lambda: re.search(b"[56] broadcasts decoded", fetch(f"{guard.page_url}api/live")[1]), 5)
+        held.set()
 
 
 def test_one_incident_survives_a_restart(recording, tmp_path):

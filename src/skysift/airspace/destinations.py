@@ -74,6 +74,8 @@ class Secret:
 
     def read(self) -> str:
         text = self.text or os.environ.get(self.variable or "", "")
+        if self.variable and not text:
+            raise SkysiftError(f"the environment variable {self.variable} is not set; put the secret in it")
         if self.path:
             with blamed_on(self.path), self.path.open(encoding="utf-8-sig", errors="replace") as file:
                 text = file.read(_LONGEST_SECRET)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from skysift.airspace.aircraft import Aircraft
 from skysift.airspace.roster import LOST_AFTER_S, Flood
+from skysift.airspace.site import NAME_FIELDS
 from skysift.airspace.track import Subject
 from skysift.core.events import AlertEvent, Clearing, Clock
 from skysift.emitters.ageing import Age, Listening
 from skysift.emitters.emitter import Emitter
 
-_NAMES = ("serial", "tag", "registration")
 _SAME_CHANNEL_HZ = 9e6  # a sweep may see either half of an 18 MHz channel first
 _LONGEST_WAIT_S = 120.0  # its band may be one that is no longer watched
 
@@ -19,12 +19,12 @@ def _is_about(alert: AlertEvent, subject: Subject) -> bool:
     if isinstance(subject, Flood) or alert.reason == "flood of identities":
         return isinstance(subject, Flood) and alert.reason == "flood of identities"
     if isinstance(subject, Aircraft):
-        pairs = [(getattr(alert, name), getattr(subject.said, name)) for name in _NAMES]
+        pairs = [(getattr(alert, name), getattr(subject.said, name)) for name in NAME_FIELDS]
         if any(old or new for old, new in pairs):
             return next((old == new for old, new in pairs if old and new), False)
         return alert.link == subject.link and alert.aircraft == subject.title
     assert isinstance(subject, Emitter)
-    if alert.link != subject.link or alert.kind != subject.kind or any(getattr(alert, name) for name in _NAMES):
+    if alert.link != subject.link or alert.kind != subject.kind or any(getattr(alert, name) for name in NAME_FIELDS):
         return False
     return (
         subject.scattered or not alert.frequency_hz or abs(alert.frequency_hz - subject.position_hz) < _SAME_CHANNEL_HZ

@@ -4,7 +4,7 @@ from collections import OrderedDict, defaultdict, deque
 from dataclasses import dataclass, field
 
 from skysift.airspace.aircraft import Aircraft, Sighting
-from skysift.airspace.site import Site, ids_of
+from skysift.airspace.site import NAME_FIELDS, Site, ids_of
 from skysift.airspace.verdicts import Whereabouts, locate, worst
 
 LOST_AFTER_S = 15.0
@@ -17,7 +17,6 @@ _MOST_KEYS = 8
 _MOST_SUSPECTS = 4096
 _STEADY_S = 2.0
 _MOST_STEADY = 4
-_NAMES = ("serial", "tag", "registration")
 
 _Key = tuple[str, str, str]
 
@@ -25,12 +24,14 @@ _Key = tuple[str, str, str]
 def _keys(sighting: Sighting, ids: dict[str, str]) -> list[_Key]:
     """Strongest first. An operator id is none, since one operator flies many aircraft."""
     role = sighting.identity.role
-    return [(role, name, ids[name]) for name in (*_NAMES, "address") if name in ids] or [(role, "link", sighting.link)]
+    return [(role, name, ids[name]) for name in (*NAME_FIELDS, "address") if name in ids] or [
+        (role, "link", sighting.link)
+    ]
 
 
 def _differ(ids: dict[str, str], other: dict[str, str]) -> bool:
     """By the strongest name that both give. Session ids change, so a serial overrules them."""
-    return next((ids[name] != other[name] for name in _NAMES if name in ids and name in other), False)
+    return next((ids[name] != other[name] for name in NAME_FIELDS if name in ids and name in other), False)
 
 
 @dataclass(eq=False)

@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING
 from skysift.airspace.destinations import Destination, Keeping
 from skysift.airspace.places import Place
 from skysift.core.identity import Identity
+from skysift.core.units import count_of
 
 if TYPE_CHECKING:
     from skysift.airspace.volumes import Volume
 
 ID_FIELDS = ("serial", "registration", "tag", "address", "operator_id")
+NAME_FIELDS = ("serial", "tag", "registration")
+"""Those that tell one aircraft from another, the strongest first."""
 
 
 @lru_cache(1024)
@@ -110,6 +113,11 @@ class Site:
     def permits_for(self, ids: Mapping[str, str]) -> list[Permit]:
         candidates = (permit for pair in ids.items() for permit in self._permits_by_id.get(pair, ()))
         return [permit for permit in candidates if permit.ids.items() <= ids.items()]
+
+    @property
+    def contents(self) -> str:
+        counts = (len(self.zones), "zone"), (len(self.permits), "allowed flight"), (len(self.outputs), "output")
+        return ", ".join(count_of(*one) for one in counts)
 
     def expects_a_flight(self, time_utc: datetime | None) -> bool:
         return any(permit.is_active(time_utc) for permit in self.permits)

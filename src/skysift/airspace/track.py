@@ -65,7 +65,7 @@ class Track:
         was_settled = standing is not None and standing.reason != "identity pending"
         self.waiting_since_s = -math.inf if was_settled else subject.start_s
         """For an identity; minus infinity once that is settled."""
-        self.was_full_alert = standing is not None and standing.severity not in ("info", "low")
+        self.was_full_alert = standing is not None and standing.is_urgent
         self.opinion = Opinion()
         self.strayed_s = -math.inf
         self._alert = standing

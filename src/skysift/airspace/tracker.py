@@ -1,7 +1,7 @@
 """One track for each emitter and each aircraft, and one alert for each track that needs attention."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from skysift.airspace.site import Site
 from skysift.airspace.track import AlertBook, Assessment, Subject, Track
 from skysift.airspace.undecoded import Allowance, is_piece_of, resembles
 from skysift.core.bursts import Burst
-from skysift.core.events import AlertEvent, Clock, Event, IdentityEvent
+from skysift.core.events import AlertEvent, Clock, Event, IdentityEvent, TrackEvent
 from skysift.core.identity import IDENTITY_FIELDS
 from skysift.emitters.ageing import Listening
 from skysift.emitters.emitter import Emitter, position_hz
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from skysift.models.classifier import Answer
 
 _LINKS_REVIEWED_EVERY_S = 0.25
+_REFRESHED_EVERY_S = 1.0
 
 
 def _turn(track: Track) -> int:
@@ -48,6 +49,9 @@ class Tracker:
         self._merging: list[tuple[Track, Track]] = []
         self._reviewed_s = 0.0
         self._answer_count = 0
+        self.on_refresh: Callable[[list[TrackEvent]], None] | None = None
+        """Given every track as it stands, each second, since new evidence alone makes no event."""
+        self._refreshed_s = 0.0
 
     @property
     def alert_count(self) -> int:
@@ -126,6 +130,9 @@ class Tracker:
         now_s: float,
         listening: Listening,
     ) -> Iterator[Event]:
+        if self.on_refresh and now_s - self._refreshed_s >= _REFRESHED_EVERY_S:
+            self._refreshed_s = now_s
+            self.on_refresh([track.event("updated", self.site, clock, now_s) for track in self._tracks.values()])
         senders = [self._roster.add(sighting, self.site) for sighting in sightings]
         subjects = [self._standing_for(sender) for sender in senders]
         heard = dict.fromkeys([*links, *subjects])

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from skysift.cli import history, learn, reproduce, scan, simulate, watch
-from skysift.cli.display import print_error
+from skysift.cli import history, learn, reproduce, scan, schema, simulate, watch
+from skysift.cli.display import escape_what_stdout_cannot_show, print_error
 from skysift.core.errors import SkysiftError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -19,6 +19,7 @@ app.command()(watch.watch)
 app.command()(watch.record)
 app.command()(watch.check)
 app.command()(history.history)
+app.command()(schema.schema)
 app.command()(learn.train)
 app.command()(learn.evaluate)
 app.add_typer(reproduce.app, name="reproduce")
@@ -43,6 +44,7 @@ def main() -> None:
     # Loading Numba makes a great many objects that live to the end. Combing them would add a third to a short scan.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    escape_what_stdout_cannot_show()
     try:
         status = app(prog_name="skysift", standalone_mode=False)
     except (SkysiftError, OSError) as error:

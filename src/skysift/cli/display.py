@@ -27,6 +27,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
+def escape_what_stdout_cannot_show() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def print_error(message: str) -> None:
     print(f"skysift: {printable(message)}", file=sys.stderr)
 
@@ -88,8 +93,6 @@ def print_json(events: Iterable[Event]) -> None:
 
 
 def print_for_people(events: Iterable[Event]) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a broadcast may hold what this terminal cannot show
     findings, has_headings = Findings(), False
     for event in events:
         findings.add(event)

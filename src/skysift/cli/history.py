@@ -62,13 +62,13 @@ def history(
     if output and not form:
         raise SkysiftError(f"{output}: its name gives no format; end it in {', '.join(_FORMS)}, or give --format")
     kept = read_history(state, tracks=tracks, since=_moment(since), until=_moment(until))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     if not form:
-        print(*map(_line, kept.rows), count_of(len(kept.rows), "track" if tracks else "alert"), sep="\n")
+        for row in kept:
+            print(_line(row))
+        print(count_of(kept.count, "track" if tracks else "alert"))
     elif not output:
         kept.write(sys.stdout, form)
     else:
-        kept.write(text := io.StringIO(), form)
         with replacing(output) as file:
-            file.write(text.getvalue().encode())
+            kept.write(text := io.TextIOWrapper(file, "utf-8", newline=""), form)
+            text.detach()

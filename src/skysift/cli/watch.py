@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import UTC, datetime
+from datetime import UTC
 from pathlib import Path
 from typing import Annotated
 
@@ -56,12 +56,12 @@ def _stopping(stop: Callable[[], None]) -> Iterator[None]:
 def _print_as_they_come(events: Iterable[Event], own_id: str, *, with_findings: bool) -> None:
     """A line for each alert, friend and change of health. A short run that ends is then told as a scan is."""
     from skysift.outputs import wording
+    from skysift.outputs.records import time_of
     from skysift.watching.wording import health_words
 
     def print_line(event: Event, words: str) -> None:
-        words += "" if event.sensor_id == own_id else f" (from {event.sensor_id})"
-        line = f"{(event.time_utc or datetime.now(UTC)).astimezone(UTC):%Y-%m-%d %H:%M:%SZ} {display.printable(words)}"
-        print(line.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding), flush=True)
+        words += "" if event.sensor_id in (own_id, event.source) else f" (from {event.sensor_id})"
+        print(f"{time_of(event).astimezone(UTC):%Y-%m-%d %H:%M:%SZ} {display.printable(words)}", flush=True)
 
     states: dict[tuple[str, str | None], str] = {}
     friends: set[str] = set()
@@ -113,7 +113,7 @@ def _with_faults_told(events: Iterable[Event]) -> Iterator[Event]:
 
 def watch(
     sources: Annotated[
-        list[str], typer.Argument(metavar="SOURCE...", help=f"{_SOURCES}; or mqtt://HOST for other sensors.")
+        list[str], typer.Argument(metavar="SOURCE", help=f"{_SOURCES}; or mqtt://HOST for other sensors.")
     ],
     rate: Rate = None,
     center: Center = None,
@@ -218,7 +218,7 @@ def record(
 
 
 def check(
-    sources: Annotated[list[str] | None, typer.Argument(metavar="[SOURCE...]", help=f"{_SOURCES}.")] = None,
+    sources: Annotated[list[str] | None, typer.Argument(metavar="SOURCE", help=f"{_SOURCES}.")] = None,
     site: Site = None,
     rate: Rate = None,
     center: Center = None,

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +14,19 @@ MOST_LEVELS = 64
 _TOO_DEEP = f"it is nested too deeply, over {MOST_LEVELS} levels; check that it is the right file"
 # tomllib's time and memory grow with the square of a dotted key's parts.
 _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MOST_LEVELS}}}""")
+
+
+def _hidden_cause(text: str, error: str) -> str:
+    """Name a character that is hard to see. The line is not quoted, since it may hold a secret."""
+    if not text.strip():
+        return ". It is empty; save or export it again"
+    if not (place := re.search(r"line (\d+),? column (\d+)", error)):
+        return ""
+    line, column = map(int, place.groups())
+    found = text.split("\n", line)[line - 1].removesuffix("\r")[column - 1 : column]
+    if found.isascii() and found not in ("`", "\r"):
+        return ""
+    return f". There is a {unicodedata.name(found, ascii(found)).lower()} there; retype or remove it"
 
 
 def parse_document(content: bytes | bytearray, form: Literal["JSON", "TOML"]) -> Any:
@@ -26,7 +40,7 @@ def parse_document(content: bytes | bytearray, form: Literal["JSON", "TOML"]) ->
     except RecursionError:
         raise SkysiftError(_TOO_DEEP) from None
     except ValueError as error:
-        raise SkysiftError(f"it is not valid {form}: {error}") from None
+        raise SkysiftError(f"it is not valid {form}: {error}{_hidden_cause(text, str(error))}") from None
     level: list[Any] = [[document]]
     for _ in range(MOST_LEVELS + 1):
         members = (member for one in level for member in (one.values() if isinstance(one, dict) else one))

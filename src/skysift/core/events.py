@@ -188,6 +188,14 @@ class AlertEvent(SubjectEvent):
     zone: str | None
     time_s: float
 
+    @property
+    def rank(self) -> int:
+        return SEVERITIES.index(self.severity)
+
+    @property
+    def is_urgent(self) -> bool:
+        return self.rank > SEVERITIES.index("low")
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class HealthEvent(Event):

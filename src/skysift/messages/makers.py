@@ -65,13 +65,13 @@ class Makers:
 def _texts(entry: dict[str, Any], key: str) -> list[str]:
     value = entry.get(key, [])
     texts = value if isinstance(value, list) else [value]
-    if not all(isinstance(text, str) and text for text in texts):
+    if not all(isinstance(text, str) and text.strip() for text in texts):
         raise SkysiftError(f"{key} must be a list of texts in quotes, none of them empty")
-    return texts
+    return [text.strip() for text in texts]  # as names from the air are
 
 
 def _address_digits(text: str) -> str:
-    digits = re.sub(r"[-:. ]", "", text).upper()
+    digits = re.sub(r"[-:.\s]", "", text).upper()
     if not re.fullmatch(r"[0-9A-F]{6,12}", digits):
         raise SkysiftError(f"{text!r} is not the start of an address; write three to six bytes, like 60:60:1F")
     return digits
@@ -81,7 +81,7 @@ def _device(entry: dict[str, Any]) -> Device:
     if unknown := entry.keys() - set(_KEYS):
         raise SkysiftError(f"{min(unknown)!r} is not a key; use {', '.join(_KEYS)}")
     maker, model, role = entry.get("maker"), entry.get("model"), entry.get("role", "drone")
-    if not isinstance(maker, str) or not isinstance(model, str | None):
+    if not (isinstance(maker, str) and maker.strip()) or not isinstance(model, str | None):
         raise SkysiftError('give maker, and model if you like, as text: maker = "Acme"')
     if role not in _ROLES:
         raise SkysiftError(f"{role!r} is not a role; use one of {', '.join(_ROLES)}")
@@ -95,7 +95,7 @@ def _device(entry: dict[str, Any]) -> Device:
 def _read(path: Path) -> tuple[Device, ...]:
     with blamed_on(path):
         table = read_document(path, "TOML", _LARGEST_FILE_MB)
-        if table.pop("version", _VERSION) != _VERSION:
+        if str(table.pop("version", _VERSION)) != str(_VERSION):
             raise SkysiftError(f"this skysift reads only version = {_VERSION}; upgrade it")
         entries = table.pop("device", [])
         if table or not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):

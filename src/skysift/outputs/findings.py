@@ -4,11 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, get_args
 
 from skysift.core.bursts import Kind
-from skysift.core.events import SEVERITIES, WITHDRAWALS, AlertEvent, Event, SummaryEvent, TrackEvent
-
-
-def _rank(alert: AlertEvent) -> int:
-    return SEVERITIES.index(alert.severity)
+from skysift.core.events import WITHDRAWALS, AlertEvent, Event, SummaryEvent, TrackEvent
 
 
 class Findings:
@@ -33,7 +29,7 @@ class Findings:
                 self.raisings.setdefault(event.id, event)
                 # A flight through a zone is told as that, though it ended outside.
                 earlier = self._alerts.get(event.id)
-                if not (earlier and earlier.zone and _rank(earlier) > _rank(event)):
+                if not (earlier and earlier.zone and earlier.rank > event.rank):
                     self._alerts[event.id] = event
             case SummaryEvent():
                 self.is_of_packets = event.packet_count is not None
@@ -41,7 +37,7 @@ class Findings:
     @property
     def alerts(self) -> list[AlertEvent]:
         """The most severe first, and of equals, those that say where."""
-        return sorted(self._alerts.values(), key=lambda alert: (-_rank(alert), alert.latitude is None))
+        return sorted(self._alerts.values(), key=lambda alert: (-alert.rank, alert.latitude is None))
 
     @property
     def tracks(self) -> list[TrackEvent]:
@@ -54,5 +50,6 @@ class Findings:
 
     @property
     def mood(self) -> Literal["alerting", "doubtful", "calm"]:
-        worst = max(map(_rank, self._alerts.values()), default=0)
-        return "alerting" if worst > SEVERITIES.index("low") else "doubtful" if worst else "calm"
+        if any(alert.is_urgent for alert in self._alerts.values()):
+            return "alerting"
+        return "doubtful" if any(alert.rank for alert in self._alerts.values()) else "calm"

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 
 from pydantic import TypeAdapter
 
-from skysift.core.events import SEVERITIES, AlertEvent, Event, HealthEvent, TrackEvent
+from skysift.core.events import AlertEvent, Event, HealthEvent, TrackEvent
 
 Standing: TypeAlias = Literal["ok", "degraded", "fault"]
 _Record = TypeVar("_Record")
@@ -61,14 +61,6 @@ class Heartbeat(Event):
         yield from ((alert, alert) for alert in alerts.values())
 
 
-def rank(alert: AlertEvent) -> int:
-    return SEVERITIES.index(alert.severity)
-
-
-def is_urgent(alert: AlertEvent) -> bool:
-    return rank(alert) > SEVERITIES.index("low")
-
-
 def time_of(event: Event) -> datetime:
     return event.time_utc or datetime.now(UTC)
 
@@ -100,8 +92,8 @@ class Incident:
         """Whoever acknowledged it has not seen it get worse, or come back."""
         if alert.state == "cleared":
             return replace(self, latest=alert)
-        seen_utc = self.acknowledged_utc if self.is_open and rank(alert) <= rank(self.worst) else None
-        return Incident(self.raised_utc, max(alert, self.worst, key=rank), alert, seen_utc)
+        seen_utc = self.acknowledged_utc if self.is_open and alert.rank <= self.worst.rank else None
+        return Incident(self.raised_utc, max(alert, self.worst, key=lambda one: one.rank), alert, seen_utc)
 
 
 def recast(event: Event, kind: type[_Record], **more: Any) -> _Record:

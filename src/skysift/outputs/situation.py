@@ -19,7 +19,6 @@ from skysift.outputs.records import (
     LiveTrack,
     RemoteHealth,
     Standing,
-    rank,
     recast,
     time_of,
 )
@@ -29,6 +28,7 @@ MOST_PAST_INCIDENTS = 200
 _STARTING_S = 90.0  # the first run compiles
 _MOST_TRACKS = 2000
 _TRAIL_PLACES = 120
+_MEASURED = ("evidence", "burst_count", "frequency_hz", "offset_hz", "bandwidth_hz", "span_hz", "snr_db", "duty")
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
@@ -42,7 +42,7 @@ def put_newest(values: dict[_Key, _Value], key: _Key, value: _Value, most: int) 
 
 
 def _urgency(incident: Incident) -> tuple[object, ...]:
-    return incident.latest.exercise, -rank(incident.latest), incident.latest.latitude is None
+    return incident.latest.exercise, -incident.latest.rank, incident.latest.latitude is None
 
 
 @dataclass
@@ -125,6 +125,13 @@ class Situation:
             if track.state == "ended":
                 del self._tracks[track.id]
             return followed.note(place_of(track.latitude, track.longitude), time_of(track).timestamp())
+
+    def refresh(self, tracks: Iterable[TrackEvent]) -> None:
+        """Take their evidence and measurements. All else changes only by an event."""
+        with self._lock:
+            for track in tracks:
+                if (followed := self._tracks.get(track.id)) and followed.track:
+                    followed.track = replace(followed.track, **{name: getattr(track, name) for name in _MEASURED})
 
     def add_identity(self, identity: IdentityEvent) -> bool:
         """Whether its position is a new step of its track's path."""

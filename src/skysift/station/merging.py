@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from skysift.airspace.site import plain_id
 from skysift.core.events import AlertEvent, Clearing, SubjectEvent
-from skysift.outputs.records import POSITION_FIELDS, LiveTrack, rank, time_of
+from skysift.outputs.records import POSITION_FIELDS, LiveTrack, time_of
 
 _Key: TypeAlias = tuple[object, ...]
 _PILOT_FIELDS = ("operator_latitude", "operator_longitude")
@@ -89,7 +89,8 @@ class Merger:
         groups = defaultdict(list)
         for alert in alerts:
             groups[_key(alert, alert.track)].append(alert)
-        self._inherited -= groups.keys()
+        continued = self._inherited & groups.keys()
+        self._inherited -= continued
         taken = {alert.id for alert in self._alerts.values()}
         staying = groups.keys() | self._inherited
         gone = {key: self._alerts.pop(key) for key in list(self._alerts) if key not in staying}
@@ -98,7 +99,7 @@ class Merger:
             # An alert that gains an identity is still the same alert.
             renamed = next((old for old in gone if key not in self._alerts and self._members[old] & member_ids), None)
             before = gone.pop(renamed) if renamed else self._alerts.get(key)
-            leader = max(members, key=lambda one: (rank(one), one.latitude is not None, one.sensor_id))
+            leader = max(members, key=lambda one: (one.rank, one.latitude is not None, one.sensor_id))
             alert = self._alerts[key] = replace(
                 leader,
                 **_whereabouts(members),
@@ -106,7 +107,7 @@ class Merger:
                 state="updated" if before else "raised",
                 track=self._tracks[key].id if key in self._tracks else before.track if before else leader.track,
             )
-            if before is None or _news(alert) != _news(before):
+            if before is None or key in continued or _news(alert) != _news(before):
                 yield alert
         standing = {member.id for members in groups.values() for member in members}
         for key, alert in gone.items():

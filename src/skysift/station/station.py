@@ -87,11 +87,6 @@ class Station:
         systemd.notify("STOPPING=1")
         self._stack.close()
 
-    @property
-    def is_viewed(self) -> bool:
-        """While it is false, pictures are dropped and need not be made."""
-        return self.spectrum.is_viewed
-
     def publish(self, item: object) -> None:
         """Take an event, picture or clip, from any thread, without waiting for a disk or a network."""
         if isinstance(item, AlertEvent | TrackEvent | IdentityEvent) and item.time_utc is None:

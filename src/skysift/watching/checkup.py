@@ -8,7 +8,6 @@ from typing import Unpack
 from skysift.airspace.site import Site
 from skysift.core.errors import SkysiftError
 from skysift.core.events import HealthEvent
-from skysift.core.units import count_of
 from skysift.watching.addresses import LiveSource, RadioOptions
 from skysift.watching.guard import watch
 from skysift.watching.wording import health_words
@@ -46,8 +45,7 @@ def check(
             site = None
             results.append(Checked("site", False, str(error)))
     if site:
-        counts = (len(site.zones), "zone"), (len(site.permits), "allowed flight"), (len(site.outputs), "output")
-        results.append(Checked("site", True, ", ".join(count_of(*one) for one in counts)))
+        results.append(Checked("site", True, site.contents))
     if sources:
         results += _listen(sources, options)
     if site:

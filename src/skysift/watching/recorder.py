@@ -20,6 +20,7 @@ from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import count_of, format_seconds
 from skysift.models.labels import UNKNOWN, tidy_label
 from skysift.outputs.files import replacing
+from skysift.outputs.records import utc_text
 from skysift.pipeline.backlog import Backlog
 from skysift.pipeline.intake import STALLED_AFTER_S, Intake
 from skysift.pipeline.schedule import Schedule
@@ -199,6 +200,6 @@ def _write(taken: _Input, stem: Path, label: str, most_s: float, stop: threading
 
 
 def _capture(first_sample: int, segment: Segment) -> dict[str, Any]:
-    when = segment.start_time and f"{segment.start_time:%Y-%m-%dT%H:%M:%S.%fZ}"
+    when = segment.start_time and utc_text(segment.start_time)
     capture = {"core:sample_start": first_sample, "core:frequency": segment.center_hz, "core:datetime": when}
     return {key: value for key, value in capture.items() if value is not None}

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from skysift.core.events import WITHDRAWALS, AlertEvent, IdentityEvent, SummaryEvent, TrackEvent
+from skysift.core.events import WITHDRAWALS, AlertEvent, SummaryEvent, TrackEvent
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.feeds import Feed, Publish
 from skysift.pipeline.listener import Options
@@ -24,25 +24,29 @@ class SensorsFeed(Feed):
     def run(self, collator: Collator, publish: Publish) -> None:
         from skysift.station import events_from_mqtt
 
-        counts = dict.fromkeys(("identity_count", "track_count", "drone_count", "alert_count"), 0)
+        alert_count = track_count = drone_count = 0
+        counted: set[str] = set()
         for event in events_from_mqtt(self._url, stop=self._stop, open_alerts=self.standing):
             match event:
-                case IdentityEvent():
-                    counts["identity_count"] += 1
                 case TrackEvent(state="new"):
-                    counts["track_count"] += 1
-                    counts["drone_count"] += event.kind == "drone"
-                case AlertEvent():
-                    counts["alert_count"] = max(
-                        0, counts["alert_count"] + (event.state == "raised") - (event.reason in WITHDRAWALS)
-                    )
+                    track_count, drone_count = track_count + 1, drone_count + (event.kind == "drone")
+                case AlertEvent(state="cleared") if event.id in counted:
+                    counted.remove(event.id)
+                    alert_count -= event.reason in WITHDRAWALS
+                # One that an earlier run raised comes as an update, and counts too.
+                case AlertEvent(state="raised" | "updated") if event.id not in counted:
+                    counted.add(event.id)
+                    alert_count += 1
             publish(event)
         elapsed_s = time.monotonic() - self._began_s
         stamp = replace(self.clock, zero_utc=datetime.now(UTC) - timedelta(seconds=elapsed_s)).stamp(elapsed_s)
         publish(
             SummaryEvent(
                 **stamp,
-                **counts,
+                identity_count=0,
+                track_count=track_count,
+                drone_count=drone_count,
+                alert_count=alert_count,
                 duration_s=elapsed_s,
                 burst_count=0,
                 bursts_by_link={},

@@ -27,7 +27,7 @@ class SiteFollower:
         self._note_files()
         self._loaded = self._seen = self._signatures()
 
-    def poll(self) -> Site | None:
+    def poll(self, before_edit: Site) -> Site | None:
         """The new site, once its files have changed and kept still. A broken one raises `SkysiftError`, once."""
         before, self._seen = self._seen, self._signatures()
         # An editor empties a file before it writes it, and an empty site is a valid one.
@@ -35,7 +35,10 @@ class SiteFollower:
             return None
         self._note_files()
         self._loaded = self._seen = self._signatures()
-        return load_site(self._path)
+        site = load_site(self._path)
+        if before_edit.outputs and (signature := self._seen[0]) and not signature[1]:
+            raise SkysiftError(f"{self._path}: it is empty, as a save to a full disk leaves it; write it again")
+        return site
 
     def _signatures(self) -> list[tuple[int, ...] | None]:
         return [_signature(path) for path in self._files]

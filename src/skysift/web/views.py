@@ -9,7 +9,7 @@ from skysift.core.bursts import Kind
 from skysift.core.events import WITHDRAWALS, AlertEvent, Event, HealthEvent
 from skysift.core.units import count_of
 from skysift.outputs import wording
-from skysift.outputs.records import Incident, LiveTrack, is_urgent, utc_text
+from skysift.outputs.records import Incident, LiveTrack, utc_text
 from skysift.outputs.situation import Situation, moved_to
 from skysift.web.desk import Desk
 
@@ -25,7 +25,7 @@ def _marked(situation: Situation, event: Event, text: str) -> str:
 
 
 def _mood(alert: AlertEvent) -> str:
-    return "alert" if is_urgent(alert) else "doubt"
+    return "alert" if alert.is_urgent else "doubt"
 
 
 def _headline(alert: AlertEvent) -> str:
@@ -45,7 +45,7 @@ def _note(alert: AlertEvent, others: int) -> str:
 
 
 def _was_missed(past: Incident) -> bool:
-    return is_urgent(past.worst) and not past.acknowledged_utc and past.latest.reason not in WITHDRAWALS
+    return past.worst.is_urgent and not past.acknowledged_utc and past.latest.reason not in WITHDRAWALS
 
 
 def _banner(situation: Situation, incidents: list[Incident], tracks: dict[str, LiveTrack]) -> dict[str, Any]:
@@ -54,7 +54,7 @@ def _banner(situation: Situation, incidents: list[Incident], tracks: dict[str, L
     unseen = [one.latest for one in incidents if not one.acknowledged_utc]
     missed = [one.latest for one in situation.past_incidents() if _was_missed(one)]
     faults = [situation.radio_name(radio) for radio in radios if radio.is_fault]
-    if incidents and (is_urgent(incidents[0].latest) or state != "fault"):
+    if incidents and (incidents[0].latest.is_urgent or state != "fault"):
         alert = moved_to(incidents[0].latest, tracks.get(incidents[0].latest.track))
         mood, headline, note = (
             _mood(alert),
@@ -77,7 +77,7 @@ def _banner(situation: Situation, incidents: list[Incident], tracks: dict[str, L
         "note": note,
         "problems": problems,
         "faults": ["no radio"] if state == "fault" and not faults else faults,
-        "sounds": any(map(is_urgent, unseen)),
+        "sounds": any(alert.is_urgent for alert in unseen),
         "unacknowledged": [alert.id for alert in (*unseen, *missed)],
     }
 

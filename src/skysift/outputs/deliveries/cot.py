@@ -10,7 +10,7 @@ from skysift.core.events import AlertEvent, Event
 from skysift.outputs import wording
 from skysift.outputs.deliveries.channel import UNPLACED_ERROR_M
 from skysift.outputs.deliveries.stream import Datagrams, Stream
-from skysift.outputs.records import Heartbeat, LiveTrack, is_urgent, plain_text, time_of, utc_text
+from skysift.outputs.records import Heartbeat, LiveTrack, plain_text, time_of, utc_text
 from skysift.outputs.situation import Situation
 
 _UNKNOWN = 9999999.0
@@ -51,7 +51,7 @@ class Cot:
     def _markers(self, subject: LiveTrack | AlertEvent, alert: AlertEvent | None, now: Event) -> Iterator[Element]:
         """The aircraft's, and its pilot's. Only a person may call one hostile."""
         stands = alert is None or alert.state != "cleared"
-        side = "f" if subject.verdict == "cooperative" else "s" if alert and is_urgent(alert) else "u"
+        side = "f" if subject.verdict == "cooperative" else "s" if alert and alert.is_urgent else "u"
         uid, life_s, title = alert.track if alert else subject.id, self._life_s * stands, wording.title(subject)
         told = f"{alert.severity.upper()}, {alert.state}. {wording.alert_line(alert)}" if alert else "No alert"
         facts = (f"{name} {value}" for name, value in (wording.names(subject) | wording.whereabouts(subject)).items())

@@ -20,6 +20,7 @@ from skysift.outputs.records import Incident, from_json, time_of
 
 FILE_NAME = "skysift.db"
 MOST_UNSAVED = 10_000
+_AMONG = "IN (SELECT value FROM json_each(?))"
 _APPLICATION_ID = int.from_bytes(b"SKYS")
 # The file's version is the number of these that it has had. Add one for each change, and never edit an old one.
 # Times are Unix seconds; `saved_at` is by this machine's clock, so that a replay of an old file is kept too.
@@ -149,7 +150,7 @@ class Database:
     def forget_before(self, time_utc: datetime, sparing: Iterable[str]) -> None:
         with self._writing() as connection:
             at, spared = time_utc.timestamp(), json.dumps(list(sparing))
-            expired = "DELETE FROM alerts WHERE saved_at < ? AND id NOT IN (SELECT value FROM json_each(?))"
+            expired = f"DELETE FROM alerts WHERE saved_at < ? AND id NOT {_AMONG}"
             connection.execute(expired, (at, spared))
             for table in ("tracks", "steps", "outbox"):
                 connection.execute(f"DELETE FROM {table} WHERE saved_at < ?", (at,))
@@ -160,23 +161,30 @@ class Database:
             events = from_json(AlertEvent, worst), from_json(AlertEvent, latest)
             yield Incident(_utc(raised_at), *events, None if seen_at is None else _utc(seen_at))
 
-    def incidents(self, since_at: float, until_at: float) -> Iterator[Incident]:
-        return self._incidents("(changed_at >= ? OR is_open) AND raised_at < ? ORDER BY raised_at", since_at, until_at)
+    def incident_ids(self, since_at: float, until_at: float) -> list[str]:
+        query = "SELECT id FROM alerts WHERE (changed_at >= ? OR is_open) AND raised_at < ? ORDER BY raised_at, rowid"
+        return [alert_id for (alert_id,) in self._rows(query, since_at, until_at)]
+
+    def incidents(self, ids: list[str]) -> Iterator[Incident]:
+        return self._incidents(f"id {_AMONG} ORDER BY raised_at, rowid", json.dumps(ids))
 
     def last_run(self, in_exercise: bool, most_past: int) -> list[Incident]:
         """Those that it left open, and the latest others."""
         past = self._incidents("NOT is_open AND in_exercise = ? ORDER BY saved_at DESC LIMIT ?", in_exercise, most_past)
         return [*reversed(list(past)), *self._incidents("is_open AND in_exercise = ?", in_exercise)]
 
-    def tracks(self, since_at: float, until_at: float) -> Iterator[Sighted]:
-        query = "SELECT first_at, latest FROM tracks WHERE last_at >= ? AND first_at < ? ORDER BY first_at"
-        return (Sighted(_utc(at), from_json(TrackEvent, text)) for at, text in self._rows(query, since_at, until_at))
+    def track_ids(self, since_at: float, until_at: float) -> list[str]:
+        query = "SELECT id FROM tracks WHERE last_at >= ? AND first_at < ? ORDER BY first_at, rowid"
+        return [track_id for (track_id,) in self._rows(query, since_at, until_at)]
+
+    def tracks(self, ids: list[str]) -> Iterator[Sighted]:
+        rows = self._rows(
+            f"SELECT first_at, latest FROM tracks WHERE id {_AMONG} ORDER BY first_at, rowid", json.dumps(ids)
+        )
+        return (Sighted(_utc(at), from_json(TrackEvent, text)) for at, text in rows)
 
     def steps(self, track_ids: Iterable[str]) -> list[Step]:
-        query = (
-            "SELECT track, at, latitude, longitude, height_m FROM steps "
-            "WHERE track IN (SELECT value FROM json_each(?)) ORDER BY track, at"
-        )
+        query = f"SELECT track, at, latitude, longitude, height_m FROM steps WHERE track {_AMONG} ORDER BY track, at"
         return [Step(*row) for row in self._rows(query, json.dumps(list(track_ids)))]
 
     def bookmarks(self) -> dict[str, Bookmark]:
@@ -190,7 +198,7 @@ class Database:
     def letters(self, after: int, most: int, also: Iterable[int] = ()) -> list[Letter]:
         query = (
             "SELECT * FROM (SELECT number, alert FROM outbox WHERE number > ? ORDER BY number LIMIT ?) UNION "
-            "SELECT number, alert FROM outbox WHERE number IN (SELECT value FROM json_each(?)) ORDER BY number"
+            f"SELECT number, alert FROM outbox WHERE number {_AMONG} ORDER BY number"
         )
         rows = self._rows(query, after, most, json.dumps(list(also)))
         return [Letter(number, from_json(AlertEvent, text)) for number, text in rows]

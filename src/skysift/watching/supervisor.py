@@ -1,0 +1,114 @@
+"""Runs each feed on a thread, reports its health, and sums up when all have ended."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from skysift.core.bands import Band
+from skysift.core.events import BurstEvent, Event, HealthEvent, SummaryEvent
+from skysift.core.units import count_of
+from skysift.pipeline.collator import Collator
+from skysift.pipeline.feeds import Feed
+from skysift.pipeline.listener import Item
+from skysift.station import Station
+from skysift.watching.mailbox import Mailbox
+
+_POLL_S = 0.25
+_HEALTH_EVERY_S = 1.0
+
+
+@dataclass(kw_only=True)
+class Supervisor:
+    source: str
+    feeds: list[Feed]
+    unwatched: tuple[Band, ...]
+    collator: Collator
+    station: Station
+    mailbox: Mailbox
+    stop: threading.Event
+    duration_s: float
+    is_replay: bool
+    may_wait: bool
+    """The input can be held up for a slow reader of the events."""
+    tells_all_health: bool
+    on_poll: Callable[[], None]
+    failures: list[BaseException] = field(default_factory=list)
+    _ended: set[Feed] = field(default_factory=set)
+    _told: dict[str | None, str] = field(default_factory=dict)
+
+    def _publish(self, item: Item) -> None:
+        if isinstance(item, SummaryEvent):
+            self._report_health(is_last=True)
+        if not isinstance(item, BurstEvent):
+            self.station.publish(item)
+        if isinstance(item, Event):
+            self.mailbox.put(item, may_wait=self.may_wait or isinstance(item, SummaryEvent))
+
+    def _run(self, feed: Feed, changed: threading.Event) -> None:
+        try:
+            feed.run(self.collator, self._publish)
+        except BaseException as error:
+            self.failures.append(error)
+            self.stop.set()
+        finally:
+            self._ended.add(feed)
+            changed.set()
+
+    def supervise(self) -> None:
+        began_s, changed = time.monotonic(), threading.Event()
+        health_due_s = began_s + _POLL_S
+        for feed in self.feeds:
+            threading.Thread(target=self._run, args=(feed, changed), name="skysift-feed", daemon=True).start()
+        try:
+            while len(self._ended) < len(self.feeds):
+                changed.wait(_POLL_S)
+                changed.clear()
+                if time.monotonic() - began_s >= self.duration_s or self.stop.is_set():
+                    self.stop.set()
+                    for feed in self.feeds:
+                        feed.wake()
+                elif time.monotonic() >= health_due_s and len(self._ended) < len(self.feeds):
+                    health_due_s = max(health_due_s + _HEALTH_EVERY_S, time.monotonic())
+                    self._report_health(is_last=False)
+                self.on_poll()
+            if not (self.failures or self.feeds[0].sums_up):
+                self._sum_up(time.monotonic() - began_s)
+        except BaseException as error:
+            self.failures.append(error)
+            self.stop.set()
+        finally:
+            self.mailbox.put(None, may_wait=True)
+
+    def _report_health(self, *, is_last: bool) -> None:
+        for feed in self.feeds:
+            if (health := feed.health()) is None:
+                continue
+            if feed in self._ended and not is_last:
+                health = replace(health, state="lost", detail="Its input has ended")
+            unread = [f"{count_of(self.mailbox.left_out, 'event')} left out of an output that was not being read"]
+            warnings = (*health.warnings, *(unread if self.mailbox.left_out else ()))
+            health = replace(health, unwatched_hz=self.unwatched, warnings=warnings)
+            self.station.publish(health)
+            if self._is_worth_telling(health, is_last):
+                self._told[health.source] = health.state
+                self.mailbox.put(health, may_wait=False)
+
+    def _is_worth_telling(self, health: HealthEvent, is_last: bool) -> bool:
+        """A pipe or a file gives the events of a scan, and health only when something is wrong, or is right again."""
+        if self.tells_all_health:
+            return True
+        return health.state != self._told.get(health.source, "ok") and (is_last or not self.is_replay)
+
+    def _sum_up(self, elapsed_s: float) -> None:
+        extents = [feed.extent() for feed in self.feeds]
+        of_samples = [extent for extent in extents if "sample_count" in extent]
+        whole: dict[str, Any] = dict(of_samples[0]) if len(of_samples) == 1 else {}
+        whole["skipped"] = tuple(line for extent in extents for line in extent.get("skipped", ()))
+        if of_samples:
+            whole["sample_count"] = sum(extent["sample_count"] for extent in of_samples)
+            whole["samples_per_s"] = whole["sample_count"] / elapsed_s
+        clock = replace(self.feeds[0].clock, source=self.source)
+        for event in self.collator.finish(clock, elapsed_s=elapsed_s, **whole):
+            self._publish(event)
