@@ -1,11 +1,13 @@
 """Checked against the SigMF project's own library."""
 
+import gzip
 import json
 
 import numpy as np
 import pytest
 import sigmf
 import soundfile
+from recorders import auxi, chunk, meta, put, saved, tar, wav
 
 import skysift
 from skysift import Scene, Signal, SkysiftError
@@ -73,3 +75,51 @@ def test_a_failed_write_leaves_the_metadata_as_it_was(tmp_path, monkeypatch):
         skysift.scan(path, annotate=True)
     assert path.read_bytes() == before
     assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*dataset")
+def test_a_wavs_centre_time_and_other_chunks_are_described(tmp_path):
+    content = wav(SCENE.samples().tobytes(), rate_hz=20_000_000, before=auxi(2_440_000_000), after=chunk(b"LIST", b"x"))
+    for _ in range(2):
+        first = skysift.scan(put(tmp_path, "a.wav", content), annotate=True)
+    assert ((tmp_path / "a.wav").read_bytes(), len(by_scan(tmp_path / "a.sigmf-meta"))) == (content, 4)
+    (path,) = skysift.find_recordings(tmp_path)
+    assert skysift.scan(path).tracks == first.tracks
+
+
+@pytest.mark.filterwarnings("ignore:.*dataset")
+def test_metadata_that_a_scan_made_follows_a_corrected_flag(tmp_path):
+    path = put(tmp_path, "a.bin", SCENE.samples().tobytes())
+    skysift.scan(path, sample_rate_hz=10e6, format="cs16", center_hz=1e9, annotate=True)
+    skysift.scan(path, sample_rate_hz=20e6, annotate=True)
+    found = skysift.info(tmp_path / "a.sigmf-meta")
+    assert (found.sample_rate_hz, found.center_hz, len(by_scan(tmp_path / "a.sigmf-meta"))) == (20e6, 1e9, 4)
+
+
+def test_each_channel_keeps_its_own_annotations_even_if_the_samples_are_compressed(tmp_path):
+    put(tmp_path, "a.sigmf-data.gz", gzip.compress(SCENE.samples().repeat(2, axis=0).tobytes(), 1))
+    path = put(tmp_path, "a.sigmf-meta", meta(sample_rate=20e6, num_channels=2))
+    for channel in (0, 1, 1):
+        skysift.scan(path, channel=channel, annotate=True)
+    generators = sorted(one["core:generator"] for one in json.loads(path.read_text())["annotations"])
+    assert generators == ["skysift scan, channel 0"] * 4 + ["skysift scan, channel 1"] * 4
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_what_sigmf_would_describe_wrongly_is_left_alone(tmp_path):
+    content = SCENE.samples()[:9999].tobytes()
+    put(tmp_path, "f.sigmf-data", b"another recording")
+    put(tmp_path, "g.sigmf-data", content)
+    files = {
+        "a.cs16.gz": gzip.compress(content),
+        "b.sigmf": tar({"b.sigmf-meta": meta(), "b.sigmf-data": content}),
+        "c.npy": saved(np.save, SCENE.samples()[:9999]),
+        "d.wav": wav(content, after=chunk(b"data", content)),
+        "f.cs16": content,
+        "g.sigmf-meta": meta(datatype="cf32_le"),
+    }
+    for name, data in files.items():
+        with pytest.raises(SkysiftError, match=r"leave out --annotate|rename"):
+            skysift.scan(put(tmp_path, name, data), sample_rate_hz=20e6, format="cs16", annotate=True)
+        assert (tmp_path / name).read_bytes() == data
+    assert len(list(tmp_path.iterdir())) == len(files) + 2

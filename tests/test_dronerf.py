@@ -10,7 +10,7 @@ from learning import csv_text
 from support import capture, run_cli
 
 import skysift
-from skysift.sources.dronerf import parse_samples
+from skysift.sources.text import parse_samples
 from skysift.training.data.spectra import Spectra, chunk_power
 from skysift.training.job import start_job
 from skysift.training.papers import ablation
@@ -61,8 +61,8 @@ def test_any_bytes_give_samples_or_a_message(text, size):
     ("text", "message"),
     [
         (b"1,2,,4", "value 3 is not"),
-        (b"I,Q\n1,2", "value 1 is not"),
-        (b"1,5;2,5", "value 2 is not"),
+        (b"1,2\n3\n4,5\n", "line 2 has not 2 values"),
+        (b"1.234,5;2,5", "both points and commas"),
         (b"1,2,3-4", "value 3 is not"),
         (b"1,2,\0\0\0", "value 3 is not"),
         (b"0,1,2\n1,1,2\n", "a table"),

@@ -1,5 +1,6 @@
 from .airspace.site import Site as Site
 from .airspace.site_file import load_site as load_site
+from .api import FileOptions as FileOptions
 from .api import ScanOptions as ScanOptions
 from .api import ScanResult as ScanResult
 from .api import iter_events as iter_events
@@ -13,6 +14,8 @@ from .core.events import HealthEvent as HealthEvent
 from .core.events import IdentityEvent as IdentityEvent
 from .core.events import SummaryEvent as SummaryEvent
 from .core.events import TrackEvent as TrackEvent
+from .inspection import FileInfo as FileInfo
+from .inspection import info as info
 from .messages.makers import load_makers as load_makers
 from .models.file import load_model as load_model
 from .outputs.report import Report as Report
@@ -21,6 +24,7 @@ from .simulate.scene import Scene as Scene
 from .simulate.scene import Signal as Signal
 from .simulate.scenes import AIRPORT as AIRPORT
 from .simulate.scenes import AIRPORT_SITE as AIRPORT_SITE
+from .sources.listing import find_recordings as find_recordings
 from .sources.opening import open_recording as open_recording
 from .sources.recording import Recording as Recording
 from .station.kept import History as History

@@ -1,7 +1,7 @@
 """Scanning, for Python programs. The command line calls nothing else."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -29,14 +29,27 @@ if TYPE_CHECKING:
     from skysift.outputs.report import Report
 
 
-class ScanOptions(TypedDict, total=False):
+class FileOptions(TypedDict, total=False):
+    """What you say of a file wins over what it says itself."""
+
     sample_rate_hz: float | str | None
     """Needed unless the file gives it. Text such as "61.44M" is accepted."""
     center_hz: float | str | None
     format: str | None
     """cf32, cf64, cs16, cs8 or cu8, for a raw file whose name does not say."""
     start_time: datetime | str | None
-    """When the capture began, with its time zone. It wins over the file's own."""
+    """When the capture began, with its time zone."""
+    channel: int | None
+    """Which of several to read, counted from 0."""
+    channels: int | None
+    """How many are interleaved in a file that does not say."""
+    variable: str | None
+    """The array to read, in a MAT or .npz file of several."""
+    as_is: bool
+    """Read the samples even if they look like another type, real values or audio."""
+
+
+class ScanOptions(FileOptions, total=False):
     site: str | os.PathLike[str] | Site | None
     """A site file, or what `load_site` made of one. With none, nothing is authorised."""
     makers: str | os.PathLike[str] | Makers | None
@@ -98,14 +111,18 @@ def scan(source: Source, **options: Unpack[ScanOptions]) -> ScanResult:
 
 def iter_events(source: Source, **options: Unpack[ScanOptions]) -> Iterator[Event]:
     """As `scan`, but yields each event when it is known, and keeps none. The summary comes last."""
-    if unknown := options.keys() - ScanOptions.__optional_keys__:
-        raise TypeError(f"unexpected option {min(unknown)!r}; use {', '.join(ScanOptions.__annotations__)}")
+    check_option_names(options, ScanOptions.__annotations__)
     settings, start_utc = settings_of(options), start_of(options)
     if path := packet_capture_path(source, options):
         yield from deliver(PacketScanner(path, settings, start_utc).run(), None, settings, options)
     else:
         recording = recording_of(source, options)
         yield from deliver(scan_samples(recording, settings), recording, settings, options)
+
+
+def check_option_names(given: Iterable[str], known: Collection[str]) -> None:
+    if unknown := set(given).difference(known):
+        raise TypeError(f"unexpected option {min(unknown)!r}; use {', '.join(known)}")
 
 
 def settings_of(options: ScanOptions) -> Options:
@@ -130,7 +147,7 @@ def settings_of(options: ScanOptions) -> Options:
     )
 
 
-def start_of(options: ScanOptions) -> datetime | None:
+def start_of(options: FileOptions) -> datetime | None:
     start_time = options.get("start_time")
     start_utc = None if start_time is None else parse_time(start_time)
     if start_utc and not 1970 <= start_utc.year < 3000:
@@ -153,6 +170,10 @@ def recording_of(source: Source, options: ScanOptions) -> Recording:
         sample_rate_hz=options.get("sample_rate_hz"),
         center_hz=options.get("center_hz"),
         format=options.get("format"),
+        channel=options.get("channel"),
+        channels=options.get("channels"),
+        variable=options.get("variable"),
+        as_is=options.get("as_is", False),
     )
     return _starting_at(recording, start_utc) if (start_utc := start_of(options)) else recording
 
@@ -194,7 +215,10 @@ def scan_samples(
     recording: Recording, settings: Options, collator: Collator | None = None, pace: Pace | None = None
 ) -> Iterator[Item]:
     with blamed_on(recording.path):
-        yield from Scanner(recording, settings, collator, pace).run()
+        for item in Scanner(recording, settings, collator, pace).run():
+            if isinstance(item, SummaryEvent):
+                item = replace(item, skipped=tuple(dict.fromkeys((*recording.losses, *item.skipped))))
+            yield item
 
 
 def _starting_at(recording: Recording, start_utc: datetime) -> Recording:

@@ -15,6 +15,16 @@ Center = Annotated[
     str | None, typer.Option("--center", "--centre", metavar="HZ", help="Centre frequency, such as 2.44G.")
 ]
 Format = Annotated[str | None, typer.Option(metavar="TYPE", help="cf32, cf64, cs16, cs8 or cu8.")]
+Channel = Annotated[int | None, typer.Option(metavar="N", help="Which of a file's channels to read, from 0.")]
+Channels = Annotated[int | None, typer.Option(metavar="N", help="How many channels a bare file interleaves.")]
+Variable = Annotated[str | None, typer.Option(metavar="NAME", help="The array to read in a MAT or .npz file.")]
+AsIs = Annotated[bool, typer.Option("--as-is", help="Read samples that look like another type, or like audio.")]
+StartTime = Annotated[
+    str | None, typer.Option(metavar="TIME", help="When the capture began, such as 2026-05-01T09:30:00Z.")
+]
+Paths = Annotated[
+    list[Path], typer.Argument(metavar="PATH...", help="Recordings of IQ samples, packet captures, or folders of them.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print events as JSON Lines.")]
 
 
@@ -47,16 +57,16 @@ def _show_result(result: "skysift.ScanResult | skysift.SkysiftError", as_json: b
 
 
 def scan(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="SigMF, raw IQ, IQ WAV, pcap or pcapng files.")
-    ],
+    paths: Paths,
     rate: Rate = None,
     center: Center = None,
     format: Format = None,
+    channel: Channel = None,
+    channels: Channels = None,
+    variable: Variable = None,
+    as_is: AsIs = False,
     site: Annotated[Path | None, typer.Option(metavar="FILE", help="Zones, and who may fly, in TOML.")] = None,
-    start_time: Annotated[
-        str | None, typer.Option(metavar="TIME", help="When the capture began, such as 2026-05-01T09:30:00Z.")
-    ] = None,
+    start_time: StartTime = None,
     makers: Annotated[
         Path | None, typer.Option(metavar="FILE", help="More drone makers' Wi-Fi addresses and names, in TOML.")
     ] = None,
@@ -77,6 +87,10 @@ def scan(
         "sample_rate_hz": rate,
         "center_hz": center,
         "format": format,
+        "channel": channel,
+        "channels": channels,
+        "variable": variable,
+        "as_is": as_is,
         "start_time": start_time,
         "site": site and skysift.load_site(site),
         "makers": makers and skysift.load_makers(makers),
@@ -86,9 +100,7 @@ def scan(
         "report": page,
         "sensor_id": sensor_id,
     }
-    # `scan name.*` names both halves of a SigMF pair.
-    named = set(paths)
-    paths = [path for path in paths if path.suffix != ".sigmf-data" or path.with_suffix(".sigmf-meta") not in named]
+    paths = skysift.find_recordings(*paths)
     # A worker returns a whole file's events at once, which with --bursts would be many.
     if scheduler or workers is not None or (worth_sharing_out(paths) and not (page or bursts)):
         results = skysift.scan_many(paths, scheduler=scheduler, workers=workers, **options)

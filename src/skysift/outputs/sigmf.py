@@ -4,6 +4,7 @@ import json
 import os
 from bisect import bisect_right
 from contextlib import suppress
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +14,44 @@ from skysift.core.events import BurstEvent, Event
 from skysift.core.units import format_hz
 from skysift.outputs.files import check_writable, replacing
 from skysift.simulate.scene import Scene
-from skysift.sources.recording import Recording
-from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX, datatype_name, number, read_metadata, whole_number
+from skysift.sources.file import folded, in_folder
+from skysift.sources.recording import Recording, Segment
+from skysift.sources.sigmf import (
+    DATA_SUFFIX,
+    META_SUFFIX,
+    capture_starts,
+    center_of,
+    datatype_name,
+    frame_bytes_of,
+    number,
+    read_metadata,
+    whole_number,
+)
 
 SCAN_GENERATOR = "skysift scan"
 TRUTH_GENERATOR = "skysift simulate"
+_DESCRIBED_BY_SCAN = "Described by skysift scan"
 MOST_ANNOTATIONS = 50_000
 """Of drones and controllers, and as many again of other bursts."""
 
 
+def _capture(segment: Segment) -> dict[str, Any]:
+    fields = {
+        "core:sample_start": segment.first_sample,
+        "core:frequency": segment.center_hz,
+        "core:datetime": segment.start_time and f"{segment.start_time.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
+    }
+    return {key: value for key, value in fields.items() if value is not None}
+
+
 def _new_metadata(recording: Recording) -> dict[str, Any]:
-    center_hz = recording.segments[0].center_hz
     return {
         "global": {
             "core:datatype": datatype_name(recording.stored_type),
             "core:sample_rate": recording.sample_rate_hz,
             "core:version": "1.2.0",
         },
-        "captures": [{"core:sample_start": 0, **({} if center_hz is None else {"core:frequency": center_hz})}],
+        "captures": [_capture(segment) for segment in recording.segments],
         "annotations": [],
     }
 
@@ -40,13 +61,13 @@ def _annotations(
 ) -> list[dict[str, Any]]:
     """Placed by the metadata's own rate and centre, as a viewer will, whatever the scan was told."""
     header = metadata["global"]
-    captures = sorted(metadata["captures"] or [{}], key=lambda capture: whole_number(capture, "core:sample_start"))
-    starts = [whole_number(capture, "core:sample_start") for capture in captures]
+    captures = dict(zip(capture_starts(metadata), metadata["captures"] or [{}], strict=True))
+    starts = sorted(captures)
     scale = (number(header, "core:sample_rate") or rate_hz) / rate_hz
     annotations = []
     for link, burst in bursts:
         first = whole_number(header, "core:offset") + round(burst.start_s * rate_hz)
-        center_hz = number(captures[max(0, bisect_right(starts, first) - 1)], "core:frequency") or 0
+        center_hz = center_of(captures[starts[max(0, bisect_right(starts, first) - 1)]], header) or 0
         snr = "" if burst.snr_db is None else f", SNR {burst.snr_db:.1f} dB"
         annotations.append(
             {
@@ -72,10 +93,14 @@ class Annotator:
     """Adds a scan's bursts to the recording's metadata, in place of an earlier scan's and beside all others."""
 
     def __init__(self, recording: Recording) -> None:
-        if recording.path is None or recording.sample_count is None:
-            raise SkysiftError("SigMF describes only a file of binary samples; leave out --annotate")
+        if recording.path is None or not (recording.meta_path or (recording.is_bare and recording.sample_count)):
+            raise SkysiftError(
+                f"{recording.path or 'these samples'}: SigMF describes only a plain file of binary samples; "
+                "leave out --annotate, or convert it with `skysift record`"
+            )
         self._recording, self._samples_path = recording, recording.path
         self.path = recording.meta_path or recording.path.with_suffix(META_SUFFIX)
+        self._generator = SCAN_GENERATOR + (f", channel {recording.channel}" if recording.channels > 1 else "")
         self._bursts: dict[bool, list[tuple[str, Burst | BurstEvent]]] = {True: [], False: []}
         self.left_out = 0
         check_writable(self.path)
@@ -91,36 +116,60 @@ class Annotator:
 
     def write(self) -> None:
         metadata = self._metadata()  # read again, in case it was edited during the scan
-        others = [one for one in metadata["annotations"] if one.get("core:generator") != SCAN_GENERATOR]
+        others = [one for one in metadata["annotations"] if one.get("core:generator") != self._generator]
         bursts = self._bursts[True] + self._bursts[False]
         metadata["annotations"] = others + _annotations(
-            bursts, self._recording.sample_rate_hz, metadata, SCAN_GENERATOR
+            bursts, self._recording.sample_rate_hz, metadata, self._generator
         )
         _write_metadata(self.path, metadata)
         # inspectrum ignores core:dataset and header bytes, and opens only this name.
-        if self._recording.header_bytes % (2 * self._recording.stored_type.itemsize) == 0:
+        recording = self._recording
+        if recording.is_bare and recording.header_bytes % self._frame_bytes == 0:
             with suppress(OSError):
-                self.path.with_suffix(DATA_SUFFIX).symlink_to(self._samples_path.name)
+                if not in_folder(self.path.parent, self.path.stem + DATA_SUFFIX):
+                    self.path.with_suffix(DATA_SUFFIX).symlink_to(self._samples_path.name)
+
+    @property
+    def _frame_bytes(self) -> int:
+        return 2 * self._recording.stored_type.itemsize * self._recording.channels
 
     def _metadata(self) -> dict[str, Any]:
+        """What an earlier scan wrote of a bare file follows this scan's flags. What others wrote stays."""
         recording, name = self._recording, self._samples_path.name
         with blamed_on(self.path):
-            if self.path.exists():
-                metadata = read_metadata(self.path)
-                if not recording.meta_path and metadata["global"].get("core:dataset") != name:
-                    raise SkysiftError(f"it describes other samples than {name}; rename one of them")
-                return metadata
-            sample_bytes = (recording.sample_count or 0) * 2 * recording.stored_type.itemsize
-            trailing_bytes = self._samples_path.stat().st_size - recording.header_bytes - sample_bytes
-            if trailing_bytes < 0:
-                raise SkysiftError(f"SigMF cannot describe the samples in {name}; save them as 16 bits or floats")
-        metadata = _new_metadata(recording)
-        metadata["global"]["core:dataset"] = name
-        if trailing_bytes:
-            metadata["global"]["core:trailing_bytes"] = trailing_bytes
+            if not self.path.exists():
+                data = in_folder(self.path.parent, self.path.stem + DATA_SUFFIX)
+                if data and not self._samples_path.samefile(data.name):
+                    raise SkysiftError(f"it would seem to describe {data.name.name}, not {name}; rename one of them")
+                return self._described({"global": {}, "captures": [], "annotations": []})
+            metadata = read_metadata(self.path)
+            header = metadata["global"]
+            if not recording.meta_path and folded(str(header.get("core:dataset"))) != folded(name):
+                raise SkysiftError(f"it describes other samples than {name}; rename one of them")
+            if header.get("core:description") == _DESCRIBED_BY_SCAN and recording.is_bare:
+                return self._described(metadata)
+            if frame_bytes_of(header) not in (None, self._frame_bytes):
+                raise SkysiftError("it counts samples of another type; correct it, or leave out --annotate")
+            return metadata
+
+    def _described(self, metadata: dict[str, Any]) -> dict[str, Any]:
+        recording, new = self._recording, _new_metadata(self._recording)
+        sample_bytes = (recording.sample_count or 0) * self._frame_bytes
+        header = metadata["global"] | new["global"]
+        header |= {
+            "core:description": _DESCRIBED_BY_SCAN,
+            "core:dataset": self._samples_path.name,
+            "core:num_channels": recording.channels,
+            "core:trailing_bytes": self._samples_path.stat().st_size - recording.header_bytes - sample_bytes,
+        }
+        if header["core:trailing_bytes"] <= 0:
+            del header["core:trailing_bytes"]
         if recording.header_bytes:
-            metadata["captures"][0]["core:header_bytes"] = recording.header_bytes
-        return metadata
+            new["captures"][0]["core:header_bytes"] = recording.header_bytes
+        earlier = dict(zip(capture_starts(metadata), metadata["captures"], strict=False))
+        captures = earlier | {one["core:sample_start"]: one for one in new["captures"]}
+        merged = [earlier.get(start, {}) | captures[start] for start in sorted(captures)]
+        return metadata | {"global": header, "captures": merged}
 
 
 def write_scene(scene: Scene, path: str | os.PathLike[str]) -> Path:

@@ -26,6 +26,7 @@ class Level:
     """Between two integers; 0 for floats."""
     clipped: float
     """The share of values at the limit."""
+    dc: complex = 0j
 
     @property
     def dbfs(self) -> float | None:
@@ -52,7 +53,7 @@ class Meter:
     """Keeps a few samples of each block, until they are read as a level."""
 
     def __init__(self, stored: np.dtype[Any]) -> None:
-        self._step = 0.0 if stored.kind == "f" else 2.0 ** (1 - 8 * stored.itemsize)
+        self._step = step_of(stored)
         self._taken: list[Array] = []
 
     def add(self, pairs: Array) -> None:
@@ -63,11 +64,20 @@ class Meter:
         if not self._taken:
             return None
         taken, self._taken = np.concatenate(self._taken), []
-        values = np.nan_to_num(taken.astype(np.float64), posinf=0, neginf=0).clip(-1e30, 1e30) * (self._step or 1)
-        values -= taken.dtype.kind == "u"
-        lowest, highest = float(values.min()), float(values.max())
-        peak = max(-lowest, highest)
-        # The limit is wherever values pile up, since a 12-bit converter may fill only part of 16.
-        is_coarse = peak < (100 * self._step or 0.5)
-        clipped = 0.0 if is_coarse else float(((values >= 0.999 * highest) | (values <= 0.999 * lowest)).mean())
-        return Level(math.sqrt((values - values[0]).var(axis=0).sum()), peak, self._step, clipped)
+        return level_of(taken, self._step)
+
+
+def step_of(stored: np.dtype[Any]) -> float:
+    return 0.0 if stored.kind == "f" else 2.0 ** (1 - 8 * stored.itemsize)
+
+
+def level_of(taken: Array, step: float) -> Level:
+    """Of samples in rows, with I and Q in columns."""
+    values = np.nan_to_num(taken.astype(np.float64), posinf=0, neginf=0).clip(-1e30, 1e30) * (step or 1)
+    values -= taken.dtype.kind == "u"
+    lowest, highest = float(values.min()), float(values.max())
+    peak = max(-lowest, highest)
+    # The limit is wherever values pile up, since a 12-bit converter may fill only part of 16.
+    is_coarse = peak < (100 * step or 0.5)
+    clipped = 0.0 if is_coarse else float(((values >= 0.999 * highest) | (values <= 0.999 * lowest)).mean())
+    return Level(math.sqrt((values - values[0]).var(axis=0).sum()), peak, step, clipped, complex(*values.mean(axis=0)))

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,10 +11,13 @@ from skysift.core.arrays import Array
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import parse_hz
 from skysift.sources.arrays import open_arrays
-from skysift.sources.raw import FORMAT_BY_SUFFIX, open_raw
-from skysift.sources.recording import Recording, Segment, required_rate
-from skysift.sources.sample_types import FORMATS, stored_type
-from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX, open_sigmf
+from skysift.sources.dossier import Dossier, Given
+from skysift.sources.file import File
+from skysift.sources.kinds import describe, locate
+from skysift.sources.misreads import JUDGED_VALUES, likely_format
+from skysift.sources.raw import note_spare_bytes, open_reader
+from skysift.sources.recording import LOWEST_RATE_HZ, Recording, Segment, required_rate
+from skysift.sources.sample_types import FORMATS
 
 Source: TypeAlias = str | os.PathLike[str] | Array | Iterable[Array] | Recording
 
@@ -23,40 +28,78 @@ def open_recording(
     sample_rate_hz: float | str | None = None,
     center_hz: float | str | None = None,
     format: str | None = None,
+    channel: int | None = None,
+    channels: int | None = None,
+    variable: str | None = None,
+    as_is: bool = False,
 ) -> Recording:
     """Open a file, an array, or an iterable of arrays. A value given here wins over the file's own."""
     if isinstance(source, Recording):
         return source
-    rate = None if sample_rate_hz is None else parse_hz(sample_rate_hz)
-    center = None if center_hz is None else parse_hz(center_hz)
+    rate, center = optional_hz(sample_rate_hz), optional_hz(center_hz)
     if not isinstance(source, str | os.PathLike):
         return open_arrays(source, required_rate(rate), center)
     with blamed_on(source):
-        return _open_file(Path(source), rate, center, format)
+        return open_file(Path(source), Given(rate, center, format, channel, channels, variable, as_is))
 
 
-def _open_file(path: Path, rate_hz: float | None, center_hz: float | None, format: str | None) -> Recording:
-    stored = None if format is None else stored_type(format)
-    suffix = path.suffix.lower()
-    if not path.exists() and Path(f"{path}{META_SUFFIX}").exists():
-        return open_sigmf(Path(f"{path}{META_SUFFIX}"), stored, rate_hz, center_hz)
-    if path.is_dir():
-        raise SkysiftError("it is a folder; name the recordings in it")
-    path.stat()  # a missing file is reported before a missing flag
-    if suffix == META_SUFFIX:
-        return open_sigmf(path, stored, rate_hz, center_hz)
-    if suffix == DATA_SUFFIX and path.with_suffix(META_SUFFIX).exists():
-        return open_sigmf(path.with_suffix(META_SUFFIX), stored, rate_hz, center_hz)
-    if suffix == ".wav" and stored is None:
-        from skysift.sources.wav import open_wav  # loads libsndfile
+def optional_hz(value: float | str | None) -> float | None:
+    return None if value is None else parse_hz(value)
 
-        return open_wav(path, rate_hz, center_hz)
-    if suffix == ".csv":
-        from skysift.sources.dronerf import open_csv  # loads Numba
 
-        return open_csv(path, rate_hz, center_hz)
+def open_file(source: Path | File, given: Given) -> Recording:
+    dossier = Dossier(Path(source.name) if isinstance(source, File) else source, given)
+    return recording_from(source, dossier)
+
+
+def recording_from(source: Path | File, dossier: Dossier) -> Recording:
+    """The dossier keeps what was found, even if the file is refused."""
+    try:
+        describe(source if isinstance(source, File) else locate(source, dossier), dossier)
+    except SkysiftError:
+        if not dossier.refusal:
+            raise
+    if dossier.refusal:
+        raise SkysiftError(dossier.refusal)
+    samples, stored, rate = dossier.samples, dossier.stored, dossier.facts.get("sample_rate_hz")
+    assert samples
+    if samples.size_bytes == 0:
+        raise SkysiftError("it holds no samples")
     if stored is None:
-        if suffix not in FORMAT_BY_SUFFIX:
-            raise SkysiftError(f"its name does not give the sample type; add --format {'|'.join(FORMATS)}")
-        stored = stored_type(FORMAT_BY_SUFFIX[suffix])
-    return open_raw(path, stored, required_rate(rate_hz), (Segment(0, center_hz),))
+        raise SkysiftError(_unknown_type(samples) + ("" if rate else ", and the sample rate like --rate 20M"))
+    channel = dossier.pick_channel()
+    if rate and not rate.is_given and rate.value < LOWEST_RATE_HZ:
+        raise SkysiftError(
+            f"its rate of {rate.value:,.10g} samples a second, from {rate.origin}, is too low for any drone's link; "
+            "record at 0.5 MS/s or more, or give the true rate like --rate 20M"
+        )
+    note_spare_bytes(dossier, samples.size_bytes or 0)
+    return Recording(
+        required_rate(rate.value if rate else None),
+        stored,
+        dossier.sample_count,
+        partial(open_reader, dossier),
+        _segments(dossier),
+        dossier.path,
+        samples.place[1] if samples.place else 0,
+        dossier.meta_path,
+        tuple(dossier.skipped),
+        losses=dossier.skipped,
+        channel=channel,
+        channels=dossier.value("channels") or 1,
+        is_bare=samples.place is not None,
+    )
+
+
+def _unknown_type(samples: File) -> str:
+    likely = None if samples.is_pipe else likely_format(next(samples.blocks(8 * JUDGED_VALUES), b""))
+    advice = f"{likely}, which its values look like" if likely else "|".join(FORMATS)
+    return f"its name does not give the sample type; add --format {advice}"
+
+
+def _segments(dossier: Dossier) -> tuple[Segment, ...]:
+    first, *later = dossier.segments
+    # A capture that gives no centre beside one that does was tuned to somewhere unknown.
+    is_one_center = dossier.given.center_hz is not None or all(one.center_hz is None for one in dossier.segments)
+    segments = (replace(first, start_time=dossier.value("start_time")), *later)
+    return tuple(replace(one, center_hz=dossier.value("center_hz")) if is_one_center else one for one in segments)

@@ -1,61 +1,67 @@
-"""Files of bare interleaved samples."""
+"""Bare interleaved samples, which is what every kind of file comes down to."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from skysift.core.arrays import Interleaved
+from skysift.core.arrays import Array, Interleaved
 from skysift.core.units import count_of
-from skysift.sources.recording import ReadInto, Recording, Segment
+from skysift.sources.dossier import Dossier
+from skysift.sources.file import ReadAt
+from skysift.sources.misreads import Vetting
+from skysift.sources.recording import ReadInto
 from skysift.sources.sample_types import convert
 
 FORMAT_BY_SUFFIX = {
-    **dict.fromkeys((".cf32", ".fc32", ".cfile"), "cf32"),
+    **dict.fromkeys((".cf32", ".fc32", ".cfile", ".complex"), "cf32"),
     **dict.fromkeys((".cf64", ".fc64"), "cf64"),
-    **dict.fromkeys((".cs16", ".sc16", ".c16"), "cs16"),
-    **dict.fromkeys((".cs8", ".sc8", ".c8"), "cs8"),
-    ".cu8": "cu8",
+    # URH counts the bits of I and Q together.
+    **dict.fromkeys((".cs16", ".sc16", ".ci16", ".c16", ".s16", ".sc16q11", ".complex32s"), "cs16"),
+    **dict.fromkeys((".cs8", ".sc8", ".ci8", ".c8", ".s8", ".complex16s"), "cs8"),
+    **dict.fromkeys((".cu8", ".u8", ".complex16u"), "cu8"),
+    **dict.fromkeys((".cu16", ".u16", ".complex32u"), "cu16"),
+    **dict.fromkeys((".cs32", ".ci32", ".s32"), "cs32"),
 }
-_VALUES_AT_ONCE = 1 << 17  # converted while they are in the cache
+_BYTES_AT_ONCE = 1 << 18  # converted while they are in the cache
 
 
-def open_raw(
-    path: Path,
-    stored: np.dtype[Any],
-    rate_hz: float,
-    segments: tuple[Segment, ...],
-    *,
-    header_bytes: int = 0,
-    trailing_bytes: int = 0,
-    meta_path: Path | None = None,
-) -> Recording:
-    sample_bytes = 2 * stored.itemsize
-    sample_count, spare_bytes = None, 0
-    if path.is_file():  # a pipe has no length
-        payload_bytes = max(0, path.stat().st_size - header_bytes - trailing_bytes)
-        sample_count, spare_bytes = divmod(payload_bytes, sample_bytes)
+def note_spare_bytes(dossier: Dossier, size_bytes: int) -> None:
+    if spare_bytes := size_bytes % dossier.frame_bytes:
+        dossier.lose(f"{count_of(spare_bytes, 'byte')} at the end, short of a whole sample")
 
-    # Read and not mapped: mapped pages count as resident, and a file that shrinks would crash the process.
-    @contextmanager
-    def open_reader() -> Iterator[ReadInto]:
-        scratch = np.empty(_VALUES_AT_ONCE, stored)
-        with path.open("rb") as file:
 
-            def read_into(out: Interleaved) -> int:
-                if out.dtype == stored:
-                    return file.readinto(out.data) // sample_bytes
-                done = 0
-                while count := file.readinto(scratch[: len(out) - done].data) // sample_bytes:
-                    convert(scratch[: 2 * count], out[done : done + 2 * count])
-                    done += 2 * count
-                return done // 2
+def read_stored(dossier: Dossier, read_at: ReadAt, first_sample: int, buffer: Array) -> Array:
+    """The chosen channel's values, as they are stored. The buffer is of bytes, for whole samples of every channel."""
+    frame_bytes, channels = dossier.frame_bytes, dossier.interleaved
+    count = read_at(first_sample * frame_bytes, buffer.data)
+    note_spare_bytes(dossier, count)
+    frames = buffer[: count - count % frame_bytes]
+    if channels > 1:
+        frames = frames.view(f"V{frame_bytes // channels}")[dossier.given.channel or 0 :: channels].copy()
+    return frames.view(np.dtype(dossier.stored))
 
-            if header_bytes:
-                file.seek(header_bytes)
-            yield read_into
 
-    skipped = (f"{count_of(spare_bytes, 'byte')} at the end, short of a whole sample",) if spare_bytes else ()
-    return Recording(rate_hz, stored, sample_count, open_reader, segments, path, header_bytes, meta_path, skipped)
+@contextmanager
+def open_reader(dossier: Dossier) -> Iterator[ReadInto]:
+    stored, frame_bytes, sample_count = dossier.stored, dossier.frame_bytes, dossier.sample_count
+    assert dossier.samples and stored is not None
+    vetting = None if dossier.given.as_is else Vetting(is_typed=dossier.is_typed)
+    scratch, at = np.empty(_BYTES_AT_ONCE // frame_bytes * frame_bytes, np.uint8), 0
+
+    def read_into(out: Interleaved) -> int:
+        nonlocal at
+        is_direct, first, has_ended = out.dtype == stored and dossier.interleaved == 1, at, False
+        while len(rest := out[2 * (at - first) :]) > 1 and not has_ended:
+            buffer = (rest.view(np.uint8) if is_direct else scratch)[: len(rest) // 2 * frame_bytes]
+            values = read_stored(dossier, read_at, at, buffer)
+            if not is_direct:
+                convert(values, rest[: len(values)])
+            at += len(values) // 2
+            has_ended = len(values) // 2 < len(buffer) // frame_bytes or at == sample_count
+            if vetting:
+                vetting.add(values, is_last=has_ended)
+        return at - first
+
+    with dossier.samples.open() as read_at:
+        yield read_into

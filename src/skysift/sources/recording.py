@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -42,6 +42,12 @@ class Recording:
     header_bytes: int = 0
     meta_path: Path | None = None
     skipped: tuple[str, ...] = ()
+    losses: list[str] = field(default_factory=list, compare=False)
+    """What is skipped, in a list that grows as the samples are read: only then does a stream show where it is cut."""
+    channel: int = 0
+    channels: int = 1
+    is_bare: bool = True
+    """The samples lie in `path` just as they are read, in one run after `header_bytes`."""
 
     def __post_init__(self) -> None:
         if not LOWEST_RATE_HZ <= self.sample_rate_hz <= HIGHEST_RATE_HZ:
@@ -52,11 +58,15 @@ class Recording:
         if self.sample_count == 0:
             raise SkysiftError("it holds no samples")
         for segment in self.segments:
-            if segment.center_hz is not None and not 1e4 <= segment.center_hz <= 3e11:
+            if segment.center_hz is not None and not is_radio_frequency(segment.center_hz):
                 raise SkysiftError(
                     f"a centre of {segment.center_hz:,.10g} Hz is no radio frequency; "
                     "give the true one like --center 2.44G"
                 )
+
+
+def is_radio_frequency(hz: float) -> bool:
+    return 1e4 <= hz <= 3e11
 
 
 def required_rate(rate_hz: float | None) -> float:

@@ -1,5 +1,6 @@
 """How I and Q are stored, and their conversion to the two forms that the kernels take."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,20 @@ FORMATS: dict[str, np.dtype[Any]] = {
     "cs8": np.dtype("i1"),
     "cu8": np.dtype("u1"),
 }
+"""The common ones."""
+_NAME = re.compile(r"(?:c(?P<kind>[fsiu])|(?P<uhd>[fs])c)(?P<bits>8|16|32|64)(?:_le|(?P<big>_be))?")
 
 
 def stored_type(name: str) -> np.dtype[Any]:
-    try:
-        return FORMATS[name.lower()]
-    except KeyError:
-        raise SkysiftError(f"{name!r} is not a sample format; use one of {', '.join(FORMATS)}") from None
+    """Read a name such as `cs16`, or the same as UHD and SigMF write it: `sc16`, `ci16_le`."""
+    match = _NAME.fullmatch(name.strip().lower())
+    if not match or (code := f"{match['kind'] or match['uhd']}{int(match['bits']) // 8}".replace("s", "i")) == "f1":
+        raise SkysiftError(f"{name!r} is not a sample format; use one of {', '.join(FORMATS)}")
+    return np.dtype((">" if match["big"] else "<") + code)
+
+
+def format_name(stored: np.dtype[Any]) -> str:
+    return f"c{stored.kind.replace('i', 's')}{8 * stored.itemsize}{'_be' if stored.str[0] == '>' else ''}"
 
 
 def working_type(stored: np.dtype[Any]) -> np.dtype[Any]:
@@ -33,5 +41,5 @@ def convert(values: Array, out: Interleaved) -> None:
         middle = 1 << (8 * values.dtype.itemsize - 1)
         np.subtract(values, middle, out=out, dtype=np.result_type(values, np.int8), casting="unsafe")
     else:
-        with np.errstate(over="ignore"):  # what overflows is counted with the other non-finite samples
+        with np.errstate(all="ignore"):  # what overflows is counted with the other non-finite samples
             np.copyto(out, values, casting="unsafe")

@@ -2,47 +2,56 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from skysift.core.errors import SkysiftError
-from skysift.sources.raw import open_raw
-from skysift.sources.recording import Recording, Segment, required_rate
+from skysift.core.times import from_unix
+from skysift.core.units import parse_hz
+from skysift.sources.dossier import Dossier
+from skysift.sources.file import File, folded, on_disk
+from skysift.sources.packing import COMPRESSED_SUFFIXES, compression_of, decompressed
+from skysift.sources.recording import Segment
+from skysift.sources.sample_types import stored_type
 
 META_SUFFIX = ".sigmf-meta"
 DATA_SUFFIX = ".sigmf-data"
 LARGEST_METADATA_BYTES = 64 << 20
-_DATATYPE = re.compile(r"(?P<domain>[cr])(?P<type>f32|f64|[iu](?:8|16|32))(?P<order>_le|_be)?")
+_DATATYPE = re.compile(r"(?P<domain>[cr])(?P<type>(?:f16|f32|f64|[iu](?:8|16|32))(?:_le|_be)?)")
 
 
-def read_metadata(path: Path) -> dict[str, Any]:
+def read_metadata(source: Path | File) -> dict[str, Any]:
     """The metadata, with `global` sure to be an object, and `captures` and `annotations` lists of objects."""
-    if path.stat().st_size > LARGEST_METADATA_BYTES:
-        raise SkysiftError(f"{path.name} is over the limit of {LARGEST_METADATA_BYTES >> 20} MB of metadata")
+    file = on_disk(source) if isinstance(source, Path) else source
+    name, content = file.name.name, file.whole(LARGEST_METADATA_BYTES)
     try:
-        metadata = json.loads(path.read_bytes())
+        metadata = json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise SkysiftError(f"{path.name} is not valid JSON: {error}") from None
+        raise SkysiftError(f"{name} is not valid JSON: {error}") from None
     if not isinstance(metadata, dict) or not isinstance(metadata.get("global"), dict):
-        raise SkysiftError(f'{path.name} is not SigMF: it has no "global" object')
+        raise SkysiftError(f'{name} is not SigMF: it has no "global" object')
     for section in ("captures", "annotations"):
         entries = metadata.get(section) or []
         metadata[section] = entries = [entries] if isinstance(entries, dict) else entries
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-            raise SkysiftError(f'"{section}" in {path.name} must be a list of objects')
+            raise SkysiftError(f'"{section}" in {name} must be a list of objects')
     return metadata
 
 
-def number(entry: dict[str, Any], key: str) -> float | None:
-    """A field that cannot be negative, or None if it is absent."""
-    value = entry.get(key)
-    if value is None:
+def number(entry: dict[str, Any], *keys: str) -> float | None:
+    """The first of these fields that is there, which cannot be negative."""
+    key = next((key for key in keys if entry.get(key) not in (None, "")), None)
+    if key is None:
         return None
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 2**63:
+    if isinstance(value := entry[key], str):
+        with suppress(SkysiftError):
+            value = parse_hz(value)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 2**62:
         raise SkysiftError(f"{key} is {value!r:.40}; it must be a number, 0 or more")
     return float(value)
 
@@ -56,56 +65,137 @@ def datatype_name(stored: np.dtype[Any]) -> str:
     return f"c{stored.kind}{8 * stored.itemsize}{order}"
 
 
-def _stored_type(datatype: object) -> np.dtype[Any]:
-    match = _DATATYPE.fullmatch(str(datatype))
-    if not match:
-        raise SkysiftError(f"core:datatype {datatype!r:.40} is not a SigMF type; give the type with --format")
-    if match["domain"] == "r":
-        raise SkysiftError(f"its samples are real-valued ({datatype}); record IQ")
-    order = ">" if match["order"] == "_be" else "<"
-    return np.dtype(f"{order}{match['type'][0]}{int(match['type'][1:]) // 8}")
-
-
-def _capture_time(capture: dict[str, Any]) -> datetime | None:
-    text = capture.get("core:datetime")
-    try:
-        time = datetime.fromisoformat(text) if isinstance(text, str) else None
-        return time and (time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC))
-    except (ValueError, OverflowError):
+def frame_bytes_of(header: dict[str, Any]) -> int | None:
+    """Of one sample of every channel, if the type is one of SigMF's."""
+    if not (match := _datatype(header)):
         return None
+    value_count = (2 if match["domain"] == "c" else 1) * (whole_number(header, "core:num_channels") or 1)
+    return value_count * stored_type(f"c{match['type']}").itemsize
 
 
-def open_sigmf(
-    meta_path: Path, stored: np.dtype[Any] | None, rate_hz: float | None, center_hz: float | None
-) -> Recording:
-    metadata = read_metadata(meta_path)
+def _datatype(header: dict[str, Any]) -> re.Match[str] | None:
+    return _DATATYPE.fullmatch(str(header.get("core:datatype")).strip().lower())
+
+
+def center_of(capture: dict[str, Any], header: dict[str, Any]) -> float | None:
+    keys = ("core:frequency", "core:center_frequency")
+    return number(capture, *keys) or number(header, *keys) or None
+
+
+def capture_starts(metadata: dict[str, Any]) -> list[int]:
+    """SDRangel gives each capture's length instead."""
+    starts, following = [], 0
+    for capture in metadata["captures"] or [{}]:
+        stated = number(capture, "core:sample_start")
+        starts.append(following if stated is None else int(stated))
+        following = starts[-1] + whole_number(capture, "core:length")
+    return starts
+
+
+def _dataset(header: dict[str, Any]) -> str | None:
+    """The specification allows only a file in the same folder."""
+    return PureWindowsPath(str(header.get("core:dataset") or "")).name.replace("\0", "") or None
+
+
+def dataset_name(meta: File) -> str | None:
+    return _dataset(read_metadata(decompressed(meta))["global"])
+
+
+def _beside(file: File, name: str) -> File | None:
+    return next(filter(None, (file.beside(name + suffix) for suffix in ("", *COMPRESSED_SUFFIXES))), None)
+
+
+def metadata_of(data: File) -> File | None:
+    """What describes these samples: the other half of a pair, metadata that names them, or JSON of the same form."""
+    if data.suffix == DATA_SUFFIX:
+        return _beside(data, data.name.stem + META_SUFFIX)
+    with suppress(SkysiftError):
+        meta = data.beside(data.name.stem + META_SUFFIX)
+        if meta and folded(dataset_name(meta) or "") == folded(data.name.name):
+            return meta
+        meta = data.beside(f"{data.name.stem}.json")
+        if meta and "core:datatype" in read_metadata(meta)["global"]:
+            return meta
+    return None
+
+
+def samples_of(meta: File) -> File | None:
+    """A pair that was renamed still names its old samples."""
+    names = filter(None, (dataset_name(meta), meta.name.stem + DATA_SUFFIX))
+    return next(filter(None, (_beside(meta, name) for name in names)), None)
+
+
+def _capture_time(capture: dict[str, Any], dossier: Dossier) -> datetime | None:
+    stated = capture.get("core:datetime")
+    with suppress(ValueError, OverflowError):
+        if isinstance(stated, int | float) and (time := from_unix(stated)):
+            return time
+        if isinstance(stated, str) and ":" in stated:  # a date alone is no time
+            time = datetime.fromisoformat(stated.strip().upper().replace(" UTC", "Z"))
+            if 1970 <= time.year < 3000:
+                return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    if stated and (note := "core:datetime is no time, so it is not used") not in dossier.notes:
+        dossier.notes.append(note)
+    return None
+
+
+def _learn_layout(header: dict[str, Any], origin: str, dossier: Dossier) -> None:
+    datatype, channels = header.get("core:datatype"), whole_number(header, "core:num_channels") or 1
+    match = _datatype(header)
+    if not match and not dossier.given.format:
+        raise SkysiftError(f"core:datatype {datatype!r:.40} is not a SigMF type; give the type with --format")
+    if match and match["domain"] == "r":
+        if dossier.given.format:
+            channels = max(1, channels // 2)
+        else:
+            dossier.is_real, dossier.refusal = True, f"its samples are real-valued ({datatype}); record IQ"
+    dossier.learn(origin, format=f"c{match['type']}" if match else None, channels=channels)
+    if header.get("sdrangel:rx_bits") == 24 and dossier.value("format") == "cs32":
+        dossier.full_scale = 2.0**23
+
+
+def _learn_rate(entries: list[dict[str, Any]], origin: str, dossier: Dossier) -> None:
+    try:
+        rates_hz = {number(one, "core:sample_rate", "sdrangel:sample_rate") for one in entries} - {None, 0}
+        if len(rates_hz) > 1:
+            raise SkysiftError("its captures have different sample rates; save each on its own")
+        dossier.learn(origin, sample_rate_hz=rates_hz.pop() if rates_hz else None)
+    except SkysiftError:
+        if dossier.given.sample_rate_hz is None:
+            raise
+
+
+def read_sigmf(meta: File, data: File | None, dossier: Dossier) -> None:
+    metadata, origin = read_metadata(decompressed(meta)), "its SigMF metadata"
+    dossier.layers.append("SigMF")
+    dossier.meta_path = meta.place[0] if meta.place and meta.suffix == META_SUFFIX else None
     header, captures = metadata["global"], metadata["captures"] or [{}]
-    stored = _stored_type(header.get("core:datatype")) if stored is None else stored
-    if whole_number(header, "core:num_channels") > 1:
-        raise SkysiftError("it interleaves several channels; save one channel on its own")
-    if any(whole_number(capture, "core:header_bytes") for capture in captures[1:]):
-        raise SkysiftError("it has headers between its captures; save the samples without them")
-
-    # The specification allows only a file in the same folder.
-    dataset = header.get("core:dataset")
-    data_path = meta_path.parent / Path(str(dataset)).name if dataset else meta_path.with_suffix(DATA_SUFFIX)
-    if not data_path.is_file():
-        raise SkysiftError(f"its samples are missing; put {data_path.name!r} beside it")
-
-    segments = {}
-    for capture in captures:
-        first_sample = max(0, whole_number(capture, "core:sample_start") - whole_number(header, "core:offset"))
-        tuned_hz = number(capture, "core:frequency") or number(header, "core:frequency") or None
-        segments[first_sample] = Segment(
-            first_sample, tuned_hz if center_hz is None else center_hz, _capture_time(capture)
-        )
+    _learn_rate([header, *captures], origin, dossier)
+    offset, segments, header_bytes = whole_number(header, "core:offset"), {}, {}
+    for start, capture in zip(capture_starts(metadata), captures, strict=True):
+        first = max(0, start - offset)
+        segments[first] = Segment(first, center_of(capture, header), _capture_time(capture, dossier))
+        header_bytes[first] = whole_number(capture, "core:header_bytes")
     segments.setdefault(0, replace(segments[min(segments)], first_sample=0, start_time=None))
-    return open_raw(
-        data_path,
-        stored,
-        required_rate(number(header, "core:sample_rate") if rate_hz is None else rate_hz),
-        tuple(segments[first_sample] for first_sample in sorted(segments)),
-        header_bytes=whole_number(captures[0], "core:header_bytes"),
-        trailing_bytes=whole_number(header, "core:trailing_bytes"),
-        meta_path=meta_path,
-    )
+    dossier.segments = tuple(segments[first] for first in sorted(segments))
+    dossier.learn(origin, center_hz=segments[0].center_hz, start_time=segments[0].start_time)
+    _learn_layout(header, origin, dossier)
+    if data is None:
+        name = _dataset(header) or meta.name.stem + DATA_SUFFIX
+        raise SkysiftError(f"its samples are missing; put {name!r} beside it")
+    dossier.layers += filter(None, [compression_of(data)])
+    dossier.hold(data := decompressed(data, dossier.lose))
+    dossier.hold(_without_headers(data, header_bytes, whole_number(header, "core:trailing_bytes"), dossier.frame_bytes))
+    if dossier.sample_count and max(segments) > dossier.sample_count:
+        dossier.lose("the last captures in its metadata, whose samples are cut off")
+
+
+def _without_headers(data: File, header_bytes: dict[int, int], trailing_bytes: int, frame_bytes: int) -> File:
+    if trailing_bytes:
+        data = data.part(0, max(0, data.measured_bytes() - trailing_bytes))
+    runs, at, done = [], 0, 0
+    for first, length in sorted(header_bytes.items()):
+        if length:
+            runs += [(at, (first - done) * frame_bytes)] if first else []
+            at, done = at + (first - done) * frame_bytes + length, first
+    return data.joined(runs, and_from=at)

@@ -8,20 +8,15 @@ import numpy as np
 
 from skysift.core.arrays import Complex
 from skysift.models.labels import BACKGROUND, aircraft_of
+from skysift.sources.dossier import Given as Given
+from skysift.sources.opening import open_file
+from skysift.sources.packing import as_neighbours
 from skysift.sources.recording import Recording
 from skysift.sources.sample_types import working_type
 from skysift.training.data.files import File
 
 BLOCK_SAMPLES = 1 << 17
 _LARGEST_VALUE = 1e12  # more is damage, and its power would overflow
-
-
-class Given(NamedTuple):
-    """What the user says of the files, which wins over what they say themselves."""
-
-    sample_rate_hz: float | None = None
-    center_hz: float | None = None
-    format: str | None = None
 
 
 class Span(NamedTuple):
@@ -55,6 +50,13 @@ class Example:
         labels = {one.label for one in self.label if one.first_sample < end_sample and one.end_sample > first_sample}
         aircraft = sorted(filter(aircraft_of, labels))
         return None if len(aircraft) > 1 else aircraft[0] if aircraft else BACKGROUND
+
+
+def open_example(example: Example) -> list[Recording]:
+    """The first file, as `scan` opens it. In an archive, the others are all that it can find beside it."""
+    if not (first := example.files[0]).packed:
+        return [open_file(first.path, example.given)]
+    return [open_file(as_neighbours(file.content() for file in example.files)[0], example.given)]
 
 
 def sample_blocks(recording: Recording, block_samples: int = BLOCK_SAMPLES) -> Generator[Complex, None, None]:

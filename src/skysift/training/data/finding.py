@@ -7,15 +7,13 @@ from pathlib import Path
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import count_of
 from skysift.models.labels import BACKGROUND, UNKNOWN, tidy_label
-from skysift.sources.opening import open_recording
-from skysift.sources.recording import Recording
+from skysift.sources.listing import may_be_recording, with_companions
 from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX, read_metadata, whole_number
-from skysift.training.data.examples import Example, Given, Span
+from skysift.training.data.examples import Example, Given, Span, open_example
 from skysift.training.data.files import File, list_files, on_disk
 from skysift.training.data.public import PUBLIC_SETS, Report
 
 _SPECTRA_NAME = "rf_data.csv"
-_NOT_RECORDINGS = {".txt", ".md", ".json", ".xml", ".toml", ".html", ".pdf", ".png", ".jpg", ".log", ".safetensors"}
 
 
 @dataclass(frozen=True)
@@ -26,30 +24,19 @@ class DataSet:
     """RF_Data.csv, where that is all there is."""
 
 
-def _open_file(example: Example) -> list[Recording]:
-    if (file := example.files[0]).packed:
-        raise SkysiftError("your own recordings cannot be read inside an archive; unpack it")
-    try:
-        return [open_recording(file.path, **example.given._asdict())]
-    except SkysiftError as error:
-        raise error.__cause__ or error from None  # the caller names the file
-
-
 def _recordings(files: list[File]) -> Iterator[tuple[File, ...]]:
-    """Each recording once: the file to open, and any other that the cache must watch."""
+    """Each recording once: the file to open, and any others that the cache must watch."""
     by_path = {file.full_path: file for file in files}
-    for path, file in by_path.items():
-        if path.suffix == META_SUFFIX:
-            yield (file, *filter(None, [by_path.get(path.with_suffix(DATA_SUFFIX))]))
-        elif path.suffix.lower() not in _NOT_RECORDINGS and path.with_suffix(META_SUFFIX) not in by_path:
-            yield (file,)
+    for path, companions in with_companions(by_path, lambda path: by_path[path].content()).items():
+        if may_be_recording(path):
+            yield tuple(by_path[one] for one in (path, *companions))
 
 
 def _in_folders(root: Path, files: list[File], given: Given) -> Iterator[Example]:
     for recording in _recordings(files):
         inside = recording[0].path.relative_to(root)
         if inside.parent.parts:
-            yield Example(tidy_label(inside.parent.as_posix()), str(inside), recording, _open_file, given)
+            yield Example(tidy_label(inside.parent.as_posix()), str(inside), recording, open_example, given)
 
 
 def _spans(path: Path) -> tuple[Span, ...]:
@@ -68,10 +55,10 @@ def _spans(path: Path) -> tuple[Span, ...]:
 
 def _annotated(files: list[File], given: Given, report: Report) -> Iterator[Example]:
     for recording in _recordings(files):
-        if (path := recording[0].path).suffix == META_SUFFIX:
+        if (path := recording[0].path).suffix.lower() == META_SUFFIX:
             try:
                 with blamed_on(path):
-                    yield Example(_spans(path), path.name, recording, _open_file, given)
+                    yield Example(_spans(path), path.name, recording, open_example, given)
             except SkysiftError as error:
                 report(str(error))
 

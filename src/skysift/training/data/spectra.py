@@ -63,7 +63,7 @@ def read_published(file: File) -> Spectra:
     with blamed_on(file.full_path):
         if file.size_bytes > _LARGEST_FILE_BYTES:
             raise SkysiftError(f"it is over the limit of {_LARGEST_FILE_BYTES >> 30} GB; give the recordings instead")
-        text = b"".join(file.blocks()).removeprefix(codecs.BOM_UTF8)
+        text = b"".join(file.content().blocks()).removeprefix(codecs.BOM_UTF8)
         try:
             table = np.loadtxt(io.BytesIO(text if text.strip() else b"0"), np.float32, delimiter=",", ndmin=2)
         except ValueError as error:

@@ -1,0 +1,119 @@
+"""Tells what kind of file it is, by its first bytes before its name, and has that kind's reader describe it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from skysift.core.errors import SkysiftError
+from skysift.sources import headers, matlab5, matlab73, npy, sigmf, wav
+from skysift.sources.data_sets import learn_from_data_set, mark_breaks
+from skysift.sources.dossier import Dossier
+from skysift.sources.file import File, in_folder, on_disk
+from skysift.sources.listing import recordings_among
+from skysift.sources.misreads import is_text
+from skysift.sources.names import learn_from_name
+from skysift.sources.packing import archive_kind, compression_of, decompressed, members
+from skysift.sources.pcap import MAGICS
+from skysift.sources.sidecars import learn_from_sidecars
+
+_MOST_ARCHIVES = 2  # DroneRF's download is rars in a zip
+_FOREIGN = {
+    "audio": (b"fLaC\0", b"OggS\0", b"ID3\x03\0", b"ID3\x04\0"),
+    "a picture or document": (b"\x89PNG\r\n", b"\xff\xd8\xff\xe0\0\x10JFIF", b"%PDF-"),
+    "a 7-Zip archive, which must be unpacked first": (b"7z\xbc\xaf\x27\x1c",),
+    "a packet capture, which is read only unpacked, and without --format": tuple(MAGICS),
+}
+_CLAIMS = {".wav": "WAV", ".npy": "NumPy", ".mat": "MAT v5 or v7.3", ".sigmf": "SigMF archive", ".coco": "URH archive"}
+
+
+def locate(path: Path, dossier: Dossier) -> File:
+    """A file, a SigMF pair by its stem, or a file inside an archive, named as if that were a folder."""
+    if path.is_dir():
+        raise SkysiftError("it is a folder; name a recording in it, or list them with find_recordings")
+    if not path.exists():
+        if meta := in_folder(path.parent, path.name + sigmf.META_SUFFIX):
+            return meta
+        if outer := next((parent for parent in path.parents if parent.is_file()), None):
+            archive = replace(decompressed(on_disk(outer), dossier.lose), name=outer)
+            for member in members(archive, dossier.lose).values() if archive_kind(archive) else ():
+                if member.name == path:
+                    return member
+    return on_disk(path)
+
+
+def _unpacked(file: File, dossier: Dossier) -> File:
+    for _ in range(_MOST_ARCHIVES + 1):
+        dossier.layers += filter(None, [compression_of(file)])
+        packed_name, file = file.name, decompressed(file, dossier.lose)
+        learn_from_name(file.name, dossier)
+        if not (kind := archive_kind(file)) or file.suffix == ".npz":
+            return file
+        dossier.layers.append(kind)
+        if file.suffix == ".coco":  # its one member has a temporary file's name
+            dossier.learn("its suffix .coco", format="cf32")
+        inside = recordings_among(members(replace(file, name=packed_name), dossier.lose))
+        if not inside:
+            raise SkysiftError("the archive holds no recording, or is cut off before one; copy it again")
+        if len(inside) > 1:
+            raise SkysiftError(f"the archive holds {len(inside):,} recordings; name one like {inside[0].name}")
+        file = inside[0]
+    raise SkysiftError(f"it has archives over {_MOST_ARCHIVES} deep; unpack it")
+
+
+def _reader(file: File) -> Callable[[File, Dossier], None] | None:
+    head = file.head
+    if wav.MAGIC.match(head):
+        return wav.read_wav
+    if head.startswith(npy.MAGIC):
+        return npy.read_npy
+    if file.suffix == ".npz":
+        return npy.read_npz
+    if head.startswith(matlab5.MAGIC):
+        return matlab5.read_matlab5
+    if head.startswith((matlab73.MAGIC, b"MATLAB 7.3")) or head[512:].startswith(matlab73.MAGIC):
+        return matlab73.read_matlab73
+    if file.suffix == ".sdriq" or headers.is_sdriq(file):
+        return headers.read_sdriq
+    if head.startswith(headers.LTE_SCANNER_MAGIC):
+        return headers.read_lte_scanner
+    if file.suffix in (".csv", ".tsv") or (file.suffix == ".txt" and is_text(head)):
+        from skysift.sources.text import read_text  # loads Numba
+
+        return read_text
+    return None
+
+
+def _read_bare(file: File, dossier: Dossier) -> None:
+    if is_text(file.head):
+        is_pointer = file.head.startswith(b"version https://git-lfs")
+        cure = "fetch the samples with git lfs pull" if is_pointer else "if it lists I and Q, rename it to .csv"
+        raise SkysiftError(f"it is text, not binary samples; {cure}")
+    for what, magics in _FOREIGN.items():
+        if file.head.startswith(magics):
+            raise SkysiftError(f"it is {what}; give a recording of IQ samples")
+    if file.suffix in _CLAIMS and not dossier.given.format and file.size_bytes != 0:
+        raise SkysiftError(
+            f"it is not a {_CLAIMS[file.suffix]} file; download it again, or for bare samples give --format"
+        )
+    dossier.layers.append("bare samples")
+    dossier.hold(file)
+
+
+def describe(file: File, dossier: Dossier) -> None:
+    """The witnesses are heard from the weakest to the strongest: the name, a sidecar, the file's own metadata."""
+    file = _unpacked(file, dossier)
+    if file.suffix == sigmf.META_SUFFIX:
+        if (data := sigmf.samples_of(file)) and data.place:
+            dossier.path = data.place[0]
+        sigmf.read_sigmf(file, data, dossier)
+        return
+    learn_from_data_set(Path(file.name).absolute(), dossier)
+    if file.suffix != ".txt":
+        learn_from_sidecars(file, dossier)
+    if read := _reader(file):
+        read(file, dossier)
+    elif meta := sigmf.metadata_of(file):
+        sigmf.read_sigmf(meta, file, dossier)
+    else:
+        _read_bare(file, dossier)
+    mark_breaks(file.name, dossier)
