@@ -5,7 +5,8 @@ quarter-second clips, one of them new, each at its own level and with a new timi
 """
 
 import argparse
-from collections import Counter, deque
+from collections import Counter
+from functools import cache, lru_cache, partial
 
 import numba
 import numpy as np
@@ -15,6 +16,7 @@ from real_traffic import FOLDER, real_waveform
 
 import skysift
 from skysift import Scene, Signal
+from skysift.core.parallel import Workers
 from skysift.links import LINKS
 
 RATE_HZ, EPISODE_S, CLIP_SAMPLES = 20e6, 10, 5_000_000
@@ -22,6 +24,7 @@ CENTERS_HZ = (2400e6, 2412e6, 2437e6, 2462e6, 2474e6, 5745e6, 5805e6)
 LTE_HZ = 2390e6
 _CLIP_SNR_DB = 70  # so that a clip's own noise is nothing
 _STRETCH = 1000
+_RECENT_CLIPS = 12
 
 
 def ambient_signals():
@@ -48,8 +51,16 @@ def render(link, variant, offset_hz, rng):
     return scene.samples() * np.float32(scene.full_scale / 10 ** (_CLIP_SNR_DB / 20)), f"{link}:{variant}"
 
 
-def noise_pools(rng):
+@lru_cache(maxsize=_RECENT_CLIPS + 1)
+def nth_clip(seed, index):
+    rng, signals = np.random.default_rng([seed, 1, index]), ambient_signals()[0]
+    return render(*signals[rng.integers(len(signals))], rng.uniform(-9e6, 9e6), rng)
+
+
+@cache
+def noise_pools(seed):
     """White, rolled off, and rolled off with a tilt and spurs."""
+    rng = np.random.default_rng(seed)
     white = rng.standard_normal(8 * CLIP_SAMPLES, np.float32).view(np.complex64) / np.float32(2)
     rolled = scipy.signal.sosfilt(scipy.signal.butter(5, 0.8, output="sos"), white) + 0.1 * white[::-1]
     spurs = sum(0.1 * np.exp(2j * np.pi * place * np.arange(len(white))) for place in (-0.31, 0.07, 0.0714))
@@ -74,7 +85,7 @@ def digitise(values, gain, image, dc, out):
         out[n, 1] = min(max(np.rint(values[2 * n + 1] * (1 - image) * gain), -128), 127)
 
 
-def episode(layers, pool, rng):
+def digitised(layers, pool, rng):
     """8-bit blocks with an IQ image and a DC spike, a gain that sometimes steps, and clipping when it is high."""
     loudest = np.sqrt(1 + sum(gain**2 * np.vdot(clip, clip).real / len(clip) for clip, gain in layers))
     gain, image, dc = max(2, rng.uniform(10, 50) / loudest), 10 ** rng.uniform(-2.2, -1.3), rng.uniform(0, 2)
@@ -92,32 +103,46 @@ def episode(layers, pool, rng):
         yield out
 
 
+def episode(seed, index):
+    """Its blocks, its centre, and what is on the air. Any one can be made alone."""
+    rng = np.random.default_rng([seed, 2, index])
+    earlier = index - 1 - rng.permutation(min(index, _RECENT_CLIPS - 1))[: rng.integers(4)]
+    chosen = [nth_clip(seed, int(number)) for number in (index, *earlier)]
+    center_hz = rng.choice(CENTERS_HZ)
+    if center_hz == CENTERS_HZ[0]:
+        chosen.append(render("cellular", rng.choice(ambient_signals()[1]), LTE_HZ - center_hz, rng))
+    snrs_db = rng.uniform(-12, 35, len(chosen))
+    layers = [(clip, 10 ** (snr_db / 20)) for (clip, _), snr_db in zip(chosen, snrs_db, strict=True)]
+    on_air = ", ".join(f"{name} at {snr:.0f} dB" for (_, name), snr in zip(chosen, snrs_db, strict=True))
+    return digitised(layers, noise_pools(seed)[rng.integers(3)], rng), center_hz, on_air
+
+
+def scan_episode(seed, index):
+    blocks, center_hz, on_air = episode(seed, index)
+    result = skysift.scan(blocks, sample_rate_hz=RATE_HZ, center_hz=center_hz)
+    evidence = {event.id: event.evidence for event in result.events if isinstance(event, skysift.TrackEvent)}
+    raised = [event for event in result.events if isinstance(event, skysift.AlertEvent) and event.state == "raised"]
+    alerts = [f"episode {index}: {one.link} in {on_air}: {evidence[one.track]}" for one in raised]
+    return alerts, result.summary.bursts_by_link
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--seed", type=int, default=10_000)
+    parser.add_argument("--first-episode", type=int, default=0)
+    parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    rng = np.random.default_rng(options.seed)
-    (signals, cells), pools, clips = ambient_signals(), noise_pools(rng), deque(maxlen=12)
     episode_count, alert_count, bursts = round(options.minutes * 60 / EPISODE_S), 0, Counter()
-    for index in range(episode_count):
-        clips.append(render(*signals[rng.integers(len(signals))], rng.uniform(-9e6, 9e6), rng))
-        chosen = [clips[-1], *(clips[n] for n in rng.permutation(len(clips) - 1)[: rng.integers(4)])]
-        center_hz = rng.choice(CENTERS_HZ)
-        if center_hz == CENTERS_HZ[0]:
-            chosen.append(render("cellular", rng.choice(cells), LTE_HZ - center_hz, rng))
-        snrs_db = rng.uniform(-12, 35, len(chosen))
-        layers = [(clip, 10 ** (snr_db / 20)) for (clip, _), snr_db in zip(chosen, snrs_db, strict=True)]
-        blocks = episode(layers, pools[rng.integers(len(pools))], rng)
-        result = skysift.scan(blocks, sample_rate_hz=RATE_HZ, center_hz=center_hz)
-        bursts.update(result.summary.bursts_by_link)
-        alert_count += len(result.alerts)
-        for alert in result.alerts:
-            on_air = ", ".join(f"{name} at {snr:.0f} dB" for (_, name), snr in zip(chosen, snrs_db, strict=True))
-            evidence = next(track.evidence for track in result.tracks if track.id == alert.track)
-            print(f"episode {index}: {alert.link} in {on_air}: {evidence}", flush=True)
-        if index % 6 == 5:
-            print(f"{(index + 1) * EPISODE_S // 60} minutes, {alert_count} alerts", flush=True)
+    episodes = range(options.first_episode, options.first_episode + episode_count)
+    with Workers(count=options.workers) as pool:
+        for done, (alerts, by_link) in enumerate(pool.map(partial(scan_episode, options.seed), episodes), 1):
+            bursts.update(by_link)
+            alert_count += len(alerts)
+            for alert in alerts:
+                print(alert, flush=True)
+            if done * EPISODE_S % 60 == 0:
+                print(f"{done * EPISODE_S // 60} minutes, {alert_count} alerts", flush=True)
     hours = episode_count * EPISODE_S / 3600
     bound = scipy.stats.chi2.ppf(0.95, 2 * alert_count + 2) / 2 / hours
     print(

@@ -13,6 +13,8 @@ PHASES = 16
 """Hypotheses for the carrier's turn over one symbol, which stays the same from burst to burst."""
 _DUCKING_BLOCK = 96
 _SPECTRUM_BINS, _SPECTRUM_FRAMES = 64, 128
+_TONE_BANDS = 2 * _SPECTRUM_BINS
+_TONE_RATIO = 8.0  # noise passes it in one bin of 3,000
 _CELLS_A_PREFIX = 6
 
 
@@ -35,15 +37,31 @@ def duck(samples: Complex) -> None:
             samples[block * _DUCKING_BLOCK : (block + 1) * _DUCKING_BLOCK] *= np.float32(quiet / power[block])
 
 
+@kernel
+def _cut_out_tones(bands: Complex) -> None:
+    """Two spurs that beat at a multiple of the symbol rate would pulse as a prefix does, however well whitened."""
+    for band in bands:
+        limit = np.float32(np.inf)
+        for _ in range(3):
+            total = np.float32(0)
+            for k in range(len(band)):
+                total += min(band[k].real ** 2 + band[k].imag ** 2, limit)
+            limit = total * np.float32(_TONE_RATIO / len(band))
+        for k in range(len(band)):
+            if band[k].real ** 2 + band[k].imag ** 2 > limit:
+                band[k] = 0
+
+
 def whitened(samples: Complex, occupied: float) -> Complex:
     """With the loud parts of the spectrum turned down: a coloured floor, a spur, or a narrow signal."""
     frames = samples[: len(samples) // _SPECTRUM_BINS * _SPECTRUM_BINS].reshape(-1, _SPECTRUM_BINS)
     frames = frames[:: 1 + len(frames) // _SPECTRUM_FRAMES] * np.hanning(_SPECTRUM_BINS).astype(np.float32)
     power = (np.abs(scipy.fft.fft(frames)) ** 2).mean(axis=0) + np.float32(1e-20)
     quiet = np.sort(power)[round((1 - 0.7 * occupied) * _SPECTRUM_BINS)]
-    if power.max() < 2 * quiet:
+    if power.max() < 1.6 * quiet:
         return samples
-    spectrum = scipy.fft.fft(samples, _SPECTRUM_BINS * scipy.fft.next_fast_len(len(samples) // _SPECTRUM_BINS + 1))
+    spectrum = scipy.fft.fft(samples, _TONE_BANDS * scipy.fft.next_fast_len(len(samples) // _TONE_BANDS + 1))
+    _cut_out_tones(spectrum.reshape(_TONE_BANDS, -1))
     # Far above the quiet level it is another signal, whose products are worth less than noise.
     gains = np.minimum(1, np.minimum(np.sqrt(quiet / power), 4 * quiet / power))
     bin_width = len(spectrum) // _SPECTRUM_BINS

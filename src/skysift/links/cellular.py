@@ -81,8 +81,8 @@ def _probe(air: Air, burst: Burst) -> str | None:
     return sign
 
 
-def neighbouring_prefix_s(air: Air, burst: Burst) -> float | None:
-    """When a prefix begins in a 15 kHz signal just outside the burst's drone band, if there is one at the time.
+def neighbouring_cell(air: Air, burst: Burst) -> Symbols | None:
+    """A 15 kHz signal just outside the burst's drone band, if there is one at the time.
 
     A cell there reaches into the band by its IQ image and by overloading the receiver, with the same timing.
     """
@@ -99,7 +99,7 @@ def neighbouring_prefix_s(air: Air, burst: Burst) -> float | None:
             outside = replace(burst, offset_hz=offset_hz, bandwidth_hz=width_hz, crossed=False)
             symbols = read_symbols(air, outside, LTE_LIKE, max(_READ_SYMBOLS, min(symbols_in(burst, LTE_LIKE), 60)))
             if symbols.has_prefix:
-                return symbols.prefix_start_s
+                return symbols
     return None
 
 

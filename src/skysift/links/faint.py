@@ -35,6 +35,7 @@ _CLEAR_SHARE, _CROWDED_SNR = 0.8, 0.15
 _HOPELESS_NATS = 2.5
 _PATIENCE_S = 4e-3  # the time that a channel gets for each nat of evidence above the hopeless
 _MOST_NATS_A_LOOK = 11.0  # so that it takes three bursts
+_LEAK_NATS_A_SECOND = 4.0  # real noise is never quite random, and the least bias would add up in the end
 _FORGOTTEN_AFTER_S = 3.0
 _LOUDEST_DB = 10.0
 
@@ -89,8 +90,9 @@ def _look(air: Air, haze: Haze, flicker: Flicker, start_s: float, duration_s: fl
             expected = _expected(numerology, burst, flicker.snr)
             useful, period = round(rate_hz / numerology.spacing_hz), rate_hz * numerology.symbol_s
             evidence = prefix_evidence(samples, useful, period, expected, -1.0)
-            if link == ocusync.NAME and evidence.max() > 0 and (cell_s := cellular.neighbouring_prefix_s(air, burst)):
-                evidence = prefix_evidence(samples, useful, period, expected, (cell_s - start_s) * rate_hz % period)
+            if link == ocusync.NAME and evidence.max() > 0 and (cell := cellular.neighbouring_cell(air, burst)):
+                taken = (cell.prefix_start_s - start_s) * rate_hz % period
+                evidence = prefix_evidence(samples, useful, period, expected, taken)
             glimpses.append(Glimpse(link, burst, evidence))
     return glimpses
 
@@ -140,6 +142,7 @@ class _Suspect:
     link: str
     frequency_hz: float
     heard_s: float
+    looked_s: float
     evidence: Doubles = field(default_factory=lambda: np.zeros(PHASES))
 
 
@@ -156,7 +159,8 @@ class Accumulator:
             suspect, burst = self._suspect(seen), seen.burst
             assert burst.frequency_hz
             gained = np.minimum(seen.evidence, _MOST_NATS_A_LOOK)
-            suspect.evidence = np.clip(suspect.evidence + gained, 0, EVIDENCE_NATS + _MOST_NATS_A_LOOK)
+            leaked, suspect.looked_s = _LEAK_NATS_A_SECOND * abs(burst.start_s - suspect.looked_s), burst.start_s
+            suspect.evidence = np.clip(suspect.evidence + gained - leaked, 0, EVIDENCE_NATS + _MOST_NATS_A_LOOK)
             if gained[best := suspect.evidence.argmax()] > 0:
                 suspect.heard_s = burst.end_s
                 suspect.frequency_hz += (burst.frequency_hz - suspect.frequency_hz) / 4
@@ -172,7 +176,7 @@ class Accumulator:
         for suspect in self._suspects:
             if suspect.link == seen.link and abs(suspect.frequency_hz - burst.frequency_hz) < _WIDTHS_HZ[0]:
                 return suspect
-        self._suspects.append(_Suspect(seen.link, burst.frequency_hz, burst.start_s))
+        self._suspects.append(_Suspect(seen.link, burst.frequency_hz, burst.start_s, burst.start_s))
         return self._suspects[-1]
 
 

@@ -5,7 +5,6 @@ It has LTE's numerology, so spacing alone names nothing. Its reference symbols, 
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import count, pairwise
 
@@ -14,7 +13,8 @@ import numpy as np
 from skysift.core.bands import DRONE_BANDS_HZ, inside
 from skysift.core.bursts import Burst, Match
 from skysift.dsp.ofdm import random_qam
-from skysift.links.cellular import cellular_sign, is_known_cell, is_lte_slope, neighbouring_prefix_s
+from skysift.dsp.zadoff_chu import Reference
+from skysift.links.cellular import cellular_sign, is_known_cell, is_lte_slope, neighbouring_cell
 from skysift.links.dji_frames import SPACING_HZ, build_frame
 from skysift.links.link import Link, Transmission
 from skysift.links.symbols import LTE_LIKE, Symbols, read_symbols, symbols_to_read
@@ -22,12 +22,46 @@ from skysift.measure.air import Air
 
 NAME = "ocusync"
 MODES_MHZ = {601: 10, 1201: 20}  # by carriers, counting the centre one
-_PROVEN = 0.97
+_PROVEN, _LIKELY = 0.97, 0.85
 _PACKET_SYMBOLS = 15
 _READ_SYMBOLS = 17  # takes in three references wherever in a packet it starts
-_REFERENCE_GAPS = (0, 1, 7, 8, 14)
+_REFERENCE_GAPS = {0, 1, 7, 8, 14}
 _FEWEST_CARRIERS = 60  # more than the widest LoRa chirp covers
 _CONFIRM_SYMBOLS = 6
+_IN_STEP_S = 6e-6
+
+
+def _is_unlike_lte(symbols: Symbols, found: dict[int, Reference]) -> bool:
+    """An LTE uplink has Zadoff-Chu symbols too, but of few roots, and never side by side."""
+    return any(place + 1 in found or not is_lte_slope(one, symbols.carrier_count) for place, one in found.items())
+
+
+def _confidence_in_whole(burst: Burst, symbols: Symbols, found: dict[int, Reference]) -> float | None:
+    unlike_lte = _is_unlike_lte(symbols, found)
+    if len(found) >= 2 and unlike_lte:
+        return _PROVEN
+    # LTE's would come first only if the burst's start was hidden.
+    leads = 0 in found and not burst.continuous and _may_be_in_a_drone_band(burst)
+    # On the ground it sends bursts of half a packet, with room for one reference.
+    enough = len(found) >= 2 or len(symbols.carriers) < _PACKET_SYMBOLS
+    return _LIKELY if enough and (unlike_lte or leads) else None
+
+
+def _confidence_in_part(burst: Burst, symbols: Symbols, found: dict[int, Reference]) -> float | None:
+    """Part of a sequence fits many lengths, so its place in the packet and its band have to be right too."""
+    gaps = {(later - earlier) % _PACKET_SYMBOLS for earlier, later in pairwise(symbols.references)}
+    if (
+        len(found) >= 2
+        and gaps <= _REFERENCE_GAPS
+        and _may_be_in_a_drone_band(burst)
+        and _is_unlike_lte(symbols, found)
+    ):
+        return _PROVEN if len(found) >= 3 else _LIKELY
+    return None
+
+
+def _may_be_in_a_drone_band(burst: Burst) -> bool:
+    return burst.frequency_hz is None or inside(DRONE_BANDS_HZ, burst.frequency_hz)
 
 
 def _by_references(burst: Burst, symbols: Symbols) -> Match | None:
@@ -38,41 +72,36 @@ def _by_references(burst: Burst, symbols: Symbols) -> Match | None:
             for place, one in symbols.references.items()
             if carriers in one.roots and one.coherent_carriers > _FEWEST_CARRIERS
         }
-        whole = symbols.carrier_count > 0.9 * carriers
-        # A chirp that runs on is a reference in every symbol. In a cell's band, a part of one is not enough.
-        in_drone_band = burst.frequency_hz is None or inside(DRONE_BANDS_HZ, burst.frequency_hz)
-        if len(found) > 3 + len(symbols.carriers) / 5 or not (whole or in_drone_band):
+        if not 0 < len(found) <= 3 + len(symbols.carriers) / 5:  # a chirp that runs on is a reference in every symbol
             continue
-        # Part of a sequence fits many lengths, so then its place in the packet has to be right too.
-        in_rhythm = all(
-            (later - earlier) % _PACKET_SYMBOLS in _REFERENCE_GAPS for earlier, later in pairwise(symbols.references)
-        )
-        # An LTE uplink has Zadoff-Chu symbols too, but never side by side, and first only if its start was hidden.
-        leads = 0 in found and whole and in_drone_band and not burst.continuous
-        unlike_lte = any(
-            place + 1 in found or not is_lte_slope(one, symbols.carrier_count) for place, one in found.items()
-        )
-        # On the ground it sends bursts of half a packet, with room for one reference.
-        alone = len(found) == 1 and whole and len(symbols.carriers) < _PACKET_SYMBOLS
-        if (len(found) >= 2 or alone) and (unlike_lte or leads) and (whole or in_rhythm) and not cellular_sign(symbols):
+        if whole := symbols.carrier_count > 0.9 * carriers:
+            confidence = _confidence_in_whole(burst, symbols, found)
             proof = (
                 f"Zadoff-Chu reference symbols of length {carriers} span the channel, "
                 f"as in DJI's {mode_mhz} MHz mode and in no cellular standard"
-                if whole
-                else "The part of the channel that is heard has Zadoff-Chu reference symbols, placed as DJI's are"
             )
+        else:
+            confidence = _confidence_in_part(burst, symbols, found)
+            proof = "The part of the channel that is heard has Zadoff-Chu reference symbols, placed as DJI's are"
+        if confidence and not cellular_sign(symbols):
             # Its siblings share the centre, so that a piece joined to other traffic starts no second track.
-            is_exact = whole and symbols.carrier_count < 1.1 * carriers
-            channel = carriers * SPACING_HZ, burst.offset_hz if is_exact else None
-            match = Match(NAME, "drone", _PROVEN, (LTE_LIKE.evidence, proof), *channel)
-            is_proof = unlike_lte and len(found) >= (2 if whole else 3)
-            return match if is_proof else replace(match, confidence=0.85, bursts_needed=3)
+            offset_hz = burst.offset_hz if whole and symbols.carrier_count < 1.1 * carriers else None
+            evidence, bursts_needed = (LTE_LIKE.evidence, proof), 1 if confidence == _PROVEN else 3
+            return Match(NAME, "drone", confidence, evidence, carriers * SPACING_HZ, offset_hz, bursts_needed)
     return None
 
 
-def _is_in_step_with_a_cell(air: Air, burst: Burst, symbols: Symbols) -> bool:
-    theirs_s = neighbouring_prefix_s(air, burst)
-    return theirs_s is not None and abs(math.remainder(theirs_s - symbols.prefix_start_s, LTE_LIKE.symbol_s)) < 6e-6
+def _cell_in_step(air: Air, burst: Burst, symbols: Symbols) -> Symbols | None:
+    cell = neighbouring_cell(air, burst)
+    if cell and abs(math.remainder(cell.prefix_start_s - symbols.prefix_start_s, LTE_LIKE.symbol_s)) < _IN_STEP_S:
+        return cell
+    return None
+
+
+def _has_borrowed_prefix(air: Air, burst: Burst, symbols: Symbols) -> bool:
+    """Whether the prefix is a cell's, which shows it more clearly outside the band. A drone's own image does not."""
+    cell = inside(DRONE_BANDS_HZ, burst.frequency_hz, 0.8 * burst.bandwidth_hz) and _cell_in_step(air, burst, symbols)
+    return bool(cell and cell.prefix.correlation > symbols.prefix.correlation + 0.05)
 
 
 def _by_band(air: Air, burst: Burst, symbols: Symbols) -> Match | None:
@@ -81,7 +110,7 @@ def _by_band(air: Air, burst: Burst, symbols: Symbols) -> Match | None:
     if wraps or not inside(DRONE_BANDS_HZ, burst.frequency_hz, burst.bandwidth_hz) or cellular_sign(symbols):
         return None
     for carriers in MODES_MHZ:
-        if 0.8 < symbols.carrier_count / carriers < 1.15 and not _is_in_step_with_a_cell(air, burst, symbols):
+        if 0.8 < symbols.carrier_count / carriers < 1.15 and not _cell_in_step(air, burst, symbols):
             hint = "It lies wholly in a drone band and shows no cellular pilots, but no DJI reference was seen"
             return Match(NAME, "drone", 0.7, (LTE_LIKE.evidence, hint), carriers * SPACING_HZ, bursts_needed=3)
     return None
@@ -109,9 +138,11 @@ def recognise(air: Air, bursts: list[Burst]) -> None:
             read_symbols(air, burst, LTE_LIKE, _CONFIRM_SYMBOLS).has_prefix or _read(air, burst).has_prefix
         ):
             burst.match = sibling.match
-        elif (symbols := _read(air, burst)).has_prefix and (match := _by_references(burst, symbols)):
-            burst.match = match
-            proven.append(burst)
+        elif (symbols := _read(air, burst)).has_prefix:
+            match = _by_references(burst, symbols)
+            if match and not _has_borrowed_prefix(air, burst, symbols):
+                burst.match = match
+                proven.append(burst)
 
 
 def look_again(air: Air, bursts: list[Burst]) -> None:
