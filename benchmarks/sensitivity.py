@@ -127,10 +127,11 @@ if __name__ == "__main__":
     parser.add_argument("--picture", default="sensitivity.png")
     options = parser.parse_args()
     with Workers(count=options.workers) as pool:
-        for target in targets() if options.trials else ():
+        for index, target in enumerate(targets() if options.trials else ()):
             line = "{} {}, {:+} dB, {}".format(*target)
             if options.only in line:
-                found = sum(pool.map(target_trial, [(*target, options.seed + n) for n in range(options.trials)]))
+                first = options.seed + 1000 * index  # or every line would meet the same fades
+                found = sum(pool.map(target_trial, [(*target, first + n) for n in range(options.trials)]))
                 print(f"{line:<62} {found} of {options.trials}", flush=True)
         if options.curve_trials:
             draw_curves(pool, range(options.seed, options.seed + options.curve_trials), options.picture)

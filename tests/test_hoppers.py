@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import skysift
 from skysift import Scene, Signal
 from skysift.core.bursts import Burst
-from skysift.emitters.rhythm import chance_of, explained_by, find_beat
+from skysift.emitters.rhythm import Rival, chance_of, explained_by, find_beat
 from skysift.links import LINKS
 from skysift.links.hopping import Rhythm
 from skysift.links.lora import Chirps
@@ -153,4 +153,4 @@ def test_a_beat_is_found_through_gaps_and_strays(period_s, error, seed):
 def test_the_chance_of_a_beat_is_the_binomial_tail():
     assert chance_of(4, 4, 0.1) == pytest.approx(1e-3)
     assert chance_of(3, 4, 0.1) == pytest.approx(3 * 0.01 * 0.9 + 1e-3)
-    assert explained_by(np.arange(20), 7.5e-3, 625e-6, 6e-4) == 20
+    assert explained_by(np.arange(20), 7.5e-3, 0, Rival(625e-6, 6e-4)) == 20

@@ -17,7 +17,7 @@ from skysift.dsp.jit import kernel
 ROW, ROW_END, BIN, WIDTH = range(4)
 """The columns of an array of boxes. Bins, a power of two in number, wrap: BIN + WIDTH may pass the band's edge."""
 
-SEED_TILES = ((32, 4), (64, 16), (192, 2))
+SEED_TILES = ((32, 4), (64, 16), (384, 2))
 """Frames and bins of the tiles that are tested: for most bursts, for wide and weak ones, and for slow FSK."""
 SEED_FALSE_ALARM_RATE = 1e-6
 LEAST_EVIDENCE_NATS = 30.0

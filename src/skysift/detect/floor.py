@@ -133,13 +133,16 @@ class NoiseFloor:
         self.power: Floats = np.ones(grid.bins, np.float32)
         self.spurs: Mask = np.zeros(grid.bins, np.bool_)
         self.without_spurs: Floats = self.power
+        self._around = self.power
 
     def learn(self, power: Floats) -> None:
         mean, frames = self._estimate(power)
         if not frames.any():
             return
-        self._keep_out_narrow_packets(mean, power)
         error = np.sqrt(1 / np.maximum(frames, 1) + 1 / np.maximum(self.frames, 1))
+        around = running_median(mean, 10)
+        self._keep_out_narrow_packets(mean, around, power)
+        self._doubt_narrow_rises(mean, around, 1.05 + 4 * error, len(power))
         steady = np.abs(mean - self._mean) < (3.5 * error + 0.02) * np.minimum(mean, self._mean)
         remembered = np.where(steady, np.minimum(self.frames, _MEMORY_FRAMES), np.float32(0))
         self.frames = remembered + frames
@@ -149,22 +152,25 @@ class NoiseFloor:
         least = max(float(self._mean.max()) / _DYNAMIC_RANGE, 1e-36)
         self.power = np.maximum(np.maximum(self._mean, running_median(self._mean, 2)), np.float32(least))
         self.without_spurs = np.maximum(running_median(self._mean, 4), np.float32(least))
-        self.spurs = self.power > _SPUR_RATIO * running_median(self.power, 10)
+        self._around = running_median(self.power, 10)
+        self.spurs = self.power > _SPUR_RATIO * self._around
 
-    def _keep_out_narrow_packets(self, mean: Floats, power: Floats) -> None:
+    def _keep_out_narrow_packets(self, mean: Floats, around: Floats, power: Floats) -> None:
         """A long packet in a bin or two hardly moves its group, and would pass for a spur. A spur never pauses."""
-        around = running_median(mean, 10)
         narrow = mean > _SPUR_RATIO * around
         tile_rows = self._grid.rows_for(2 * _TILE_FRAMES)
-        self._risen_rows[~narrow] = 0
         if not narrow.any() or len(power) < 8 * tile_rows:
             return
         tiles = power[: len(power) // tile_rows * tile_rows, narrow].reshape(-1, tile_rows, narrow.sum()).mean(axis=1)
         heard = tiles[tiles.any(axis=1)]
         lowest = np.maximum(heard.min(axis=0, initial=np.inf), around[narrow])
         mean[narrow] = np.where(lowest < 0.35 * mean[narrow], lowest, mean[narrow])
-        risen = narrow & (mean > _SPUR_RATIO * self._mean) & (self.frames > 0) & (around < _SPUR_RATIO * self._mean)
-        self._risen_rows[risen] += len(power)
+
+    def _doubt_narrow_rises(self, mean: Floats, around: Floats, least_rise: Floats, row_count: int) -> None:
+        """A packet may outlast a chunk, so a few bins that rise alone keep their old floor for a while."""
+        risen = (mean > least_rise * np.maximum(around, self._mean)) & (around < least_rise * self._around)
+        risen &= self.frames > 0
+        self._risen_rows = np.where(risen, self._risen_rows + row_count, 0)
         new = risen & (self._risen_rows * self._grid.row_s < _NEW_SPUR_AFTER_S)
         mean[new] = self._mean[new]
 

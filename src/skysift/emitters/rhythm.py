@@ -31,6 +31,15 @@ class Beat(NamedTuple):
     periods_tried: int
 
 
+class Rival(NamedTuple):
+    """The clock of another kind of transmitter."""
+
+    cycle_s: float
+    accuracy: float
+    sources: int = 3
+    """How many may be on it at once."""
+
+
 def edge_slack_s(burst: Burst) -> float:
     """How far off a box's start may be: the time that its signal takes to tell itself from noise."""
     level = 10 ** ((burst.snr_db or 0) / 10)
@@ -76,21 +85,21 @@ def chance_of(hits: int, count: int, share: float) -> float:
     return float(bdtrc(hits - 2, count - 1, min(share, 1))) if hits > 1 else 1.0
 
 
-def explained_by(ticks: Ints, period_s: float, clock_s: float, accuracy: float) -> int:
-    """How many ticks are no news if up to three transmitters run on another clock.
+def explained_by(ticks: Ints, period_s: float, doubt: float, rival: Rival) -> int:
+    """How many ticks are no news if a rival is on the air. `doubt` is the share by which the period may be off.
 
     Where m periods make a whole number of its cycles, each such transmitter can supply every m-th tick.
     """
     span = int(np.ptp(ticks))
     multiples = np.arange(1, max(3, span // 2, min(span, _FEW_PERIODS)) + 1)
-    cycles = multiples * (period_s / clock_s)
-    multiples = multiples[np.abs(cycles - np.rint(cycles)) < accuracy * cycles]
+    cycles = multiples * (period_s / rival.cycle_s)
+    multiples = multiples[np.abs(cycles - np.rint(cycles)) < (rival.accuracy + doubt) * cycles]
     if not len(multiples):
         return 0
     if multiples[0] < 3:
         return len(ticks)
     shape = len(multiples), int(multiples[-1])
     places = ticks % multiples[:, None] + shape[1] * np.arange(shape[0])[:, None]
-    supplied = np.sort(np.bincount(places.ravel(), minlength=math.prod(shape)).reshape(shape), axis=1)[:, -3:]
-    supplied[multiples == 3, 0] = 0  # or no link with such a period could ever be proven
-    return int((supplied - 1).clip(0).sum(axis=1).max())
+    supplied = np.sort(np.bincount(places.ravel(), minlength=math.prod(shape)).reshape(shape), axis=1)[:, ::-1]
+    supplied[multiples == 3, 2] = 0  # or no link with such a period could ever be proven
+    return int((supplied[:, : rival.sources] - 1).clip(0).sum(axis=1).max())

@@ -5,7 +5,9 @@ A packet that is not heard only leaves a tick empty, so a receiver needs no more
 
 import math
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from skysift.emitters.emitter import position_hz
 from skysift.emitters.rhythm import (
     BLUETOOTH_SLOT_S,
     Beat,
+    Rival,
     chance_of,
     edge_slack_s,
     explained_by,
@@ -34,18 +37,17 @@ _MEMORY_S = 2.0
 _MEMORY_PACKETS = 600
 _MOST_PERIODS = 250
 _MOST_ALIKE = 64
-_FEWEST_ALIKE = 5
+_FEWEST_ALIKE = 4
 _WIDEST_HZ = 2.4e6
 _TOUCHING_S = 0.15e-3
 _SUBFRAME_S = 1e-3
 
-_EVERYWHERE = ((15e-3 / 26, 1e-4),)  # GSM's slots
-_AT_2400_MHZ = (
-    (BLUETOOTH_SLOT_S, 7e-4),  # Bluetooth LE times its connections by a sleep clock, good to 500 ppm
-    (1 / 100, 6e-3),  # an oven follows the mains
-    (1 / 120, 6e-3),
-)
-"""The clocks of other things that hop or seem to: each one's cycle and accuracy."""
+_GSM_CLOCK = Rival(15e-3 / 26, 1e-4)
+_BLUETOOTH_CLOCK = Rival(BLUETOOTH_SLOT_S, 7e-4)  # Bluetooth LE times its connections by a sleep clock, to 500 ppm
+_OVEN_CLOCKS = (Rival(1 / 100, 6e-3, 2), Rival(1 / 120, 6e-3, 2))  # the rise and the fall of each pulse of the mains
+_LONGEST_BLUETOOTH_S = 5 * BLUETOOTH_SLOT_S
+_NARROWEST_BLUETOOTH_HZ = 0.45e6  # of a box that stands clear of the noise
+_CLEAR_DB = 2.0
 
 
 class Rhythm(NamedTuple):
@@ -54,6 +56,8 @@ class Rhythm(NamedTuple):
     """The share by which one transmitter's period may differ from another's."""
     packets_per_hop: int = 1
     fewest_channels: int = 3
+    twin_s: float | None = None
+    """From one packet's start to the other's, for a link that sends two in each period."""
 
 
 class Run(NamedTuple):
@@ -110,6 +114,18 @@ def is_on_subframes(anchor: Burst, period_s: float) -> bool:
     return whole and fills_slots and not inside(DRONE_BANDS_HZ, anchor.frequency_hz)
 
 
+def _rival_clocks(anchor: Burst, packets: list[Burst]) -> Iterator[Rival]:
+    """Those of other things that hop or seem to, and could have sent these packets."""
+    if not inside(DRONE_BANDS_HZ, anchor.frequency_hz):
+        yield _GSM_CLOCK
+    if (anchor.frequency_hz or math.inf) > 2e9:
+        yield from _OVEN_CLOCKS
+        widths_hz = [packet.bandwidth_hz for packet in packets if (packet.snr_db or 0) > _CLEAR_DB]
+        too_narrow = len(widths_hz) >= 3 and median(widths_hz) < _NARROWEST_BLUETOOTH_HZ
+        if anchor.duration_s < _LONGEST_BLUETOOTH_S and not too_narrow:
+            yield _BLUETOOTH_CLOCK
+
+
 def _chance(run: Run, beat: Beat, count: int, rhythm: Rhythm) -> float:
     """That unrelated packets, or a few of the transmitters that look like hoppers, would make this beat."""
     anchor, packets = run.anchor, [run.packets[index] for index in beat.members.tolist()]
@@ -123,20 +139,42 @@ def _chance(run: Run, beat: Beat, count: int, rhythm: Rhythm) -> float:
             return 1.0
         # A stay on one channel counts once: Bluetooth LE sends trains of packets at any spacing.
         ticks = beat.ticks[np.append(True, ~stays & (steps > 0))]
-        clocks = _EVERYWHERE + (_AT_2400_MHZ if (anchor.frequency_hz or math.inf) > 2e9 else ())
         # The period is only as sure as the middle half of the ticks makes it, since those at the ends may be strays.
         doubt = run.slack_s / (beat.period_s * max(1, ticks[3 * len(ticks) // 4] - ticks[len(ticks) // 4]))
-        explained = max(explained_by(ticks, beat.period_s, cycle_s, accuracy + doubt) for cycle_s, accuracy in clocks)
+        explained = max(explained_by(ticks, beat.period_s, doubt, rival) for rival in _rival_clocks(anchor, packets))
         discounted = len(packets) - len(ticks) + explained
         if is_on_subframes(anchor, beat.period_s):
             share = max(share, _SUBFRAME_S / beat.period_s)
     return chance_of(len(packets) - discounted, count - discounted, share)
 
 
+def _without_twins(run: Run, twin_s: float) -> Run:
+    """One packet for each period: the first or second, as the anchor is."""
+    gaps_s = run.times_s[:, None] - run.times_s
+    follows = np.abs(gaps_s - twin_s) < 2 * run.slack_s
+    anchor_follows = follows[run.packets.index(run.anchor)].any()
+    kept = np.flatnonzero(~follows.any(axis=0 if anchor_follows else 1))
+    return run._replace(packets=[run.packets[index] for index in kept.tolist()], times_s=run.times_s[kept])
+
+
 def prove(run: Run, rhythm: Rhythm, periods_tried: int = 0) -> Proof | None:
     """`periods_tried` is for a period that was itself drawn from the packets."""
     first = int(np.searchsorted(run.times_s, -_MOST_PERIODS * rhythm.period_s))
     run = run._replace(packets=run.packets[first:], times_s=run.times_s[first:])
+    run = _without_twins(run, rhythm.twin_s) if rhythm.twin_s else run
+    if (proof := _prove(run, rhythm, periods_tried)) or periods_tried:
+        return proof
+    looser_s = _looser_slack_s(run)
+    return _prove(run._replace(slack_s=looser_s), rhythm, 0) if looser_s > 2 * run.slack_s else None
+
+
+def _looser_slack_s(run: Run) -> float:
+    """Other packets may have faded more than the anchor; and a slow chirp's box starts only once it has risen."""
+    weakest_s, clue = max(map(edge_slack_s, run.packets), default=0), run.anchor.clue
+    return max(min(weakest_s, 3 * run.slack_s), clue.symbol_s / 7 if isinstance(clue, Chirps) else 0)
+
+
+def _prove(run: Run, rhythm: Rhythm, periods_tried: int) -> Proof | None:
     beat = find_beat(run.times_s, rhythm.period_s, rhythm.spread, run.slack_s)
     hits, count, tries = len(beat.members), len(run.packets), max(beat.periods_tried, periods_tried)
     if tries * chance_of(hits, count, 2 * run.slack_s / beat.period_s) > _GREATEST_CHANCE:
@@ -162,10 +200,12 @@ class History:
         slack_s = edge_slack_s(anchor)
         packets: list[Burst] = []
         alike = (packet for packet in self._packets if _are_alike(anchor, packet, slack_s))
-        for packet in sorted(alike, key=lambda packet: packet.start_s):
-            # The rest of a packet that the end of a chunk cut in two is no packet.
-            if not (packets and _continues(packets[-1], packet)):
-                packets.append(packet)
+        previous = None
+        for piece in sorted(alike, key=attrgetter("start_s")):
+            # A fade or the end of a chunk may have cut a packet up, and only its first piece keeps time.
+            if not (previous and _continues(previous, piece)):
+                packets.append(piece)
+            anchor, previous = packets[-1] if piece is anchor else anchor, piece
         packets = packets[-_MOST_ALIKE:]
         if len(packets) < _FEWEST_ALIKE or anchor not in packets:
             return None

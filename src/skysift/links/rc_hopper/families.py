@@ -28,8 +28,6 @@ class Mode(NamedTuple):
     packet_s: float
     rhythm: Rhythm
     channels: int
-    starts_s: tuple[float, ...] = (0.0,)
-    """Of the packets in one period."""
     listens_every: int = 0
     """Every so many periods it sends nothing, and waits for telemetry."""
 
@@ -49,9 +47,9 @@ MODES = {
     "frsky-d8": Mode("FrSky", "D8", Fsk(31e3, 31.7e3), 6.7e-3, Rhythm(9e-3), 47, listens_every=4),
     "flysky-afhds": Mode("FlySky", "AFHDS", Fsk(500e3, 186e3), 0.5e-3, Rhythm(1.51e-3, 2e-2), 16),
     "flysky-afhds2a": Mode("FlySky", "AFHDS 2A", Fsk(500e3, 186e3), 1.3e-3, Rhythm(3.85e-3), 16),
-    "spektrum-dsmx": Mode("Spektrum", "DSMX at 11 ms", _DSMX, 1.4e-3, Rhythm(11e-3), 23, (0, 4.01e-3)),
-    "spektrum-dsmx-22ms": Mode("Spektrum", "DSMX at 22 ms", _DSMX, 1.4e-3, Rhythm(22e-3), 23, (0, 4.01e-3)),
-    "futaba-sfhss": Mode("Futaba", "S-FHSS", Fsk(128.1e3, 38.1e3), 1.4e-3, Rhythm(6.8e-3), 30, (0, 1.625e-3)),
+    "spektrum-dsmx": Mode("Spektrum", "DSMX at 11 ms", _DSMX, 1.4e-3, Rhythm(11e-3, twin_s=4.01e-3), 23),
+    "spektrum-dsmx-22ms": Mode("Spektrum", "DSMX at 22 ms", _DSMX, 1.4e-3, Rhythm(22e-3, twin_s=4.01e-3), 23),
+    "futaba-sfhss": Mode("Futaba", "S-FHSS", Fsk(128.1e3, 38.1e3), 1.4e-3, Rhythm(6.8e-3, twin_s=1.625e-3), 30),
     "crossfire": Mode("TBS Crossfire", "at 150 Hz", Fsk(85e3, 42.3e3), 2.8e-3, Rhythm(1 / 150), 50),
     "elrs-flrc-1000hz": _elrs("2.4 GHz FLRC at 1000 Hz", _FLRC, 389, 1000, 2),
     "elrs-flrc-500hz": _elrs("2.4 GHz FLRC at 500 Hz", _FLRC, 389, 2000, 2),

@@ -32,10 +32,11 @@ def transmit(rng: np.random.Generator, mode: Mode, heard: float = 1.0) -> Iterat
     """`heard` is the share of its channels that lie in the receiver's band."""
     period_s = mode.rhythm.period_s * (1 + rng.uniform(-_CLOCK_ERROR, _CLOCK_ERROR))
     hops = rng.permutation(mode.channels) / (heard * (mode.channels - 1))
+    starts_s = (0.0, mode.rhythm.twin_s) if mode.rhythm.twin_s else (0.0,)
     for index, tick in enumerate(count(int(rng.integers(mode.rhythm.packets_per_hop)))):
         if mode.listens_every and (index + 1) % mode.listens_every == 0:
             continue
-        for number, start_s in enumerate(mode.starts_s, tick * len(mode.starts_s)):
+        for number, start_s in enumerate(starts_s, tick * len(starts_s)):
             if (hop := hops[number // mode.rhythm.packets_per_hop % mode.channels]) <= 1:
                 start_s += index * period_s + abs(rng.normal(0, _JITTER_S))
                 yield Transmission(start_s, *_packet(rng, mode), mode.modulation.bandwidth_hz, hop)
