@@ -14,7 +14,6 @@ from skysift.dsp.bits import bytes_of
 from skysift.links import bluetooth
 from skysift.links.bluetooth import adverts, classic, low_energy
 from skysift.links.bluetooth.generate import send
-from skysift.links.receiver import receiver_of
 from skysift.measure.air import Air
 from skysift.messages import ble
 
@@ -44,7 +43,7 @@ def test_a_real_classic_packet_beside_the_mavic():
 def test_a_real_advert_passes_its_crc_but_is_no_drone(monkeypatch):
     """It leaked into an LTE recording, mirrored, from channel 37."""
     samples, rate_hz = load_capture("ambient/lte-fdd-20mhz.cs8")
-    receiver = receiver_of(Air.of(samples, rate_hz), 4e6, 0.55e6, 8)
+    receiver = Air.of(samples, rate_hz).receiver(4e6, 0.55e6, 8)
     start = adverts.find_start(receiver, 10.0e-3, 10.2e-3, 6.9e6, coded=False)
     assert start.mirrored
     assert adverts.read_legacy(receiver, start) is None

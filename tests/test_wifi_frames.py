@@ -14,10 +14,10 @@ from skysift.dsp.bits import bytes_of
 from skysift.dsp.tuner import resample
 from skysift.links import wifi as link
 from skysift.links.link import Transmission
-from skysift.links.receiver import receive, receiver_of
 from skysift.links.wifi import dsss, recognise
 from skysift.links.wifi.generate import data_frame, send
 from skysift.measure.air import Air
+from skysift.measure.receiver import receive
 from skysift.messages import wifi
 from skysift.messages.makers import load_makers
 
@@ -69,7 +69,7 @@ def test_matlabs_beacon_is_a_drone_only_if_the_users_table_says_so(tmp_path):
 def test_a_real_802_11b_header():
     """The Mavic's recording ends in the first 215 µs of a probe response at 1 Mbit/s."""
     samples, rate_hz = load_capture("drone/mavic-air-2.cf32")
-    receiver = receiver_of(Air.of(samples, rate_hz), 20e6, 16e6, 16)
+    receiver = Air.of(samples, rate_hz).receiver(20e6, 16e6, 16)
     found, start, apart_hz = dsss.find_code(receive(receiver, 4.296e-3, 11.2e6, dsss.SEARCH_SAMPLES))
     assert found
     end, bits, _ = dsss.read_dsss(receive(receiver, 4.296e-3 + start / 20e6, 11.2e6 + apart_hz, 4200))

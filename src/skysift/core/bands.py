@@ -13,3 +13,8 @@ def inside(bands: Iterable[Band], frequency_hz: float | None, bandwidth_hz: floa
     return frequency_hz is not None and any(
         low <= frequency_hz - bandwidth_hz / 2 and frequency_hz + bandwidth_hz / 2 <= high for low, high in bands
     )
+
+
+def touches(bands: Iterable[Band], frequency_hz: float | None, bandwidth_hz: float) -> bool:
+    """Whether any of it does."""
+    return inside(bands, frequency_hz, -bandwidth_hz)

@@ -1,11 +1,15 @@
 """Between OFDM samples and carriers. Carriers run from the lowest frequency up, with zero in the middle."""
 
+import cmath
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import scipy.fft
 
-from skysift.core.arrays import Array, Complex
+from skysift.core.arrays import Array, Complex, Ints
+from skysift.dsp.fft import fft_in_place
+from skysift.dsp.jit import kernel
 
 
 def modulate(carriers: Array, fft_size: int, prefixes: Sequence[int]) -> Complex:
@@ -18,13 +22,24 @@ def modulate(carriers: Array, fft_size: int, prefixes: Sequence[int]) -> Complex
     return np.concatenate([part for pair in parts for part in pair])
 
 
-def demodulate(samples: Complex, starts: Array, fft_size: int, count: int, offset_carriers: float) -> Complex:
+@kernel
+def demodulate(samples: Complex, starts: Ints, fft_size: int, count: int, offset_carriers: float) -> Complex:
     """The middle `count` carriers of the FFT window at each start, less a frequency offset."""
-    turn = -2j * np.pi * offset_carriers / fft_size
-    windows = np.lib.stride_tricks.sliding_window_view(samples, fft_size)[starts]
-    windows *= np.exp(turn * np.arange(fft_size)).astype(np.complex64)
-    carriers: Complex = scipy.fft.fft(windows, overwrite_x=True)[:, np.arange(count) - count // 2]
-    carriers *= np.exp(turn * starts[:, None]).astype(np.complex64)
+    turn = -2 * math.pi * offset_carriers / fft_size
+    phasors, phasor, step = np.empty(fft_size, np.complex64), 1 + 0j, cmath.exp(1j * turn)
+    for n in range(fft_size):
+        phasors[n], phasor = phasor, phasor * step
+    windows = np.zeros((len(starts), fft_size), np.complex64)
+    for row, start in enumerate(starts):
+        source, window = samples[start : start + fft_size], windows[row]
+        first = np.complex64(cmath.exp(1j * turn * start))
+        for n in range(len(source)):
+            window[n] = source[n] * (phasors[n] * first)
+    fft_in_place(windows)
+    carriers, below = np.empty((len(starts), count), np.complex64), count // 2
+    for row in range(len(starts)):
+        for k in range(count):
+            carriers[row, k] = windows[row, k - below]  # a negative index counts from the end
     return carriers
 
 

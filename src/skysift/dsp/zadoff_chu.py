@@ -8,7 +8,9 @@ from functools import lru_cache
 import numpy as np
 import scipy.fft
 
-from skysift.core.arrays import Complex
+from skysift.core.arrays import Complex, Doubles
+from skysift.dsp.fft import fft_in_place
+from skysift.dsp.jit import kernel
 
 _PATHS = 6  # delays that a channel's energy is expected to fall in
 _PROPOSAL_NATS = 2.2  # times the largest value that noise gives on average
@@ -29,36 +31,126 @@ class Reference:
     """By length, for those of the lengths tried that fit exactly."""
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=16)
+def _phasors(length: int) -> Complex:
+    phasors: Complex = np.exp(-2j * np.pi / length * np.arange(length)).astype(np.complex64)
+    return phasors
+
+
+@kernel
+def _sequences(phasors: Complex, first_root: int, root_count: int, count: int) -> Complex:
+    length, sequences = len(phasors), np.empty((root_count, count), np.complex64)
+    for row in range(root_count):
+        root, step, at = (first_root + row) % length, 0, 0
+        for n in range(count):
+            sequences[row, n] = phasors[at]
+            step += root - length * (step + root >= length)
+            at += step - length * (at + step >= length)
+    return sequences
+
+
 def zadoff_chu(root: int, length: int, count: int | None = None) -> Complex:
     """exp(-j pi root n (n + 1) / length), carried on round to `count` values."""
-    n = np.arange(count or length)
-    sequence: Complex = np.exp(-1j * np.pi / length * (root * n * (n + 1) % (2 * length))).astype(np.complex64)
-    sequence.flags.writeable = False
+    sequence: Complex = _sequences(_phasors(length), root, 1, count or length)[0]
     return sequence
 
 
+@kernel
 def limited(carriers: Complex) -> Complex:
     """At unit power in each row, with any tone cut down to the size of a strong carrier."""
-    size = np.abs(carriers)
-    limit = 2 * size.mean(axis=-1, keepdims=True) + np.float32(1e-20)
-    scale = 1 / np.maximum(size, limit)
-    power = ((size * scale) ** 2).mean(axis=-1, keepdims=True)
-    result: Complex = carriers * (scale / np.sqrt(power + np.float32(1e-20)))
+    count = carriers.shape[1]
+    result, sizes = np.empty(carriers.shape, np.complex64), np.empty(count, np.float32)
+    for index in range(len(carriers)):
+        row, out, limit, power = carriers[index], result[index], np.float32(1e-20), np.float32(1e-20)
+        for k in range(count):
+            sizes[k] = math.sqrt(row[k].real ** 2 + row[k].imag ** 2)
+            limit += sizes[k] * np.float32(2 / count)
+        for k in range(count):
+            power += min(sizes[k] / limit, np.float32(1)) ** 2
+        gain = np.float32(math.sqrt(count / power))
+        for k in range(count):
+            scale = gain / max(sizes[k], limit)
+            out[k] = complex(row[k].real * scale, row[k].imag * scale)
     return result
 
 
+@kernel
+def unit_steps(carriers: Complex, size: int) -> Complex:
+    """Each carrier's turn from the one before, in rows padded to `size`.
+
+    All weigh alike, or a loud, narrow chirp such as LoRa's would speak for the whole channel.
+    """
+    steps = np.zeros((len(carriers), size), np.complex64)
+    for index in range(len(carriers)):
+        row, out = carriers[index], steps[index]
+        for k in range(np.uint64(len(row) - 1)):
+            step = row[k + np.uint64(1)] * row[k].conjugate()
+            scale = np.float32(1) / np.float32(math.sqrt(step.real**2 + step.imag**2 + np.float32(1e-30)))
+            out[k] = complex(step.real * scale, step.imag * scale)
+    return steps
+
+
+@kernel
+def _strongest_tones(steps: Complex) -> Doubles:
+    """Each row's highest peak, and its frequency in cycles a carrier."""
+    fft_in_place(steps)
+    tones = np.zeros((len(steps), 2))
+    for index, row in enumerate(steps):
+        best, best_at = np.float32(0), 0
+        for k in range(len(row)):
+            power = row[k].real ** 2 + row[k].imag ** 2
+            if power > best:
+                best, best_at = power, k
+        tones[index, 0], tones[index, 1] = math.sqrt(best), best_at / len(row)
+    return tones
+
+
+@kernel
+def _share_of_strongest(response: Complex) -> float:
+    strongest, total = np.zeros(_PATHS, np.float32), np.float32(1e-20)  # in rising order
+    for value in response:
+        power = value.real**2 + value.imag**2
+        total += power
+        place = 0
+        while place < _PATHS and power > strongest[place]:
+            strongest[max(place - 1, 0)] = strongest[place]
+            strongest[place] = power
+            place += 1
+    return float(strongest.sum() / total)
+
+
+@kernel
 def coherent_share(carriers: Complex, sequences: Complex) -> tuple[int, float]:
     """Which sequence packs most of the carriers' power into a few delays, and that share of it."""
-    count = carriers.shape[-1]
-    delays = np.abs(scipy.fft.fft(carriers * sequences.conj())) ** 2
-    shares = np.partition(delays, -_PATHS)[:, -_PATHS:].sum(axis=1) / (delays.sum(axis=1) + 1e-20)
-    best = int(shares.argmax())
+    delays = np.empty_like(sequences)
+    for row in range(len(sequences)):
+        for k in range(len(carriers)):
+            delays[row, k] = carriers[k] * sequences[row, k].conjugate()
+    fft_in_place(delays)
+    best, best_share = 0, 0.0
+    for row in range(len(delays)):
+        share = _share_of_strongest(delays[row])
+        if share > best_share:
+            best, best_share = row, share
     # Where the power sits on part of the carriers, fewer of them are independent.
-    power = np.abs(carriers) ** 2
-    count = min(count, max(2 * _PATHS, int(2 * power.sum() ** 2 / (power @ power + 1e-20))))
+    total, squares = 0.0, 1e-20
+    for value in carriers:
+        power = value.real**2 + value.imag**2
+        total, squares = total + power, squares + power**2
+    count = min(len(carriers), max(2 * _PATHS, int(2 * total**2 / squares)))
     by_chance = (_PATHS * math.log(count / _PATHS) + _PATHS + _CONFIRMATION_NATS) / count
-    return best, float(shares[best]) if shares[best] > by_chance else 0.0
+    return best, best_share if best_share > by_chance else 0.0
+
+
+def _root(carriers: Complex, slope: float, length: int, coherence: float) -> int | None:
+    """The root near the slope that fits exactly, if one does."""
+    count = scipy.fft.prev_fast_len(len(carriers))
+    nearest, reach = round(slope * length), math.ceil(0.3 * length / count)
+    best, share = coherent_share(carriers[:count], _sequences(_phasors(length), nearest - reach, 2 * reach + 1, count))
+    root = (nearest - reach + best) % length
+    # A small root on few carriers lasts only a moment, and so fits a click, such as another burst's edge.
+    lasts = min(root, length - root) * count / length
+    return root if lasts > 0.4 and share > 0.45 * coherence else None
 
 
 def find_references(carriers: Complex, lengths: Sequence[int]) -> list[Reference]:
@@ -68,28 +160,15 @@ def find_references(carriers: Complex, lengths: Sequence[int]) -> list[Reference
     That proposes a root. Only the right length then gives a sharp impulse response.
     """
     count = carriers.shape[1]
-    steps = carriers[:, 1:] * carriers[:, :-1].conj()
-    steps /= np.abs(steps) + np.float32(1e-20)  # or a loud, narrow chirp such as LoRa's would speak for all carriers
-    size = scipy.fft.next_fast_len(3 * count)
-    tones = np.abs(scipy.fft.fft(steps, size))
-    peaks = tones.max(axis=1)
-    nats = peaks**2 / ((np.abs(steps) ** 2).sum(axis=1) + 1e-20)
+    tones = _strongest_tones(unit_steps(carriers, scipy.fft.next_fast_len(3 * count))).tolist()
     # Data with some pattern in it also makes a tone, but a weaker one than the references beside it.
-    proposed = (nats > _PROPOSAL_NATS * math.log(count)) & (
-        peaks > max(0.4 * peaks.max(initial=0), _LEAST_COHERENCE * count)
-    )
+    highest = max((peak for peak, _ in tones), default=0)
+    least = max(math.sqrt(_PROPOSAL_NATS * math.log(count) * (count - 1)), 0.4 * highest, _LEAST_COHERENCE * count)
     references = []
-    for symbol in np.flatnonzero(proposed).tolist():
-        slope, coherence = -int(tones[symbol].argmax()) / size % 1, float(peaks[symbol]) / count
-        roots = {}
-        for length in lengths:
-            nearest, reach = round(slope * length), math.ceil(0.3 * length / count)
-            near = [root % length for root in range(nearest - reach, nearest + reach + 1)]
-            best, share = coherent_share(carriers[symbol], np.stack([zadoff_chu(root, length, count) for root in near]))
-            # A small root on few carriers lasts only a moment, and so fits a click, such as another burst's edge.
-            lasts = min(near[best], length - near[best]) * count / length
-            if lasts > 0.4 and share > 0.45 * coherence:
-                roots[length] = near[best]
-        if roots or min(slope, 1 - slope) * count > 1:
-            references.append(Reference(symbol, slope, float(peaks[symbol]), roots))
+    for symbol, (peak, cycles) in enumerate(tones):
+        if peak > least:
+            slope = -cycles % 1
+            roots = {one: root for one in lengths if (root := _root(carriers[symbol], slope, one, peak / count))}
+            if roots or min(slope, 1 - slope) * count > 1:
+                references.append(Reference(symbol, slope, peak, roots))
     return references

@@ -20,7 +20,7 @@ from skysift.links import (
     wifi,
     zigbee,
 )
-from skysift.links.link import Link, Recogniser
+from skysift.links.link import Recogniser
 from skysift.links.neighbours import split_neighbours
 from skysift.measure.air import Air
 
@@ -46,20 +46,20 @@ LINKS = {
 }
 
 
-def _offer(air: Air, bursts: list[Burst], recognisers: Iterable[tuple[Link, Recogniser | None]]) -> list[Burst]:
+def _offer(air: Air, bursts: list[Burst], recognisers: Iterable[Recogniser | None]) -> list[Burst]:
     unnamed = [burst for burst in bursts if burst.match is None]
     count = len(unnamed)
-    for link, recognise in recognisers:
+    for recognise in recognisers:
         if recognise and unnamed:
-            # A Wi-Fi preamble in a box that louder frames cross is most likely theirs.
-            recognise(air, [burst for burst in unnamed if not burst.crossed] if link is wifi.LINK else unnamed)
+            recognise(air, unnamed)
             unnamed = [burst for burst in unnamed if burst.match is None]
     return mend(bursts, air.sample_rate_hz) if len(unnamed) < count else bursts
 
 
 def name_bursts(air: Air, bursts: list[Burst]) -> list[Burst]:
     """The bursts, less those that were pieces of others, with `match` set on all that a link recognises."""
-    bursts = split_neighbours(air, _offer(air, bursts, ((link, link.recognise) for link in LINKS.values())))
+    cellular.name_known(air, bursts)
+    bursts = split_neighbours(air, _offer(air, bursts, (link.recognise for link in LINKS.values())))
     # Backwards, so that a cell takes its many fragments before a drone link is guessed or Wi-Fi is sought in them.
-    bursts = _offer(air, bursts, ((link, link.look_again) for link in reversed(LINKS.values())))
+    bursts = _offer(air, bursts, (link.look_again for link in reversed(LINKS.values())))
     return sorted(bursts, key=attrgetter("start_s"))

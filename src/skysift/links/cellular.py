@@ -9,10 +9,11 @@ import numpy as np
 import scipy.fft
 
 from skysift.core.arrays import Complex
-from skysift.core.bands import DRONE_BANDS_HZ
+from skysift.core.bands import DRONE_BANDS_HZ, touches
 from skysift.core.bursts import Burst, Match
+from skysift.dsp.jit import kernel
 from skysift.dsp.ofdm import modulate, random_qam
-from skysift.dsp.zadoff_chu import Reference, coherent_share, zadoff_chu
+from skysift.dsp.zadoff_chu import Reference, coherent_share, unit_steps, zadoff_chu
 from skysift.links.link import Link, Transmission
 from skysift.links.symbols import LTE_LIKE, Symbols, read_symbols, symbols_in
 from skysift.measure.air import Air
@@ -34,23 +35,39 @@ def is_lte_slope(reference: Reference, carrier_count: int) -> bool:
     return abs(reference.slope * 31 - round(reference.slope * 31)) / 31 < 2 / carrier_count
 
 
+@kernel
+def _best_stretch(steps: Complex, root: int) -> tuple[int, int, float]:
+    """The symbol and first carrier that turn most like the root; and that symbol's worst fit over this one."""
+    turns = np.exp(2j * np.pi * root / _SYNC_LENGTH * np.arange(steps.shape[1]))
+    running = np.zeros(steps.shape[1] + 1, np.complex128)
+    best, symbol, best_first, worst = 1e-20, 0, 0, 0.0
+    for row in range(len(steps)):
+        for k in range(steps.shape[1]):
+            running[k + 1] = running[k] + steps[row, k] * turns[k]
+        lowest = np.inf
+        for first in range(len(running) - _SYNC_LENGTH + 1):
+            total = running[first + _SYNC_LENGTH - 1] - running[first]
+            power = total.real**2 + total.imag**2
+            lowest = min(lowest, power)
+            if power > best:
+                best, symbol, best_first = power, row, first
+        worst = lowest if symbol == row else worst
+    return symbol, best_first, (worst / best) ** 0.5
+
+
 def _has_sync_signal(symbols: Symbols) -> bool:
     carriers = symbols.carriers
-    if carriers.shape[1] < _SYNC_LENGTH:
+    if carriers.shape[1] < _SYNC_LENGTH or not len(carriers):
         return False
-    steps = carriers[:, 1:] * carriers[:, :-1].conj()
-    steps /= np.abs(steps) + np.float32(1e-20)  # the middle may be faded
+    steps = unit_steps(carriers, carriers.shape[1] - 1)
     for root in _SYNC_ROOTS:
-        turn = np.exp(2j * np.pi * root / _SYNC_LENGTH * np.arange(steps.shape[1])).astype(np.complex64)
-        running = np.cumsum(np.pad(steps * turn, ((0, 0), (1, 0))), axis=1)
-        sums = np.abs(running[:, _SYNC_LENGTH - 1 :] - running[:, : 1 - _SYNC_LENGTH])
-        symbol, first = np.unravel_index(sums.argmax(), sums.shape)
+        symbol, first, worst = _best_stretch(steps, root)
         middle = abs(first + _SYNC_LENGTH / 2 - carriers.shape[1] / 2) < 40 + 0.15 * carriers.shape[1]
         # A sequence that runs across the whole channel is no synchronisation signal.
-        local = carriers.shape[1] < 1.4 * _SYNC_LENGTH or sums[symbol].min() < 0.7 * sums[symbol, first]
-        local = local and not (symbol in symbols.references and symbols.references[symbol].roots)
+        local = carriers.shape[1] < 1.4 * _SYNC_LENGTH or worst < 0.7
         found = carriers[symbol, first : first + _SYNC_LENGTH]
-        if middle and local and coherent_share(found, zadoff_chu(root, _SYNC_LENGTH)[None])[1] > 0.62:
+        fits = middle and local and coherent_share(found, zadoff_chu(root, _SYNC_LENGTH)[None])[1] > 0.62
+        if fits and not (symbol in symbols.references and symbols.references[symbol].roots):
             return True
     return False
 
@@ -121,6 +138,16 @@ def _channel(probed: Burst, bursts: list[Burst]) -> Burst:
     return channel
 
 
+def name_known(air: Air, bursts: list[Burst]) -> None:
+    """What lies in the channel of a cell that was proven a moment ago is its traffic, unless drones use that band."""
+    for match in dict.fromkeys(known.match for known in air.known if known.match and known.link == NAME):
+        assert match.channel_hz and match.channel_offset_hz is not None
+        for burst in bursts:
+            reach_hz = abs(burst.offset_hz - match.channel_offset_hz) + 0.4 * burst.bandwidth_hz
+            if reach_hz < match.channel_hz / 2 and not touches(DRONE_BANDS_HZ, burst.frequency_hz, burst.bandwidth_hz):
+                burst.match = match
+
+
 def look_again(air: Air, bursts: list[Burst]) -> None:
     """A cell's traffic breaks into many boxes. The widest is tested, and names all that lie in its band."""
     misses = 0
@@ -133,7 +160,7 @@ def look_again(air: Air, bursts: list[Burst]) -> None:
             for other in bursts:
                 if not other.match and channel.shared_hz(other) > 0.5 * other.bandwidth_hz:
                     other.match = match
-        elif (misses := misses + 1) == _MOST_MISSES or burst.bandwidth_hz < _NARROW_HZ:
+        elif (misses := misses + 1) == _MOST_MISSES or air.hurried or burst.bandwidth_hz < _NARROW_HZ:
             return
 
 

@@ -37,6 +37,7 @@ _PATIENCE_S = 4e-3  # the time that a channel gets for each nat of evidence abov
 _MOST_NATS_A_LOOK = 11.0  # so that it takes three bursts
 _LEAK_NATS_A_SECOND = 4.0  # real noise is never quite random, and the least bias would add up in the end
 _FORGOTTEN_AFTER_S = 3.0
+_MOST_FINGERPRINTS = 100_000
 _LOUDEST_DB = 10.0
 
 
@@ -45,6 +46,7 @@ class Glimpse:
     link: str
     burst: Burst
     evidence: Doubles
+    fingerprints: set[int]
 
 
 def _prepare(haze: Haze, bursts: list[Burst]) -> None:
@@ -84,7 +86,7 @@ def _look(air: Air, haze: Haze, flicker: Flicker, start_s: float, duration_s: fl
     samples = air.baseband(replace(burst, bandwidth_hz=0.85 * burst.bandwidth_hz), rate_hz, start_s, duration_s)
     duck(samples)
     samples = whitened(samples, burst.bandwidth_hz / rate_hz)
-    glimpses = []
+    glimpses, fingerprints = [], air.fingerprints(start_s, duration_s)
     for link, numerology in _NUMEROLOGIES.items():
         if link == ocusync.NAME or not wide:
             expected = _expected(numerology, burst, flicker.snr)
@@ -93,7 +95,7 @@ def _look(air: Air, haze: Haze, flicker: Flicker, start_s: float, duration_s: fl
             if link == ocusync.NAME and evidence.max() > 0 and (cell := cellular.neighbouring_cell(air, burst)):
                 taken = (cell.prefix_start_s - start_s) * rate_hz % period
                 evidence = prefix_evidence(samples, useful, period, expected, taken)
-            glimpses.append(Glimpse(link, burst, evidence))
+            glimpses.append(Glimpse(link, burst, evidence, fingerprints))
     return glimpses
 
 
@@ -144,6 +146,16 @@ class _Suspect:
     heard_s: float
     looked_s: float
     evidence: Doubles = field(default_factory=lambda: np.zeros(PHASES))
+    fingerprints: set[int] = field(default_factory=set)
+    """Of the samples that the evidence came from, until it is proof."""
+
+    def is_replayed(self, seen: Glimpse) -> bool:
+        """A looped recording or a stalled driver repeats its noise, whose chance evidence must count only once."""
+        if not 0 < self.evidence.max() < EVIDENCE_NATS or len(self.fingerprints) > _MOST_FINGERPRINTS:
+            self.fingerprints.clear()
+        replayed = not self.fingerprints.isdisjoint(seen.fingerprints)
+        self.fingerprints |= seen.fingerprints
+        return replayed
 
 
 class Accumulator:
@@ -158,7 +170,7 @@ class Accumulator:
         for seen in glimpses:
             suspect, burst = self._suspect(seen), seen.burst
             assert burst.frequency_hz
-            gained = np.minimum(seen.evidence, _MOST_NATS_A_LOOK)
+            gained = np.minimum(seen.evidence, 0 if suspect.is_replayed(seen) else _MOST_NATS_A_LOOK)
             leaked, suspect.looked_s = _LEAK_NATS_A_SECOND * abs(burst.start_s - suspect.looked_s), burst.start_s
             suspect.evidence = np.clip(suspect.evidence + gained - leaked, 0, EVIDENCE_NATS + _MOST_NATS_A_LOOK)
             if gained[best := suspect.evidence.argmax()] > 0:

@@ -37,7 +37,7 @@ def split_neighbours(air: Air, bursts: list[Burst]) -> list[Burst]:
     """Replace over-wide, unnamed bursts by the links at their edges."""
     wide = [one for one in bursts if not one.match and 14e6 < one.bandwidth_hz < 42e6 and one.duration_s > 1e-3]
     wide = [one for one in wide if one.snr_db is not None and not one.crossed]  # whose edges are their own
-    for burst in sorted(wide, key=lambda one: -one.duration_s)[:_MOST_TRIES]:
+    for burst in sorted(wide, key=lambda one: -one.duration_s)[: 1 if air.hurried and not air.known else _MOST_TRIES]:
         if links := [link for side in (-1, 1) if (link := _link_at_edge(air, burst, side))]:
             bursts = [one for one in bursts if one is not burst] + links
     return bursts

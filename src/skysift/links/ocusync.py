@@ -28,6 +28,7 @@ _READ_SYMBOLS = 17  # takes in three references wherever in a packet it starts
 _REFERENCE_GAPS = {0, 1, 7, 8, 14}
 _FEWEST_CARRIERS = 60  # more than the widest LoRa chirp covers
 _CONFIRM_SYMBOLS = 6
+_TRIES_IN_A_HURRY = 3
 _IN_STEP_S = 6e-6
 
 
@@ -132,7 +133,10 @@ def _read(air: Air, burst: Burst) -> Symbols:
 def recognise(air: Air, bursts: list[Burst]) -> None:
     """Prove the longest burst of a channel; the others there need only show the prefix."""
     proven = [one for one in air.known if one.link == NAME and one.match and one.match.confidence == _PROVEN]
+    failed: list[Burst] = []
     for burst in sorted(_candidates(bursts), key=lambda burst: -burst.duration_s):
+        if air.hurried and sum(one.shared_hz(burst) > 0.8 * burst.bandwidth_hz for one in failed) >= _TRIES_IN_A_HURRY:
+            continue
         sibling = next((one for one in proven if one.shared_hz(burst) > 0.8 * burst.bandwidth_hz), None)
         if sibling and (
             read_symbols(air, burst, LTE_LIKE, _CONFIRM_SYMBOLS).has_prefix or _read(air, burst).has_prefix
@@ -143,6 +147,8 @@ def recognise(air: Air, bursts: list[Burst]) -> None:
             if match and not _has_borrowed_prefix(air, burst, symbols):
                 burst.match = match
                 proven.append(burst)
+            else:
+                failed.append(burst)
 
 
 def look_again(air: Air, bursts: list[Burst]) -> None:

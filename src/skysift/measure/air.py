@@ -10,7 +10,10 @@ import scipy.fft
 from skysift.core.arrays import Complex, Interleaved
 from skysift.core.bursts import Burst
 from skysift.detect.detector import Spur
-from skysift.dsp.tuner import lowpass, tune
+from skysift.dsp.tuner import lowpass
+from skysift.measure.receiver import Receiver, receive
+
+_BLOCK_VALUES, _HASHED_VALUES = 4096, 64
 
 
 @dataclass
@@ -28,26 +31,31 @@ class Air:
 
     known: Sequence[Burst] = ()
     """Drone and cellular bursts of a moment ago. Another on the same channel need only be confirmed."""
+    hurried: bool = False
+    """A chunk was searched in full a moment ago, and another will be. What failed then needs only a few tries."""
 
     @classmethod
     def of(cls, samples: Complex, sample_rate_hz: float) -> "Air":
         return cls(np.ascontiguousarray(samples, np.complex64).view(np.float32), (0, len(samples)), sample_rate_hz)
 
+    def receiver(self, rate_hz: float, bandwidth_hz: float, span: int = 16) -> Receiver:
+        taps = lowpass(self.sample_rate_hz, rate_hz, bandwidth_hz, span=span)
+        origin_s, input_rate_hz = float(self.origin_s), float(self.sample_rate_hz)
+        return Receiver(self.ring, self.valid, self.dc, origin_s, input_rate_hz, float(rate_hz), taps)
+
     def baseband(self, burst: Burst, rate_hz: float, start_s: float, duration_s: float) -> Complex:
         """The burst's band at zero frequency and unit power, over any stretch of time."""
-        out = np.empty(max(1, round(duration_s * rate_hz)), np.complex64)
-        tune(
-            self.ring,
-            self.valid,
-            self.dc,
-            (start_s - self.origin_s) * self.sample_rate_hz,
-            self.sample_rate_hz / rate_hz,
-            burst.offset_hz / self.sample_rate_hz,
-            lowpass(self.sample_rate_hz, rate_hz, burst.bandwidth_hz),
-            out,
-        )
-        out *= np.float32(1 / max(float(np.sqrt(np.vdot(out, out).real / len(out))), 1e-30))
+        count = max(1, round(duration_s * rate_hz))
+        out = receive(self.receiver(rate_hz, burst.bandwidth_hz), float(start_s), float(burst.offset_hz), count)
         return _without_tones(out, burst.bandwidth_hz / rate_hz) if self._has_strong_spur(burst) else out
+
+    def fingerprints(self, start_s: float, duration_s: float) -> set[int]:
+        """Hashes that a replay of these very samples shares, however it is cut: of those after each block's peak."""
+        first = 2 * max(round((start_s - self.origin_s) * self.sample_rate_hz), self.valid[0]) % len(self.ring)
+        values = self.ring[first : first + 2 * round(duration_s * self.sample_rate_hz)]
+        blocks = values[: len(values) // _BLOCK_VALUES * _BLOCK_VALUES].reshape(-1, _BLOCK_VALUES)
+        peaks = blocks.argmax(axis=1) + _BLOCK_VALUES * np.arange(len(blocks))
+        return {hash(values[peak : peak + _HASHED_VALUES].tobytes()) for peak in peaks.tolist()}
 
     def _has_strong_spur(self, burst: Burst) -> bool:
         spur_hz = sum(

@@ -169,7 +169,8 @@ class Listener:
             valid = max(0, chunk.first_sample - ring.history_samples), chunk.end_sample
             known, band_is_filled = self._hindsight.popleft() if index > CHUNKS_BEHIND else ([], True)
             afresh = index <= CHUNKS_BEHIND or index % _AFRESH_EVERY_CHUNKS == 0
-            air = Air(ring.values, valid, rate_hz, origin_s, dc, findings.spurs, dict(memo), () if afresh else known)
+            air = Air(ring.values, valid, rate_hz, origin_s, dc, findings.spurs, dict(memo))
+            air.known, air.hurried = () if afresh else known, not afresh
             named = self._pool.submit(
                 name_chunk,
                 air,

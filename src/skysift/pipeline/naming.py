@@ -95,9 +95,8 @@ class History:
     def complete(self, named: Named) -> Named:
         self.band_is_filled = named.band_is_filled
         self.known = [burst for burst in named.bursts if burst.match and burst.match.kind == "drone"]
-        self.known += sorted(
-            (burst for burst in named.bursts if burst.match and burst.match.link == cellular.NAME), key=_AREA
-        )[-4:]
+        cells = (burst for burst in named.bursts if burst.match and burst.match.link == cellular.NAME)
+        self.known += {burst.match: burst for burst in sorted(cells, key=_AREA)}.values()
         added = [burst for follow in self._followers for burst in follow(named.bursts)]
         added += self._faint.confirm(named.glimpses)
         return replace(named, bursts=sorted(named.bursts + added, key=attrgetter("start_s"))) if added else named

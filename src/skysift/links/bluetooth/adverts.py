@@ -13,7 +13,7 @@ from skysift.dsp.bits import Bits, bytes_of
 from skysift.links.bluetooth import low_energy
 from skysift.links.bluetooth.low_energy import ADDRESS_BITS, CODED_PREAMBLE, INDICATOR_BITS, PATTERN, SPREADS, TAIL_BITS
 from skysift.links.bluetooth.modulation import LOW_ENERGY_INDEX, OVERSAMPLING, SYMBOL_RATE_HZ, gfsk
-from skysift.links.receiver import Receiver, receive
+from skysift.measure.receiver import Receiver, receive
 from skysift.messages import ble
 
 LONGEST_S = 17.04e-3

@@ -6,8 +6,8 @@ from skysift.core.bursts import Burst, Match
 from skysift.links.bluetooth import adverts
 from skysift.links.bluetooth.modulation import OVERSAMPLING, SYMBOL_RATE_HZ
 from skysift.links.bluetooth.survey import ADVERT, CLASSIC, LOW_ENERGY, PERHAPS_CODED, REMOTE_ID, survey
-from skysift.links.receiver import Receiver, receiver_of
 from skysift.measure.air import Air
+from skysift.measure.receiver import Receiver
 from skysift.messages import ble
 
 NAME = "bluetooth"
@@ -34,7 +34,7 @@ _MATCHES = {
 
 
 def _receiver(air: Air, symbol_rate_hz: float) -> Receiver:
-    return receiver_of(air, OVERSAMPLING * symbol_rate_hz, _PASSED * symbol_rate_hz, _FILTER_SPAN)
+    return air.receiver(OVERSAMPLING * symbol_rate_hz, _PASSED * symbol_rate_hz, _FILTER_SPAN)
 
 
 def _fitting(bursts: list[Burst], symbol_rate_hz: float) -> list[Burst]:

@@ -11,7 +11,7 @@ from skysift.dsp.jit import kernel
 from skysift.links.bluetooth import low_energy
 from skysift.links.bluetooth.classic import SYNC_BITS, is_sync_word
 from skysift.links.bluetooth.modulation import OVERSAMPLING, SYMBOL_RATE_HZ
-from skysift.links.receiver import Receiver, receive
+from skysift.measure.receiver import Receiver, receive
 from skysift.messages import ble
 
 NOTHING, CLASSIC, LOW_ENERGY, ADVERT, REMOTE_ID, PERHAPS_CODED = range(6)

@@ -10,8 +10,8 @@ from skysift.core.arrays import Complex, Floats
 from skysift.dsp.bits import Bits, bits_of, feed_back, number_at
 from skysift.dsp.crc import Crc
 from skysift.dsp.jit import kernel
-from skysift.links.receiver import mirror
 from skysift.links.wifi.standard import BARKER, BIT_RATE_HZ, FULL_CLOCK_HZ, LONGEST_FRAME_BYTES, SCRAMBLER_DELAYS
+from skysift.measure.receiver import mirror
 
 RATES_MBPS = (1, 2)
 SYMBOL = round(FULL_CLOCK_HZ / BIT_RATE_HZ)

@@ -10,7 +10,6 @@ from skysift.core.arrays import Doubles, Mask
 from skysift.core.bursts import Burst
 from skysift.dsp.bits import Bits, bytes_of, number_at
 from skysift.dsp.jit import kernel
-from skysift.links.receiver import Receiver, mirror, receive, receiver_of
 from skysift.links.wifi import dsss
 from skysift.links.wifi.dsss import read_dsss
 from skysift.links.wifi.ofdm import read_ofdm
@@ -34,6 +33,7 @@ from skysift.links.wifi.standard import (
     SYMBOL,
 )
 from skysift.measure.air import Air
+from skysift.measure.receiver import Receiver, mirror, receive
 from skysift.messages import wifi
 
 IDENTIFYING_KINDS = np.isin(np.arange(256), (wifi.BEACON, wifi.PROBE_RESPONSE, wifi.ACTION))
@@ -109,7 +109,7 @@ def _follow(receiver: Receiver, boxes: Doubles, kinds: Mask) -> list[tuple[int, 
 
 def read_frames(air: Air, clock_hz: float, bursts: list[Burst], openings: Doubles, kinds: Mask) -> Iterator[Frame]:
     """The frames of these kinds, from each burst's opening to its end. One that two boxes share comes once."""
-    receiver = receiver_of(air, clock_hz, OCCUPIED * clock_hz, FILTER_SPAN)
+    receiver = air.receiver(clock_hz, OCCUPIED * clock_hz, FILTER_SPAN)
     limits = [(burst.end_s, math.inf if burst.continuous else _PATIENCE) for burst in bursts]
     already_read: dict[int, list[Opening]] = air.memo.setdefault((read_frames, clock_hz), {})
     for index, opening, length in _follow(receiver, np.hstack([openings, limits]), kinds):

@@ -7,10 +7,10 @@ import numpy as np
 from skysift.core.arrays import Complex, Doubles
 from skysift.dsp.jit import kernel
 from skysift.dsp.prefix import PREFIX_NATS, find_prefix
-from skysift.links.receiver import Receiver, receive
 from skysift.links.wifi.dsss import SEARCH_SAMPLES, find_code
 from skysift.links.wifi.preamble import find_preamble
 from skysift.links.wifi.standard import FFT_SIZE, FULL_CLOCK_HZ
+from skysift.measure.receiver import Receiver, receive
 
 NOTHING, PREAMBLE, BARKER_CODE, PREFIX = range(4)
 """The signs of 802.11."""

@@ -10,7 +10,6 @@ from skysift.core.arrays import Doubles
 from skysift.core.bands import inside
 from skysift.core.bursts import Burst, Match
 from skysift.core.units import format_hz, format_seconds
-from skysift.links.receiver import receiver_of
 from skysift.links.wifi.frames import FILTER_SPAN, IDENTIFYING_KINDS, read_frames
 from skysift.links.wifi.openings import BARKER_CODE, PREAMBLE, PREFIX, find_openings
 from skysift.links.wifi.preamble import USUAL_TRAINING_NATS
@@ -26,6 +25,9 @@ LICENSED_BANDS_HZ = {5e6: (_PUBLIC_SAFETY_BAND_HZ,), 10e6: (_PUBLIC_SAFETY_BAND_
 """By clock, where narrow 802.11 is ordinary traffic."""
 
 _SHORTEST_FRAME = 300  # samples, less what the box may miss of the 480 in the shortest
+_NARROW_CLOCKS_HZ = (5e6, 10e6)
+_WIDEST_BOX = 1.25  # clocks
+_SHORTEST_BEACON_S = 40e-6  # 60 bytes at 24 Mbit/s take longer
 _QUARTERS = (0.25, 0.5, 0.75, OCCUPIED)
 _FAINT_DB = 8.0
 # Ordinary preambles half pass for slow ones, thousands of times a second. So an alert needs a training sequence
@@ -57,7 +59,7 @@ def _openings(air: Air, bursts: list[Burst], clock_hz: float, thorough: bool) ->
             by_width[occupied, nats].append(burst)
     for (occupied, nats), group in by_width.items():
         boxes = np.array([(burst.start_s, burst.start_s + burst.duration_s, burst.offset_hz) for burst in group])
-        receiver = receiver_of(air, clock_hz, occupied * clock_hz, FILTER_SPAN)
+        receiver = air.receiver(clock_hz, occupied * clock_hz, FILTER_SPAN)
         yield group, find_openings(receiver, boxes, occupied, nats, thorough)
 
 
@@ -70,8 +72,8 @@ def _find_frames(air: Air, bursts: list[Burst], clock_hz: float, thorough: bool)
         if opening[0]
     ]
     # A frame goes to the first box that holds it, and a stretch of the noise floor may yet be dropped.
-    framed = [one for one in found if one[1][0] != PREFIX and not one[0].continuous]
-    framed += [one for one in found if one[1][0] != PREFIX and one[0].continuous]
+    framed = [one for one in found if one[1][0] != PREFIX and one[0].duration_s > _SHORTEST_BEACON_S]
+    framed.sort(key=lambda one: one[0].continuous)
     if framed:
         makers = air.memo.get("makers") or load_makers()
         boxes, openings = zip(*framed, strict=True)
@@ -82,7 +84,8 @@ def _find_frames(air: Air, bursts: list[Burst], clock_hz: float, thorough: bool)
 
 
 def recognise_wifi(air: Air, bursts: list[Burst], *, thorough: bool) -> None:
-    wide = [burst for burst in bursts if burst.bandwidth_hz > 3.5e6 and (thorough or not burst.continuous)]
+    # A preamble in a box that louder frames cross is most likely theirs.
+    wide = [one for one in bursts if one.bandwidth_hz > 3.5e6 and not one.crossed and (thorough or not one.continuous)]
     for burst, opening in _find_frames(air, wide, FULL_CLOCK_HZ, thorough):
         burst.match = _MATCHES[int(opening[0])]
 
@@ -105,12 +108,12 @@ def _narrow_match(burst: Burst, clock_hz: float, offset_hz: float) -> Match:
 def _could_be(burst: Burst, clock_hz: float, thorough: bool) -> bool:
     """Of a faint frame, a fade may leave only a quarter of the channel in view."""
     narrowest = 0.22 if thorough and _is_faint(burst) else 0.35
-    return narrowest < burst.bandwidth_hz / clock_hz < (2.1 if burst.continuous else 1.25)
+    return narrowest < burst.bandwidth_hz / clock_hz < (2.1 if burst.continuous else _WIDEST_BOX)
 
 
 def recognise_narrow(air: Air, bursts: list[Burst], *, thorough: bool) -> None:
-    bursts = [burst for burst in bursts if burst.bandwidth_hz < 12.5e6 or burst.continuous]
-    for clock_hz in (5e6, 10e6):
+    bursts = [one for one in bursts if one.bandwidth_hz < _WIDEST_BOX * max(_NARROW_CLOCKS_HZ) or one.continuous]
+    for clock_hz in _NARROW_CLOCKS_HZ:
         fitting = [burst for burst in bursts if not burst.match and _could_be(burst, clock_hz, thorough)]
         for burst, (_, _, offset_hz, _) in _find_frames(air, fitting, clock_hz, thorough):
             burst.match = _narrow_match(burst, clock_hz, offset_hz)

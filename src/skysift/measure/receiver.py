@@ -1,4 +1,4 @@
-"""Reading the air from inside a kernel, for links with too many packets to return to Python for each."""
+"""Reading the air. Kernels can call it, for links with too many packets to return to Python for each."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,7 @@ import numpy as np
 
 from skysift.core.arrays import Complex, Floats, Interleaved
 from skysift.dsp.jit import kernel
-from skysift.dsp.tuner import lowpass, tune
-from skysift.measure.air import Air
+from skysift.dsp.tuner import tune
 
 
 class Receiver(NamedTuple):
@@ -20,11 +19,6 @@ class Receiver(NamedTuple):
     input_rate_hz: float
     rate_hz: float
     taps: Floats
-
-
-def receiver_of(air: Air, rate_hz: float, bandwidth_hz: float, span: int) -> Receiver:
-    taps = lowpass(air.sample_rate_hz, rate_hz, bandwidth_hz, span=span)
-    return Receiver(air.ring, air.valid, air.dc, float(air.origin_s), float(air.sample_rate_hz), rate_hz, taps)
 
 
 @kernel
