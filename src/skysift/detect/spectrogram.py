@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from skysift.core.arrays import Array, Floats, Interleaved
-from skysift.dsp.fft import fft_in_place
+from skysift.dsp.fft import centring_window, fft_in_place
 from skysift.dsp.jit import kernel
 
 WIDEST_BIN_HZ = 250e3  # four bins across the narrowest link, 1.1 MHz
@@ -50,10 +50,8 @@ class Grid:
 
     @cached_property
     def window(self) -> Floats:
-        """A Hann window for interleaved values. Its alternating sign puts zero frequency in the middle."""
-        n = np.arange(self.bins)
-        hann = np.sin(np.pi * n / self.bins) ** 2
-        return np.repeat(hann * (-1) ** n / hann.sum(), 2).astype(np.float32)
+        """For interleaved values, at unit gain."""
+        return np.repeat(centring_window(self.bins) / np.float32(self.bins / 2), 2)
 
 
 @kernel

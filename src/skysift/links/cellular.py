@@ -30,9 +30,9 @@ _MOST_MISSES = 4
 _WIDEST_FADE_HZ = 4e6
 
 
-def is_lte_slope(reference: Reference, carrier_count: int) -> bool:
+def is_lte_slope(reference: Reference, symbols: Symbols) -> bool:
     """Uplink roots lie within 1.5 of a multiple of a 31st of the length (section 5.5.1.1)."""
-    return abs(reference.slope * 31 - round(reference.slope * 31)) / 31 < 2 / carrier_count
+    return abs(reference.slope * 31 - round(reference.slope * 31)) / 31 < 2 / symbols.lit_count
 
 
 @kernel
@@ -80,7 +80,7 @@ def cellular_sign(symbols: Symbols) -> str | None:
     gaps = {later - earlier for earlier, later in pairwise(places)}
     if len(places) >= 3 and 3 in gaps and gaps <= {3, 5}:
         return "Every third symbol is a Zadoff-Chu reference, as in C-V2X"
-    lte_roots = all(is_lte_slope(one, symbols.carrier_count) for one in symbols.references.values())
+    lte_roots = all(is_lte_slope(one, symbols) for one in symbols.references.values())
     if gaps == {_SLOT_SYMBOLS} and places[0] == 3 and lte_roots:
         return "The middle symbol of each slot is a Zadoff-Chu reference, as in an LTE uplink"
     return None

@@ -114,7 +114,7 @@ def is_on_subframes(anchor: Burst, period_s: float) -> bool:
     return whole and fills_slots and not inside(DRONE_BANDS_HZ, anchor.frequency_hz)
 
 
-def _rival_clocks(anchor: Burst, packets: list[Burst]) -> Iterator[Rival]:
+def _rival_clocks(anchor: Burst, packets: list[Burst], is_listed: bool) -> Iterator[Rival]:
     """Those of other things that hop or seem to, and could have sent these packets."""
     if not inside(DRONE_BANDS_HZ, anchor.frequency_hz):
         yield _GSM_CLOCK
@@ -122,11 +122,12 @@ def _rival_clocks(anchor: Burst, packets: list[Burst]) -> Iterator[Rival]:
         yield from _OVEN_CLOCKS
         widths_hz = [packet.bandwidth_hz for packet in packets if (packet.snr_db or 0) > _CLEAR_DB]
         too_narrow = len(widths_hz) >= 3 and median(widths_hz) < _NARROWEST_BLUETOOTH_HZ
-        if anchor.duration_s < _LONGEST_BLUETOOTH_S and not too_narrow:
+        # A period drawn from the packets may be any connection's own, however weak or slowly coded.
+        if not is_listed or (anchor.duration_s < _LONGEST_BLUETOOTH_S and not too_narrow):
             yield _BLUETOOTH_CLOCK
 
 
-def _chance(run: Run, beat: Beat, count: int, rhythm: Rhythm) -> float:
+def _chance(run: Run, beat: Beat, count: int, rhythm: Rhythm, is_listed: bool) -> float:
     """That unrelated packets, or a few of the transmitters that look like hoppers, would make this beat."""
     anchor, packets = run.anchor, [run.packets[index] for index in beat.members.tolist()]
     steps = np.diff(beat.ticks)
@@ -141,7 +142,8 @@ def _chance(run: Run, beat: Beat, count: int, rhythm: Rhythm) -> float:
         ticks = beat.ticks[np.append(True, ~stays & (steps > 0))]
         # The period is only as sure as the middle half of the ticks makes it, since those at the ends may be strays.
         doubt = run.slack_s / (beat.period_s * max(1, ticks[3 * len(ticks) // 4] - ticks[len(ticks) // 4]))
-        explained = max(explained_by(ticks, beat.period_s, doubt, rival) for rival in _rival_clocks(anchor, packets))
+        rivals = _rival_clocks(anchor, packets, is_listed)
+        explained = max(explained_by(ticks, beat.period_s, doubt, rival) for rival in rivals)
         discounted = len(packets) - len(ticks) + explained
         if is_on_subframes(anchor, beat.period_s):
             share = max(share, _SUBFRAME_S / beat.period_s)
@@ -179,7 +181,7 @@ def _prove(run: Run, rhythm: Rhythm, periods_tried: int) -> Proof | None:
     hits, count, tries = len(beat.members), len(run.packets), max(beat.periods_tried, periods_tried)
     if tries * chance_of(hits, count, 2 * run.slack_s / beat.period_s) > _GREATEST_CHANCE:
         return None
-    chance = tries * _chance(run, beat, count, rhythm)
+    chance = tries * _chance(run, beat, count, rhythm, is_listed=not periods_tried)
     packets = [run.packets[index] for index in beat.members.tolist()]
     period_s = beat.period_s * int(np.gcd.reduce(beat.ticks))
     return Proof(chance, period_s, packets) if chance < _GREATEST_CHANCE else None

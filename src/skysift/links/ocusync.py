@@ -13,6 +13,7 @@ import numpy as np
 from skysift.core.bands import DRONE_BANDS_HZ, inside
 from skysift.core.bursts import Burst, Match
 from skysift.dsp.ofdm import random_qam
+from skysift.dsp.prefix import PREFIX_NATS
 from skysift.dsp.zadoff_chu import Reference
 from skysift.links.cellular import cellular_sign, is_known_cell, is_lte_slope, neighbouring_cell
 from skysift.links.dji_frames import SPACING_HZ, build_frame
@@ -29,12 +30,14 @@ _REFERENCE_GAPS = {0, 1, 7, 8, 14}
 _FEWEST_CARRIERS = 60  # more than the widest LoRa chirp covers
 _CONFIRM_SYMBOLS = 6
 _TRIES_IN_A_HURRY = 3
+_LEAST_LIT_SHARE = 0.35  # the deepest fading leaves half
+_PREFIX_ALONE_NATS = PREFIX_NATS + 9  # a busy band has hundreds of unnamed boxes a second
 _IN_STEP_S = 6e-6
 
 
 def _is_unlike_lte(symbols: Symbols, found: dict[int, Reference]) -> bool:
     """An LTE uplink has Zadoff-Chu symbols too, but of few roots, and never side by side."""
-    return any(place + 1 in found or not is_lte_slope(one, symbols.carrier_count) for place, one in found.items())
+    return any(place + 1 in found or not is_lte_slope(one, symbols) for place, one in found.items())
 
 
 def _confidence_in_whole(burst: Burst, symbols: Symbols, found: dict[int, Reference]) -> float | None:
@@ -75,7 +78,7 @@ def _by_references(burst: Burst, symbols: Symbols) -> Match | None:
         }
         if not 0 < len(found) <= 3 + len(symbols.carriers) / 5:  # a chirp that runs on is a reference in every symbol
             continue
-        if whole := symbols.carrier_count > 0.9 * carriers:
+        if whole := symbols.carrier_count > 0.9 * carriers and symbols.lit_count > _LEAST_LIT_SHARE * carriers:
             confidence = _confidence_in_whole(burst, symbols, found)
             proof = (
                 f"Zadoff-Chu reference symbols of length {carriers} span the channel, "
@@ -153,7 +156,7 @@ def recognise(air: Air, bursts: list[Burst]) -> None:
 
 def look_again(air: Air, bursts: list[Burst]) -> None:
     for burst in _candidates(bursts):
-        if not is_known_cell(air, burst) and (symbols := _read(air, burst)).has_prefix:
+        if not is_known_cell(air, burst) and (symbols := _read(air, burst)).prefix.nats > _PREFIX_ALONE_NATS:
             burst.match = _by_band(air, burst, symbols)
 
 

@@ -77,6 +77,12 @@ class Symbols:
         ]
         return {self._first + found.symbol: found for found in find_references(self.carriers, lengths)}
 
+    @cached_property
+    def lit_count(self) -> float:
+        """How many of the carriers share the power. A box may be far wider than its signal."""
+        power = (self.carriers.real**2 + self.carriers.imag**2).sum(axis=0)
+        return float(power.sum() ** 2 / (power @ power + 1e-20))
+
     def combs(self, spacing: int) -> list[int]:
         """The symbols whose power sits on every `spacing`-th carrier, as pilots with no data between do."""
         pieces = self.carrier_count // _COMB_CARRIERS

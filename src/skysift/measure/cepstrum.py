@@ -6,6 +6,8 @@ import numpy as np
 import scipy.fft
 
 from skysift.core.arrays import Complex, Floats
+from skysift.dsp.fft import fft_in_place
+from skysift.dsp.jit import kernel
 
 _BACKGROUND_BLOCK = 64
 
@@ -18,31 +20,67 @@ def cepstrum_and_autocorrelation(samples: Complex, occupied: float) -> tuple[Flo
     """
     size = scipy.fft.next_fast_len(len(samples) + len(samples) // 3)
     half = min(max(2, int(occupied * size / 2)), size // 2)
-    spectrum = scipy.fft.fft(samples, size)
-    power = np.abs(np.concatenate([spectrum[-half:], spectrum[:half]])) ** 2
-    power /= power.mean() + np.float32(1e-30)
+    power = _middle_power(samples, size, half)
     # The power is clipped because a tone would correlate at every lag.
-    spectra = np.stack([0.5 * np.log(power + np.float32(1e-6)), np.minimum(power, 12)])
-    spectra -= spectra.mean(axis=1, keepdims=True)
-    cepstrum, autocorrelation = np.abs(scipy.fft.rfft(spectra, size)[:, : len(samples) // 3]) / len(power)
-    return cepstrum, autocorrelation
+    by_lag = _sizes_by_lag(np.log(power + np.float32(1e-6)), np.minimum(power, 12), size, len(samples) // 3)
+    return by_lag[0], by_lag[1]
+
+
+@kernel
+def _middle_power(samples: Complex, size: int, half: int) -> Floats:
+    """Of `half` bins on either side of zero, at a mean of 1."""
+    spectrum, power, total = np.zeros(size, np.complex64), np.empty(2 * half, np.float32), np.float32(1e-30)
+    for n in range(len(samples)):
+        spectrum[n] = samples[n]
+    fft_in_place(spectrum)
+    for k in range(len(power)):
+        power[k] = spectrum[k - half].real ** 2 + spectrum[k - half].imag ** 2
+        total += power[k]
+    power *= np.float32(len(power) / total)
+    return power
+
+
+@kernel
+def _sizes_by_lag(log_power: Floats, power: Floats, size: int, lag_count: int) -> Floats:
+    """Both are real, so one transform serves them."""
+    both, log_mean, mean = np.zeros(size, np.complex64), log_power.mean(), power.mean()
+    for k in range(len(power)):
+        both[k] = complex((log_power[k] - log_mean) / 2, power[k] - mean)
+    fft_in_place(both)
+    sizes, scale = np.empty((2, lag_count), np.float32), np.float32(0.5 / len(power))
+    for lag in range(lag_count):
+        even, odd = both[lag] + both[-lag].conjugate(), both[lag] - both[-lag].conjugate()
+        sizes[0, lag] = math.sqrt(even.real**2 + even.imag**2) * scale
+        sizes[1, lag] = math.sqrt(odd.real**2 + odd.imag**2) * scale
+    return sizes
 
 
 def standing_out(by_lag: Floats) -> Floats:
     """Each value over the typical one around it, since multipath lifts the short lags."""
-    blocks = np.pad(by_lag, (0, -len(by_lag) % _BACKGROUND_BLOCK), "symmetric").reshape(-1, _BACKGROUND_BLOCK)
-    local = np.partition(blocks, _BACKGROUND_BLOCK // 2)[:, _BACKGROUND_BLOCK // 2]
-    background = np.maximum(local, np.median(local)).repeat(_BACKGROUND_BLOCK)[: len(by_lag)]
-    ratio: Floats = by_lag / (background + np.float32(1e-20))
+    blocks = np.concatenate([by_lag, by_lag[::-1].take(range(-len(by_lag) % _BACKGROUND_BLOCK), mode="wrap")])
+    blocks = blocks.reshape(-1, _BACKGROUND_BLOCK)
+    blocks.sort()
+    local = blocks[:, _BACKGROUND_BLOCK // 2]
+    background = np.maximum(local, np.sort(local)[len(local) // 2] + np.float32(1e-20))
+    ratio: Floats = by_lag / background.repeat(_BACKGROUND_BLOCK)[: len(by_lag)]
     return ratio
+
+
+@kernel
+def _highest_peaks(ratio: Floats, shortest: int, count: int) -> list[int]:
+    lags, ceiling = [], np.inf
+    for _ in range(count):
+        best, best_lag = math.sqrt(math.log2(len(ratio))), 0  # noise passes this once, on average
+        for lag in range(shortest, len(ratio) - 1):
+            if best < ratio[lag] < ceiling and ratio[lag - 1] <= ratio[lag] > ratio[lag + 1]:
+                best, best_lag = ratio[lag], lag
+        if not best_lag:
+            break
+        lags.append(best_lag)
+        ceiling = best
+    return lags
 
 
 def peak_lags(by_lag: Floats, shortest: int, count: int) -> list[int]:
     """The lags of the highest peaks, highest first."""
-    ratio = standing_out(by_lag)
-    by_chance = math.sqrt(math.log2(len(ratio)))  # noise passes this once, on average
-    middle = ratio[shortest:-1]
-    is_peak = (middle >= ratio[shortest - 1 : -2]) & (middle > ratio[shortest + 1 :]) & (middle > by_chance)
-    peaks = shortest + np.flatnonzero(is_peak)
-    lags: list[int] = peaks[np.argsort(-ratio[peaks])[:count]].tolist()
-    return lags
+    return _highest_peaks(standing_out(by_lag), shortest, count)

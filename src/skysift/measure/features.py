@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
-import scipy.fft
 
 from skysift.core.arrays import Complex, Doubles, Floats
 from skysift.core.bursts import Burst, Features
+from skysift.dsp.fft import centring_window, fft_in_place
+from skysift.dsp.jit import kernel
 from skysift.measure.air import Air
 from skysift.measure.timing import measure_timing
 
@@ -24,42 +25,63 @@ def burst_baseband(air: Air, burst: Burst, margin_s: float = 0.0) -> tuple[Compl
     return air.baseband(burst, rate_hz, burst.start_s - margin_s, duration_s), rate_hz
 
 
+@kernel
 def fourth_order_cumulant(samples: Complex) -> float:
     """C42 over the squared power: 0 for noise and OFDM, -1 for a constant envelope."""
-    power = samples.real**2 + samples.imag**2
-    mean = float(power.mean()) + 1e-30
-    return (float(power @ power) / len(power) - abs(complex(samples @ samples) / len(samples)) ** 2) / mean**2 - 2
+    powers, squares, pseudo = np.float32(1e-15), np.float32(0), np.complex64(0)
+    for n in range(len(samples)):
+        power = samples[n].real ** 2 + samples[n].imag ** 2
+        powers, squares, pseudo = powers + power, squares + power**2, pseudo + samples[n] * samples[n]
+    return float((len(samples) * squares - pseudo.real**2 - pseudo.imag**2) / powers**2 - 2)
+
+
+@kernel
+def _welch(samples: Complex, window: Floats) -> Floats:
+    size = len(window)
+    spectra = np.zeros((max(1, 2 * len(samples) // size - 1), size), np.complex64)
+    for index in range(len(spectra)):
+        segment = samples[index * size // 2 :][:size]
+        for n in range(len(segment)):
+            spectra[index, n] = complex(segment[n].real * window[n], segment[n].imag * window[n])
+    fft_in_place(spectra)
+    power = np.zeros(size, np.float32)
+    for spectrum in spectra:
+        for k in range(size):
+            power[k] += (spectrum[k].real ** 2 + spectrum[k].imag ** 2) / np.float32(len(spectra))
+    return power
 
 
 def power_spectrum(samples: Complex, rate_hz: float) -> tuple[Doubles, Floats]:
     """Welch's estimate by offset, as finely as still leaves some sixteen segments to average."""
     size = min(512, 2 ** max(2, int(math.log2(max(len(samples), 1) / 8))))
-    padded = np.pad(samples, (0, max(0, size - len(samples))))
-    segments = np.lib.stride_tricks.sliding_window_view(padded, size)[:: size // 2]
-    spectra = scipy.fft.fft(segments * np.hanning(size + 1)[:-1].astype(np.float32))
-    return (np.arange(size) - size // 2) * rate_hz / size, scipy.fft.fftshift((np.abs(spectra) ** 2).mean(axis=0))
+    return np.arange(-size // 2, size // 2) * (rate_hz / size), _welch(samples, centring_window(size))
 
 
-def _band(offsets_hz: Doubles, spectrum: Floats, burst: Burst) -> Floats:
+def _band(spectrum: Floats, occupied: float, snr_db: float | None) -> Floats:
     """The bins between the outermost that stand above the noise, and within 6 dB of the typical one."""
-    typical = float(np.median(spectrum[np.abs(offsets_hz) <= burst.bandwidth_hz / 2]))
-    noise = 0.0 if burst.snr_db is None else typical / (1 + 10 ** (burst.snr_db / 10))
-    lit = np.flatnonzero(spectrum >= max(typical / 4, (typical + noise) / 2 if noise > typical / 8 else 0))
+    middle, reach = len(spectrum) // 2, int(occupied * len(spectrum) / 2)
+    typical = float(np.sort(spectrum[middle - reach : middle + reach + 1])[reach])
+    noise = 0.0 if snr_db is None else typical / (1 + 10 ** (snr_db / 10))
+    (lit,) = (spectrum >= max(typical / 4, (typical + noise) / 2 if noise > typical / 8 else 0)).nonzero()
     return spectrum[lit[0] : lit[-1] + 1]
+
+
+def _kurtosis(band: Floats) -> float | None:
+    squares = (band * (len(band) / (float(band.sum()) + 1e-30)) - 1) ** 2
+    spread = float(squares.sum())
+    return len(band) * float(squares @ squares) / spread**2 if len(band) > 3 and spread else None
 
 
 def measure(air: Air, burst: Burst) -> Features:
     with_margins, rate_hz = burst_baseband(air, burst, _MARGIN_S)
     margin = int(_MARGIN_S * rate_hz)
     samples = with_margins[margin : len(with_margins) - margin]
-    offsets_hz, spectrum = power_spectrum(samples, rate_hz)
-    band = _band(offsets_hz, spectrum, burst)
-    deviation = band / (band.mean() + 1e-30) - 1
-    variance = float((deviation**2).mean())
+    _, spectrum = power_spectrum(samples, rate_hz)
+    band = _band(spectrum, burst.bandwidth_hz / rate_hz, burst.snr_db)
     cumulant = fourth_order_cumulant(samples)
     return Features(
         bandwidth_hz=min(len(band) * rate_hz / len(spectrum), air.sample_rate_hz),
         cumulant=cumulant,
-        spectral_kurtosis=float((deviation**4).mean()) / variance**2 if len(band) > 3 and variance else None,
+        spectral_kurtosis=_kurtosis(band),
         timing=measure_timing(with_margins, rate_hz, burst.bandwidth_hz) if cumulant > _STEADY_ENVELOPE else None,
     )

@@ -14,6 +14,7 @@ import scipy.fft
 from skysift.core.arrays import Complex, Floats
 from skysift.core.bursts import OfdmTiming
 from skysift.core.units import decibels
+from skysift.dsp.fft import fft_in_place
 from skysift.dsp.jit import kernel
 from skysift.dsp.prefix import PREFIX_NATS, Fold, fold, lag_products, levelled_products
 from skysift.measure.cepstrum import cepstrum_and_autocorrelation, peak_lags
@@ -21,25 +22,40 @@ from skysift.measure.cepstrum import cepstrum_and_autocorrelation, peak_lags
 _BLIND_NATS = 23.0  # some 20,000 lags, periods and positions are tried
 _FEWEST_BLIND_SYMBOLS = 6  # or a frame that was sent again would pass for a prefix
 _CERTAIN_NATS = 60.0
+_EVEN = 0.8
 _MOST_SYMBOLS = 120
 _SHORTEST_LAG = 24
 _PREFIX_SHARES = (1 / 36, 0.3)  # of the useful symbol; standards use 1/32 to 1/4
 _CELLS_PER_SYMBOL = 96
 _STANDARD_SYMBOLS_S = (
-    (1 / 15e3, 1e-3 / 14),
-    (1 / 30e3, 1e-3 / 28),
-    (1024 / 11.2e6, 1152 / 11.2e6),
     (3.2e-6, 4e-6),
     (3.2e-6, 3.6e-6),
     (6.4e-6, 8e-6),
     (12.8e-6, 16e-6),
+    (1 / 30e3, 1e-3 / 28),
+    (1 / 15e3, 1e-3 / 14),
+    (1024 / 11.2e6, 1152 / 11.2e6),
 )
-"""Also tried, because a few narrow or weak symbols raise no peak in the cepstrum but still fold."""
+"""Tried first: they are common, and a few narrow or weak symbols raise no peak in the cepstrum but still fold."""
+
+
+@kernel
+def _lines(products: Complex, size: int) -> Floats:
+    """The power spectrum of how they vary, at a mean of 1."""
+    spectrum, mean, energy = np.zeros(size, np.complex64), products.sum() / np.float32(len(products)), 1e-30
+    for n in range(len(products)):
+        spectrum[n] = products[n] - mean
+        energy += spectrum[n].real ** 2 + spectrum[n].imag ** 2
+    fft_in_place(spectrum)
+    lines = np.empty(size, np.float32)
+    for k in range(size):
+        lines[k] = (spectrum[k].real ** 2 + spectrum[k].imag ** 2) / energy
+    return lines
 
 
 @kernel
 def _likely_period(lines: Floats, useful: float) -> float:
-    """The period whose harmonics stand highest in the products' power spectrum, which has mean 1."""
+    """The period whose harmonics stand highest in the products' power spectrum."""
     size, best, best_period = len(lines), -np.inf, useful * (1 + _PREFIX_SHARES[1])
     line = size / best_period
     while size / line > useful * (1 + _PREFIX_SHARES[0]):
@@ -114,22 +130,21 @@ def _try_lag(samples: Complex, lag: int, period: float | None) -> tuple[Fold, fl
     if period:
         found, period = fold(products, energy, period / cell, round((period - lag) / cell)), period / cell
     else:
-        lines = np.abs(scipy.fft.fft(products - products.mean(), scipy.fft.next_fast_len(3 * len(products)))) ** 2
-        rough_period = _likely_period(lines / (lines.mean() + np.float32(1e-30)), lag / cell)
+        rough_period = _likely_period(_lines(products, scipy.fft.next_fast_len(3 * len(products))), lag / cell)
         found, period = _best_fold(products, energy, lag / cell, rough_period)
     return found._replace(start=found.start * cell), period * cell
 
 
 def _candidates(samples: Complex, rate_hz: float, bandwidth_hz: float) -> Iterator[tuple[int, float | None]]:
     """Lags, each with its symbol period if that is known."""
+    for useful_s, total_s in _STANDARD_SYMBOLS_S:
+        if _SHORTEST_LAG <= useful_s * rate_hz < len(samples) / 3:
+            yield round(useful_s * rate_hz), total_s * rate_hz
     cepstrum, autocorrelation = cepstrum_and_autocorrelation(samples, bandwidth_hz / rate_hz)
     lags = peak_lags(cepstrum, _SHORTEST_LAG, 5) + peak_lags(autocorrelation, _SHORTEST_LAG, 5)
     # Pilots on every second or third carrier put the highest peak at that fraction of the symbol.
     lags += [multiple * lag for lag in lags[:1] for multiple in (2, 3)]
     yield from ((lag, None) for lag in dict.fromkeys(lags) if _FEWEST_BLIND_SYMBOLS * lag < len(samples))
-    for useful_s, total_s in _STANDARD_SYMBOLS_S:
-        if _SHORTEST_LAG <= useful_s * rate_hz < len(samples) / 3:
-            yield round(useful_s * rate_hz), total_s * rate_hz
 
 
 def measure_timing(samples: Complex, rate_hz: float, bandwidth_hz: float) -> OfdmTiming | None:
@@ -140,7 +155,8 @@ def measure_timing(samples: Complex, rate_hz: float, bandwidth_hz: float) -> Ofd
         found, period = _try_lag(samples, lag, known_period)
         if found.nats > max(best[0].nats if best else 0, PREFIX_NATS if known_period else _BLIND_NATS):
             best = found, period, lag
-            if found.nats > _CERTAIN_NATS:
+            # A standard period that is only near the true one fits some of the symbols better than others.
+            if found.evenness > _EVEN if known_period else found.nats > _CERTAIN_NATS:
                 break
     if best is None:
         return None
@@ -150,5 +166,5 @@ def measure_timing(samples: Complex, rate_hz: float, bandwidth_hz: float) -> Ofd
     useful = _fractional_lag(samples, lag, start, period)
     likeness = min(found.correlation, 0.999)
     # Short symbols come in many frames, whose prefixes fall out of step.
-    snr_db = decibels(likeness / (1 - likeness)) if found.evenness > 0.8 and lag / rate_hz > 20e-6 else None
+    snr_db = decibels(likeness / (1 - likeness)) if found.evenness > _EVEN and lag / rate_hz > 20e-6 else None
     return OfdmTiming(useful / rate_hz, period / rate_hz, snr_db)
