@@ -21,6 +21,7 @@ from skysift.simulate.radio import SimulatedRadio, Transmitter
 
 RATE_HZ = 20e6
 TARGET_S = 10.0
+WIDEST_CHANNEL_HZ = 18e6
 DJI_BANDS = [(2410e6, 2474e6), (5735e6, 5840e6)]
 LINKS = [
     ("ocusync", "10mhz", DJI_BANDS),
@@ -37,6 +38,7 @@ class Trial(NamedTuple):
     drones: list[Transmitter]
     delays_s: list[float]
     other_alerts: list[str]
+    errors_hz: list[float]
 
 
 def draw_drone(rng, start_s, snrs_db):
@@ -58,22 +60,24 @@ def run_trial(seed, snrs_db):
         second = draw_drone(rng, rng.uniform(1, 3), snrs_db)
         drones += [second] * (abs(second.frequency_hz - drones[0].frequency_hz) > 20e6)
     radio = SimulatedRadio([*drones, *draw_ambient(rng)], RATE_HZ, seed=seed, in_real_time=False)
-    stop, delays_s, others = threading.Event(), [np.inf, np.inf], []
+    stop, delays_s, others, errors_hz = threading.Event(), [np.inf, np.inf], [], []
     intake = Intake(radio, Sweep(GUARDED_BANDS, RATE_HZ), None, stop)
     for item in RadioFeed("simulated", intake, Options("benchmark")).listen(intake.blocks(), Collator(None), Pace()):
         if isinstance(item, AlertEvent) and item.state == "raised":
-            nearest = int(np.argmin([abs(one.frequency_hz - item.frequency_hz) for one in drones]))
+            apart_hz = [
+                abs(one.frequency_hz - item.frequency_hz) if one.signal.link == item.link else np.inf for one in drones
+            ]
+            nearest, error_hz = int(np.argmin(apart_hz)), min(apart_hz)
             drone = drones[nearest]
-            is_its = item.link == drone.signal.link and abs(drone.frequency_hz - item.frequency_hz) < 10e6
-            if is_its and delays_s[nearest] == np.inf:
+            if error_hz < WIDEST_CHANNEL_HZ and delays_s[nearest] == np.inf:
+                errors_hz.append(error_hz)
                 delays_s[nearest] = radio.now_s() - drone.signal.start_s
             else:
                 others.append(f"{item.link} at {item.frequency_hz / 1e6:.1f} MHz")
-        if isinstance(item, Progress) and (
-            max(delays_s) < np.inf or radio.now_s() > drones[1].signal.start_s + TARGET_S
-        ):
+        # It listens to the end, so that a second alert for a drone that has one is counted.
+        if isinstance(item, Progress) and radio.now_s() > drones[1].signal.start_s + TARGET_S:
             stop.set()
-    return Trial(drones, delays_s, others)
+    return Trial(drones, delays_s, others, errors_hz)
 
 
 if __name__ == "__main__":
@@ -99,3 +103,5 @@ if __name__ == "__main__":
         in_time = (delays_s <= TARGET_S).sum()
         print(f"  {name:<15} {in_time} of {len(delays_s)} within {TARGET_S:g} s, median {np.median(delays_s):.1f} s")
     print(f"  Alerts beyond one a drone: {sum(len(one.other_alerts) for one in trials)}")
+    errors_mhz = np.concatenate([one.errors_hz for one in trials]) / 1e6
+    print(f"  First frequency off by a median of {np.median(errors_mhz):.1f} MHz, at most {errors_mhz.max():.1f}")

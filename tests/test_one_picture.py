@@ -248,3 +248,19 @@ def test_any_traffic_gives_a_well_formed_stream(site, steps):
 def test_a_link_that_could_be_a_known_intruders_is_not_lessened(site):
     seen = watch(video(0, 2) + beacons(0, 2) + beacons(0.3, 2, serial="X"), site)
     assert severities(seen) == [("dji-droneid", "high"), ("ocusync", "high")]
+
+
+def from_another_tuning(bursts, shift_hz=14e6):
+    return [replace(one, offset_hz=one.offset_hz - shift_hz) for one in bursts]
+
+
+@pytest.mark.parametrize(("apart_hz", "snr_db", "alert_count"), [(7e6, 22, 1), (7e6, 30, 2), (10e6, 20, 2)])
+def test_a_link_that_two_tunings_place_apart_is_one_alert(apart_hz, snr_db, alert_count):
+    side = from_another_tuning(video(1, 2, offset_hz=apart_hz, level=lambda _: snr_db))
+    assert len(watch([*video(0, 2, offset_hz=0), *side]).alerts) == alert_count
+
+
+def test_that_alert_outlasts_the_first_placing():
+    heard = watch([*video(0, 2, offset_hz=0), *from_another_tuning(video(1, 12, offset_hz=7e6))])
+    assert heard.story() == [("A1", "raised", "no identity", "high")]
+    assert [track.frequency_hz for track in heard.tracks] == [pytest.approx(2.447e9)]

@@ -19,6 +19,7 @@ _SIGNIFICANT = 4.0  # standard errors: 3e-5 by chance
 _UNRELATED = 0.3
 _SAME_LEVEL_DB = 3.0
 _PARTED_DB = 6.0
+_OVERLAPPING = 0.8  # of a channel: two links as near as that would jam each other
 _TOGETHER_S = 1.0
 _QUIET_S = 10.0
 _INTERLEAVED_BY_CHANCE = 1e-4
@@ -117,6 +118,17 @@ class Pairer:
         for one, video in free:
             if sum(one is other or video is link for other, link in free) == 1:
                 self.owners[video] = one
+
+
+def is_seen_from_the_side(piece: Emitter, whole: Emitter) -> bool:
+    """Whether they are one link. A tuning that holds only part of a channel misplaces it, by up to its width."""
+    if piece.link != whole.link or piece.scattered or whole.scattered:
+        return False
+    bursts = [*piece.recent, *whole.recent]
+    tunings = {round(one.frequency_hz - one.offset_hz, -3) for one in bursts if one.frequency_hz}
+    channel_hz = max((one.match and one.match.channel_hz) or 0 for one in bursts)
+    is_as_loud = abs((piece.snr_db or 0) - (whole.snr_db or 0)) < _PARTED_DB
+    return len(tunings) > 1 and is_as_loud and abs(piece.position_hz - whole.position_hz) < _OVERLAPPING * channel_hz
 
 
 def takes_turns(control: Emitter, video: Emitter) -> bool | None:

@@ -78,16 +78,18 @@ class Track:
         return self._alert.id if self._alert else None
 
     @property
+    def is_alerting_in_full(self) -> bool:
+        """Or may yet be. It is not taken for a friend's, so a second track beside it would tell no worse news."""
+        judgement = self.assessment.judgement
+        is_lesser = judgement.severity == "low" and judgement.reason != "identity pending"
+        return judgement.verdict == "non-cooperative" and not is_lesser
+
+    @property
     def emitters(self) -> list[Emitter]:
         """Its own bursts. A flood has none, nor has what was heard only in packets."""
-        subject = self.subject
-        return (
-            []
-            if isinstance(subject, Flood)
-            else [subject]
-            if isinstance(subject, Emitter)
-            else [*subject.radios.values()]
-        )
+        if isinstance(self.subject, Aircraft):
+            return [*self.subject.radios.values()]
+        return [self.subject] if isinstance(self.subject, Emitter) else []
 
     def report(self, site: Site, clock: Clock, now_s: float) -> Iterator[TrackEvent | AlertEvent]:
         """Whatever has changed since the last report."""

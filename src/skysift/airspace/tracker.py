@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from skysift.airspace.aircraft import Aircraft, Sighting
 from skysift.airspace.assessor import Assessor, is_video
 from skysift.airspace.incidents import Incidents
-from skysift.airspace.pairing import Pairer
+from skysift.airspace.pairing import Pairer, is_seen_from_the_side
 from skysift.airspace.roster import LOST_AFTER_S, Roster
 from skysift.airspace.site import Site
 from skysift.airspace.track import AlertBook, Assessment, Subject, Track
@@ -46,6 +46,7 @@ class Tracker:
         self._allowances: dict[Subject, Allowance] = defaultdict(Allowance)
         self._undecoded: Emitter | None = None
         """The DroneID bursts that no aircraft explains."""
+        self._pieces: dict[Emitter, Emitter] = {}
         self._merging: list[tuple[Track, Track]] = []
         self._reviewed_s = 0.0
         self._answer_count = 0
@@ -87,8 +88,28 @@ class Tracker:
         ]
         # All DroneID falls in one emitter, whoever sent it, so its bursts are sorted here instead.
         links = [emitter for emitter in heard if emitter.believed and emitter.link != droneid.NAME]
+        links = self._without_pieces(links, lost)
         undecoded = [burst for burst in telling if not burst.identities]
         yield from self._update(sightings, undecoded, links, lost, clock, now_s, listening or Listening(-inf, now_s))
+
+    def _without_pieces(self, links: list[Emitter], lost: Collection[Emitter]) -> list[Emitter]:
+        """The pieces of a link that alerts share its track, which follows the one that is heard most."""
+        alerting = [one for one in self._videos() if self._tracks[one].is_alerting_in_full]
+        pieces = {piece: whole for piece, whole in self._pieces.items() if whole in alerting and piece not in lost}
+        for link in links:
+            is_new = is_video(link) and link not in self._tracks and link not in pieces
+            if is_new and (whole := next((one for one in alerting if is_seen_from_the_side(link, one)), None)):
+                pieces[link] = whole
+        for whole in set(pieces.values()):
+            others = [piece for piece in pieces if pieces[piece] is whole]
+            best = max(others, key=lambda one: one.airtime_s)
+            if whole in lost or best.airtime_s > 2 * whole.airtime_s:
+                track = self._tracks[best] = self._tracks.pop(whole)
+                track.subject = best
+                pieces |= dict.fromkeys(others if whole in lost else [*others, whole], best)
+                del pieces[best]
+        self._pieces = pieces
+        return [link for link in links if link not in pieces]
 
     def update_from_packets(
         self, sightings: list[Sighting], clock: Clock, now_s: float, listening: Listening | None = None

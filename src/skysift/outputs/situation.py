@@ -246,6 +246,6 @@ class Situation:
 
 
 def moved_to(alert: AlertEvent, track: TrackEvent | None) -> AlertEvent:
-    """The alert, at the place where its track now is."""
-    names = (*POSITION_FIELDS, "operator_latitude", "operator_longitude")
+    """The alert, at the place and frequency where its track now is."""
+    names = (*POSITION_FIELDS, "operator_latitude", "operator_longitude", "frequency_hz")
     return replace(alert, **{name: getattr(track, name) for name in names}) if track else alert

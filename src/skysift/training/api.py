@@ -10,7 +10,7 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from skysift.core.arrays import Array, Floats, Ints
-from skysift.core.errors import SkysiftError, blamed_on
+from skysift.core.errors import SkysiftError
 from skysift.core.units import count_of, parse_seconds
 from skysift.models.file import load_model, model_bytes
 from skysift.models.labels import UNKNOWN, aircraft_of, mode_of
@@ -67,10 +67,8 @@ def _check_output(path: Path) -> None:
         try:
             load_model(path)
         except SkysiftError:
-            with blamed_on(path):
-                raise SkysiftError(
-                    "it is there already, and only a model is overwritten; choose another name"
-                ) from None
+            cause = "it is there already, and only a model is overwritten"
+            raise SkysiftError(f"{path}: {cause}; choose another name") from None
 
 
 def train(

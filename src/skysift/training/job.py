@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeAlias, TypedDict, TypeVar
 
 import numpy as np
+import platformdirs
 
 from skysift.core.arrays import Array
 from skysift.core.errors import SkysiftError, blamed_on
@@ -106,8 +107,7 @@ class Job:
         self, title: str, function: Callable[[Item], Arrays], items: Sequence[Item], key: object, *, light: bool
     ) -> list[Arrays | Failure]:
         """Each result is kept as it comes, under the `repr` of its item and of `key`, which stands for the function."""
-        usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skysift"
-        folder = Path(self.options.get("cache") or usual)
+        folder = Path(self.options.get("cache") or platformdirs.user_cache_path("skysift"))
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
         texts = (re.sub(r" at 0x[0-9a-fA-F]+>", ">", ascii((key, item))) for item in items)
@@ -142,9 +142,8 @@ class Job:
             with replacing(path) as file:
                 np.savez(file, **arrays)  # type: ignore[arg-type]
         except SkysiftError:
-            if (
-                note := f"{path.parent} cannot be written, so this run cannot be resumed; use --cache"
-            ) not in self.notes:
+            note = f"{path.parent} cannot be written, so this run cannot be resumed; use --cache"
+            if note not in self.notes:
                 self.notes.append(note)
 
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -120,9 +121,7 @@ def _split(job: Job, data: DataPath | None, frames: int) -> tuple[list[Example],
     if lone := lone_labels(labels, groups):
         raise job.refusal(f"there is only one recording of {', '.join(lone)}; add another, to test on")
     halves = deal_folds(labels, groups, job.seed, 2)
-    return [one for one, half in zip(examples, halves, strict=True) if not half], [
-        one for one, half in zip(examples, halves, strict=True) if half
-    ]
+    return list(compress(examples, halves == 0)), list(compress(examples, halves == 1))
 
 
 def _gather(read: list[tuple[Example, dict[str, Array]]], name: str) -> tuple[Array, Array, Array]:
