@@ -18,12 +18,14 @@ class Opinion:
     def __init__(self) -> None:
         self._answers: deque[Answer] = deque(maxlen=_RECENT_ANSWERS)
         self._convinced_s: float | None = None
+        self.aircraft: str | None = None
 
     def add(self, answer: "Answer", *, is_only: bool) -> None:
         """`is_only` says that the recording is too short for a second answer."""
         if (answer.aircraft_probability or 0) < _NAMING_PROBABILITY:
             return
         self._answers.append(answer)
+        ((self.aircraft, _),) = Counter(one.aircraft for one in self._answers).most_common(1)
         agreeing = [
             one
             for one in self._answers
@@ -36,10 +38,6 @@ class Opinion:
     def is_convinced(self, now_s: float) -> bool:
         """Whether it is sure enough to make a drone of a track that physics does not."""
         return self._convinced_s is not None and now_s - self._convinced_s < _REMEMBERED_S
-
-    @property
-    def aircraft(self) -> str | None:
-        return next((name for name, _ in Counter(one.aircraft for one in self._answers).most_common(1)), None)
 
     @property
     def mode(self) -> str | None:
