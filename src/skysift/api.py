@@ -141,6 +141,7 @@ def settings_of(options: ScanOptions) -> Options:
         bursts=bool(options.get("bursts") or options.get("annotate") or options.get("report")),
         measure_all=options.get("bursts", False),
         pictures=bool(options.get("report")),
+        rate_was_typed=options.get("sample_rate_hz") is not None,
         site=site,
         model=model,
         makers=load_makers(Path(makers)) if isinstance(makers, str | os.PathLike) else makers,

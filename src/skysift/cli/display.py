@@ -122,6 +122,8 @@ def _print_findings(findings: Findings, summary: SummaryEvent) -> None:
     console.print(printable(f"{summary.source or 'Simulated'}: {wording.extent(summary)}"), style="dim", soft_wrap=True)
     for skipped in summary.skipped:
         console.print(f"Skipped: {skipped}", style="yellow")
+    for hint in summary.hints:
+        console.print(hint, style="yellow")
     console.print(printable(wording.headline(findings)), style=_MOOD_STYLES[findings.mood])
     tracks, alerts = findings.tracks, findings.alerts
     if tracks:

@@ -240,3 +240,4 @@ class SummaryEvent(Event):
     elapsed_s: float
     samples_per_s: float | None = None
     skipped: tuple[str, ...]
+    hints: tuple[str, ...] = ()

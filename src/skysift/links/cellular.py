@@ -25,7 +25,7 @@ _SYNC_PERIOD_SYMBOLS = 70
 _SLOT_SYMBOLS = 7
 _READ_SYMBOLS = 17
 _NARROW_HZ = 2.5e6  # such boxes are many, and seldom a cell's widest
-_GUARD_HZ = 0.5e6
+_GUARD_HZ, _WIDE_SLICE_HZ = 0.5e6, 9e6
 _MOST_MISSES = 4
 _WIDEST_FADE_HZ = 4e6
 
@@ -110,8 +110,11 @@ def neighbouring_cell(air: Air, burst: Burst) -> Symbols | None:
         room_hz = half_hz - side * (edge_hz - center_hz) - _GUARD_HZ
         if room_hz < 1e6:
             continue
-        width_hz, image_hz = min(room_hz, 9e6), side * (center_hz - burst.offset_hz - edge_hz) - _GUARD_HZ
-        for beyond_hz in {width_hz / 2, min(max(image_hz, width_hz / 2), room_hz - width_hz / 2)}:
+        image_hz = side * (center_hz - burst.offset_hz - edge_hz) - _GUARD_HZ
+        wide_hz, narrow_hz = min(room_hz, _WIDE_SLICE_HZ), min(room_hz, _NARROW_HZ)
+        # Other traffic may hide it in a wide slice. The outermost one also wraps round to the band's other end.
+        slices = (wide_hz, 0.0), (wide_hz, image_hz), (narrow_hz, image_hz), (narrow_hz, room_hz)
+        for width_hz, beyond_hz in dict.fromkeys((hz, min(max(at, hz / 2), room_hz - hz / 2)) for hz, at in slices):
             offset_hz = edge_hz - center_hz + side * (_GUARD_HZ + beyond_hz)
             outside = replace(burst, offset_hz=offset_hz, bandwidth_hz=width_hz, crossed=False)
             symbols = read_symbols(air, outside, LTE_LIKE, max(_READ_SYMBOLS, min(symbols_in(burst, LTE_LIKE), 60)))

@@ -29,6 +29,7 @@ from skysift.pipeline.clips import Clipper
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.edges import believable
 from skysift.pipeline.naming import History, Named, name_chunk
+from skysift.pipeline.rate_check import RateCheck
 from skysift.sources.recording import ReadInto
 from skysift.sources.sample_types import working_type
 
@@ -62,6 +63,7 @@ class Options:
     watching: bool = False
     """Give the page its pictures, and each alert its clip."""
     exercise: bool = False
+    rate_was_typed: bool = False
 
 
 class Shed(IntEnum):
@@ -114,6 +116,7 @@ class Listener:
         self._pool = ThreadPoolExecutor(min(os.cpu_count() or 1, CHUNKS_AHEAD + CHUNKS_BEHIND))
         self._floors: dict[float | None, NoiseFloor] = defaultdict(partial(NoiseFloor, self._ring.grid))
         self._history, self._clipper = History(), Clipper()
+        self.rate_check = RateCheck(was_typed=options.rate_was_typed)
         self._classifier = self._new_classifier()
         self._portrayed: set[str] = set()
         self._hindsight: deque[tuple[list[Burst], bool]] = deque()
@@ -203,6 +206,7 @@ class Listener:
         self._hindsight.append((self._history.known, self._history.band_is_filled))
         self.sample_count += naming.sample_count
         bursts = named.bursts
+        self.rate_check.consider(naming.air, bursts)
         if stretch.usable < 1:
             with collator.lock:
                 bursts = believable(bursts, listening, collator.tracker.suspects(), self._rate_hz)
