@@ -21,8 +21,8 @@ from skysift.dsp.jit import kernel
 COLUMN_BINS = 4
 _TILE_S = 0.25e-3
 _TILES_POOLED = 4
-_FLICKER_SIGMAS = 5.0
-"""The gate. It only spends time, so it is set where noise opens it in about one chunk in twenty."""
+_FLICKER_SIGMAS = 3.5
+"""The gate. It only spends time, so it is set where noise opens it in about one chunk in thirty."""
 _LEAST_PLATEAU = 0.03
 _FLANK_COLUMNS = 3
 

@@ -16,7 +16,7 @@ from skysift.core.bursts import Burst, Match
 from skysift.core.units import decibels
 from skysift.detect.faint import Flicker, Haze
 from skysift.dsp.faint_prefix import PHASES, duck, prefix_evidence, whitened
-from skysift.links import cellular, droneid, lightbridge, ocusync
+from skysift.links import analog_video, cellular, droneid, lightbridge, ocusync
 from skysift.links.symbols import LTE_LIKE, Numerology
 from skysift.measure.air import Air
 
@@ -26,10 +26,11 @@ with two links and 16 phases, that is less than one false track a year."""
 
 _WIDTHS_HZ = (9e6, 18e6)
 _NUMEROLOGIES = {ocusync.NAME: LTE_LIKE, lightbridge.NAME: lightbridge.NUMEROLOGY}
-_SAME_WAVEFORM = {cellular.NAME, droneid.NAME, ocusync.NAME, lightbridge.NAME}
+_NOT_WORTH_A_LOOK = {cellular.NAME, droneid.NAME, ocusync.NAME, lightbridge.NAME, analog_video.NAME}
+"""Links with such a prefix of their own, and one that never pauses."""
 _RATE_HZ = 13.125e6  # a whole number of samples in either link's symbol
 _TUNING_STEP_HZ = 15e3 * 35  # whole carriers of both, so that the phase does not depend on the tuning
-_LOOK_S = 4.5e-3
+_LOOK_S, _CROWDED_LOOK_S = 10e-3, 4.5e-3  # the first takes in a Lightbridge burst
 _MOST_CHANNELS = 2
 _CLEAR_SHARE, _CROWDED_SNR = 0.8, 0.15
 _HOPELESS_NATS = 2.5
@@ -54,7 +55,7 @@ def _prepare(haze: Haze, bursts: list[Burst]) -> None:
     wide = [
         burst
         for burst in bursts
-        if burst.bandwidth_hz > 2.5e6 and (not burst.match or burst.match.link in _SAME_WAVEFORM)
+        if burst.bandwidth_hz > 2.5e6 and (not burst.match or burst.match.link in _NOT_WORTH_A_LOOK)
     ]
     weak = {
         burst
@@ -108,10 +109,10 @@ def _expected(numerology: Numerology, burst: Burst, snr: float) -> float:
 def _follow_up(air: Air, haze: Haze, flicker: Flicker) -> Iterator[Glimpse]:
     """Look at a channel's longest spans first, and go on only while the evidence is promising but not ample."""
     sums: dict[str, Doubles] = defaultdict(lambda: np.zeros(PHASES))
-    looked_s = 0.0
+    looked_s, longest_s = 0.0, _LOOK_S if flicker.clear_share > _CLEAR_SHARE else _CROWDED_LOOK_S
     for start_s, end_s in sorted(flicker.spans_s, key=lambda span: span[0] - span[1]):
         while end_s - start_s > 1.5 * haze.tile_s:
-            duration_s = min(end_s - start_s, _LOOK_S)
+            duration_s = min(end_s - start_s, longest_s)
             for seen in _look(air, haze, flicker, start_s, duration_s):
                 sums[seen.link] += np.minimum(seen.evidence, _MOST_NATS_A_LOOK)
                 yield seen
@@ -132,6 +133,9 @@ def glimpse(air: Air, haze: Haze, bursts: list[Burst], *, thorough: bool) -> lis
     if not allowed.any():
         return []
     _prepare(haze, bursts)
+    for burst in bursts:  # a look that took in part of a loud link would find that link's prefix
+        if burst.link in _NUMEROLOGIES and (burst.snr_db or 0) > _LOUDEST_DB:
+            allowed = allowed & (np.abs(haze.offsets_hz - burst.offset_hz) > burst.bandwidth_hz / 2)
     flickers = haze.flickers(_WIDTHS_HZ, allowed, _MOST_CHANNELS, steady_too=thorough)
     # What boxes leave of a busy Wi-Fi channel always flickers a little, so such a channel gets fewer looks.
     flickers = [one for one in flickers if thorough or one.clear_share > _CLEAR_SHARE or one.snr > _CROWDED_SNR]
