@@ -8,7 +8,9 @@ from support import noise
 from skysift.detect.spectrogram import Grid, fill_spectrogram
 from skysift.dsp.prefix import find_prefix
 from skysift.dsp.tuner import lowpass, tune
-from skysift.measure.features import fourth_order_cumulant
+from skysift.dsp.zadoff_chu import zadoff_chu
+from skysift.measure.cepstrum import cepstrum_and_autocorrelation, peak_lags
+from skysift.measure.features import fourth_order_cumulant, power_spectrum
 
 
 @pytest.mark.parametrize("rate_hz", [2e6, 20e6, 61.44e6, 250e6])
@@ -45,3 +47,26 @@ def test_the_cumulant_has_its_textbook_values():
     assert fourth_order_cumulant(noise(100_000)) == pytest.approx(0, abs=0.03)
     assert fourth_order_cumulant(1j ** rng.integers(0, 4, 10_000)) == pytest.approx(-1, abs=0.01)
     assert fourth_order_cumulant((-1 + 0j) ** rng.integers(0, 2, 10_000)) == pytest.approx(-2, abs=0.01)
+
+
+@given(root=st.integers(1, 600), count=st.integers(1, 1300))
+def test_zadoff_chu_keeps_to_its_formula(root, count):
+    n = np.arange(count)
+    np.testing.assert_allclose(zadoff_chu(root, 601, count), np.exp(-1j * np.pi * root * n * (n + 1) / 601), atol=1e-5)
+
+
+@given(count=st.integers(64, 5000))
+def test_the_power_spectrum_is_welch_s(count):
+    samples = noise(count)
+    offsets_hz, spectrum = power_spectrum(samples, 1e6)
+    expected = scipy.signal.welch(samples, 1e6, nperseg=len(spectrum), detrend=False, return_onesided=False)
+    np.testing.assert_allclose(offsets_hz, np.fft.fftshift(expected[0]))
+    np.testing.assert_allclose(spectrum / spectrum.sum(), np.fft.fftshift(expected[1]) / expected[1].sum(), rtol=1e-3)
+
+
+def test_the_cepstrum_is_the_transform_of_the_log_magnitude():
+    samples = noise(3000) + 0.5 * np.roll(noise(3000), 100)
+    cepstrum, autocorrelation = cepstrum_and_autocorrelation(samples, 1.0)
+    expected = np.abs(np.fft.ifft(np.log(np.abs(np.fft.fft(samples, 4000)))))
+    np.testing.assert_allclose(cepstrum[1:], expected[1:1000], atol=1e-3)
+    assert peak_lags(cepstrum, 24, 1) == peak_lags(autocorrelation, 24, 1) == [100]

@@ -154,3 +154,9 @@ def test_the_chance_of_a_beat_is_the_binomial_tail():
     assert chance_of(4, 4, 0.1) == pytest.approx(1e-3)
     assert chance_of(3, 4, 0.1) == pytest.approx(3 * 0.01 * 0.9 + 1e-3)
     assert explained_by(np.arange(20), 7.5e-3, 0, Rival(625e-6, 6e-4)) == 20
+
+
+@pytest.mark.parametrize("name", ["frsky-d8", "spektrum-dsmx-22ms", "elrs-900-25hz"])
+def test_the_sparsest_modes_are_found_on_most_fading_channels(name):
+    scenes = (Scene([Signal("rc-hopper", name, snr_db=8)], 8e6, 0.25, 2440e6, seed=n, speed_m_s=1) for n in range(6))
+    assert sum(bool(controllers(skysift.scan(scene.recording()))) for scene in scenes) >= 4

@@ -10,9 +10,9 @@ from test_real_captures import CELLULAR, OTHERS, WIFI
 
 import skysift
 from skysift import Scene, Signal
-from skysift.dsp.faint_prefix import prefix_evidence
+from skysift.dsp.faint_prefix import prefix_evidence, whitened
 from skysift.links import LINKS
-from skysift.simulate.receiver import LOW_COST
+from skysift.simulate.receiver import LOW_COST, Receiver
 from skysift.simulate.scene import replayed
 
 VIDEO = [("ocusync", "10mhz"), ("ocusync", "20mhz"), ("lightbridge", None)]
@@ -123,3 +123,38 @@ def test_a_faint_drone_among_real_traffic():
     signals = [real("wifi", "wifi-n-26mbps.cs16", 17e6, 0), real("bluetooth", "ble.cf32", 1e6, 4e6)]
     assert drones(Scene([*signals, Signal("ocusync", offset_hz=2e6, snr_db=-8)], 25e6, 0.25, 2437e6)) == ["ocusync"]
     assert drones(Scene(signals, 25e6, 0.25, 2437e6)) == []
+
+
+def test_spurs_that_beat_at_twice_the_symbol_rate_are_cut_out_before_a_look():
+    spurs = 0.2 * (1 + shifted(np.ones(60_000), 28e3, 13.125e6))
+    looks = [whitened(noise(60_000, seed) + spurs, 0.7) for seed in range(150)]
+    assert np.sum([prefix_evidence(look, 875, 937.5, 1.0, -1.0) for look in looks], axis=0).max() < 0
+
+
+def test_noise_that_is_played_over_and_over_counts_once():
+    samples, rate_hz = load_capture("ambient/ble.cf32")
+    assert not skysift.scan(np.tile(samples, 300), sample_rate_hz=rate_hz, center_hz=2425e6).alerts
+
+
+def test_a_faint_drone_that_is_played_over_and_over_keeps_its_track():
+    samples = Scene([Signal("ocusync", snr_db=-8)], 12e6, 0.1).samples()
+    (track,) = skysift.scan(np.tile(samples, 6), sample_rate_hz=12e6, center_hz=2440e6).drones
+    assert track.end_s > 0.55
+
+
+@pytest.mark.parametrize("other", [Signal("wifi", "b", 3e6, 13), Signal("microwave-oven", None, 4e6, 22)])
+@pytest.mark.parametrize("variant", ["tdd-20mhz-full", "uplink-10mhz"])
+def test_a_cell_s_image_lends_its_prefix_to_no_other_signal(variant, other):
+    signals = [Signal("cellular", variant, offset_hz=-10e6, snr_db=33), other]
+    scene = Scene(signals, 20e6, 0.3, 2400e6, "cs8", receiver=Receiver(image_db=-25))
+    assert "ocusync" not in skysift.scan(scene.recording()).summary.bursts_by_link
+
+
+def test_a_drone_is_not_taken_for_the_image_of_its_own_image():
+    scene = Scene([Signal("ocusync", offset_hz=6e6, snr_db=40)], 25e6, 0.03, 2400e6, receiver=LOW_COST)
+    assert drones(scene) == ["ocusync"]
+
+
+def test_a_drone_that_starts_beside_a_known_cell_is_found_at_once():
+    signals = [Signal("cellular", offset_hz=-10e6), Signal("ocusync", offset_hz=8e6, start_s=0.145, stop_s=0.165)]
+    assert drones(Scene(signals, 40e6, 0.2, 2400e6)) == ["ocusync"]
