@@ -1,6 +1,5 @@
 from .airspace.site import Site as Site
 from .airspace.site_file import load_site as load_site
-from .api import FileOptions as FileOptions
 from .api import ScanOptions as ScanOptions
 from .api import ScanResult as ScanResult
 from .api import iter_events as iter_events
@@ -26,6 +25,7 @@ from .simulate.scenes import AIRPORT as AIRPORT
 from .simulate.scenes import AIRPORT_SITE as AIRPORT_SITE
 from .sources.listing import find_recordings as find_recordings
 from .sources.opening import open_recording as open_recording
+from .sources.options import FileOptions as FileOptions
 from .sources.recording import Recording as Recording
 from .station.kept import History as History
 from .station.kept import history as history

@@ -1,16 +1,15 @@
 """Scanning, for Python programs. The command line calls nothing else."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from skysift.airspace.site import Site
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import AlertEvent, BurstEvent, Event, IdentityEvent, SummaryEvent, TrackEvent
-from skysift.core.times import parse_time
 from skysift.core.units import count_of
 from skysift.messages.makers import Makers, load_makers
 from skysift.outputs.findings import Findings
@@ -21,32 +20,14 @@ from skysift.pipeline.listener import Pace
 from skysift.pipeline.packets import PacketScanner
 from skysift.pipeline.scanner import Item, Options, Progress, Scanner
 from skysift.sources.opening import Source, open_recording
+from skysift.sources.options import FileOptions, check_option_names
+from skysift.sources.options import start_of as start_of
 from skysift.sources.packets import is_packet_capture
 from skysift.sources.recording import Recording
 
 if TYPE_CHECKING:
     from skysift.models.model import Model
     from skysift.outputs.report import Report
-
-
-class FileOptions(TypedDict, total=False):
-    """What you say of a file wins over what it says itself."""
-
-    sample_rate_hz: float | str | None
-    """Needed unless the file gives it. Text such as "61.44M" is accepted."""
-    center_hz: float | str | None
-    format: str | None
-    """cf32, cf64, cs16, cs8 or cu8, for a raw file whose name does not say."""
-    start_time: datetime | str | None
-    """When the capture began, with its time zone."""
-    channel: int | None
-    """Which of several to read, counted from 0."""
-    channels: int | None
-    """How many are interleaved in a file that does not say."""
-    variable: str | None
-    """The array to read, in a MAT or .npz file of several."""
-    as_is: bool
-    """Read the samples even if they look like another type, real values or audio."""
 
 
 class ScanOptions(FileOptions, total=False):
@@ -120,11 +101,6 @@ def iter_events(source: Source, **options: Unpack[ScanOptions]) -> Iterator[Even
         yield from deliver(scan_samples(recording, settings), recording, settings, options)
 
 
-def check_option_names(given: Iterable[str], known: Collection[str]) -> None:
-    if unknown := set(given).difference(known):
-        raise TypeError(f"unexpected option {min(unknown)!r}; use {', '.join(known)}")
-
-
 def settings_of(options: ScanOptions) -> Options:
     """Load the files that the options name."""
     site, makers = options.get("site"), options.get("makers")
@@ -146,14 +122,6 @@ def settings_of(options: ScanOptions) -> Options:
         model=model,
         makers=load_makers(Path(makers)) if isinstance(makers, str | os.PathLike) else makers,
     )
-
-
-def start_of(options: FileOptions) -> datetime | None:
-    start_time = options.get("start_time")
-    start_utc = None if start_time is None else parse_time(start_time)
-    if start_utc and not 1970 <= start_utc.year < 3000:
-        raise SkysiftError(f"a capture cannot have begun in the year {start_utc.year}; correct --start-time")
-    return start_utc
 
 
 def packet_capture_path(source: Source, options: ScanOptions) -> Path | None:

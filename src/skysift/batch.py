@@ -9,13 +9,16 @@ from typing import Unpack
 from skysift.api import ScanOptions, ScanResult, scan
 from skysift.core.errors import SkysiftError
 from skysift.core.parallel import Failure, Workers
+from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX
 
 _WORTH_PROCESSES_BYTES = 400_000_000  # a process takes as long to start as this takes to scan
+_FILE_COST_BYTES = 1_000_000  # and each file, however short, as long as this
 
 
 def worth_sharing_out(paths: list[Path]) -> bool:
-    samples = (path.with_suffix(".sigmf-data") if path.suffix == ".sigmf-meta" else path for path in paths)
-    return len(paths) > 1 and sum(path.stat().st_size for path in samples if path.is_file()) > _WORTH_PROCESSES_BYTES
+    samples = (path.with_suffix(DATA_SUFFIX) if path.suffix == META_SUFFIX else path for path in paths)
+    work_bytes = sum(path.stat().st_size + _FILE_COST_BYTES for path in samples if path.is_file())
+    return len(paths) > 1 and work_bytes > _WORTH_PROCESSES_BYTES
 
 
 def scan_many(

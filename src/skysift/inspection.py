@@ -10,22 +10,21 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from skysift.api import FileOptions, check_option_names, start_of
 from skysift.core.arrays import Array
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import SCHEMA_VERSION
 from skysift.core.times import from_unix
-from skysift.pipeline.collator import Collator
-from skysift.pipeline.listener import Listener, Options
 from skysift.sources.dossier import Dossier, Given
 from skysift.sources.levels import level_of, step_of
 from skysift.sources.misreads import Vetting
 from skysift.sources.opening import optional_hz, recording_from
+from skysift.sources.options import FileOptions, check_option_names, start_of
 from skysift.sources.packets import PacketCapture, is_packet_capture
 from skysift.sources.raw import read_stored
 from skysift.sources.recording import Recording
 
 _PIECES, _PIECE_SAMPLES = 32, 1 << 16
+_AMPLE_S, _AMPLE_SAMPLES = 1e-3, 8192  # together, far more than a scan needs
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ def _of_samples(path: Path, dossier: Dossier) -> FileInfo:
             dossier.pick_channel()
             pieces, count = _pieces(dossier)
             _vet(pieces, dossier, is_whole=sum(map(len, pieces)) / 2 == count)
-            if recording and count:
+            if recording and count and count < _AMPLE_S * recording.sample_rate_hz + _AMPLE_SAMPLES:
                 _check_length(recording, count)
     except SkysiftError as error:
         refusal = refusal or str(error)
@@ -154,6 +153,9 @@ def _pieces(dossier: Dossier) -> tuple[list[Array], int | None]:
 
 
 def _check_length(recording: Recording, count: int) -> None:
+    from skysift.pipeline.collator import Collator  # loads Numba
+    from skysift.pipeline.listener import Listener, Options
+
     with Listener(recording.sample_rate_hz, recording.stored_type, Options(""), Collator(None), None) as listener:
         listener.sample_count = count
         listener.refuse_if_unusable()
@@ -173,7 +175,7 @@ def _with_levels(described: FileInfo, values: Array, dossier: Dossier) -> FileIn
     step = step_of(values.dtype)
     with np.errstate(invalid="ignore"):
         rows = values.reshape(-1, 1 if dossier.is_real else 2)
-        finite = np.isfinite(rows).all(axis=1)
+        finite = np.isfinite(rows[:, 0]) & np.isfinite(rows[:, -1])
         level = level_of(rows, 1 / dossier.full_scale if dossier.full_scale and values.dtype.kind == "i" else step)
     bad_share = 1 - np.count_nonzero(finite) / len(rows)
     return replace(

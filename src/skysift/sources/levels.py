@@ -73,7 +73,7 @@ def step_of(stored: np.dtype[Any]) -> float:
 
 def level_of(taken: Array, step: float) -> Level:
     """Of samples in rows, with I and Q in columns."""
-    values = np.nan_to_num(taken.astype(np.float64), posinf=0, neginf=0).clip(-1e30, 1e30) * (step or 1)
+    values = np.nan_to_num(taken.astype(np.float64, order="F"), posinf=0, neginf=0).clip(-1e30, 1e30) * (step or 1)
     values -= taken.dtype.kind == "u"
     lowest, highest = float(values.min()), float(values.max())
     peak = max(-lowest, highest)

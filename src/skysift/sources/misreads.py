@@ -58,7 +58,8 @@ def _are_floats(values: Array, width: int) -> bool:
     """The top 16 bits of every float hold a modest exponent, and the 16 below them do not."""
     content = values.view(np.uint8)
     words = content[: len(content) // width * width].view("<u2").reshape(-1, width // 2)
-    top, below = words[words[:, -1] & 0x7FFF != 0, -2:].T[::-1]
+    is_nonzero = words[:, -1] & 0x7FFF != 0
+    top, below = words[:, -1][is_nonzero], words[:, -2][is_nonzero]
     modest_top, modest_below = (_share((one & 0x7FFF) - 0x2700 < 0x2880) for one in (top, below))  # 2e-15 to 4e9
     if len(top) < _FEWEST or modest_top < 0.97 or modest_below > 0.6:
         return False
@@ -106,8 +107,9 @@ def _are_halves(signed: Array) -> bool:
     fills_its_range = min(-int(low.min()), low.max()) > 0.47 * period
     if fills_its_range and 0 < high_steps.std() < min(1.5, low_steps.std() / 12):
         return True
-    uneven = max(_bunching(low, period), _bunching(low, period // 2), _bunching(low_steps, period), 0.04)
-    return _bunching(high_steps, period) > 4 * uneven
+    smoothness = _bunching(high_steps, period)
+    evenness_tests = ((low_steps, period), (low, period), (low, period // 2))
+    return smoothness > 0.16 and all(4 * _bunching(*test) < smoothness for test in evenness_tests)
 
 
 def _are_byte_pairs(words: Array) -> bool:
@@ -160,8 +162,9 @@ def likely_format(content: bytes) -> str | None:
 def _why_real(values: Array) -> str | None:
     zero = 1 << 8 * values.itemsize - 1 if values.dtype.kind == "u" else 0
     with np.errstate(all="ignore"):
-        pairs = values.astype(np.float64).reshape(-1, 2).T - zero
-    i, q = pairs[:, (np.abs(pairs) < 1e15).all(axis=0)]
+        i, q = (values[part::2].astype(np.float64) - zero for part in (0, 1))
+    if not (is_sound := (np.abs(i) < 1e15) & (np.abs(q) < 1e15)).all():
+        i, q = i[is_sound], q[is_sound]
     # Too little gain can leave I or Q on one or two levels.
     if len(i) < _FEWEST or (values.dtype.kind != "f" and max(i.std(), q.std()) < 2):
         return None
