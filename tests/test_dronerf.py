@@ -62,7 +62,11 @@ def test_any_bytes_give_samples_or_a_message(text, size):
     [
         (b"1,2,,4", "value 3 is not"),
         (b"1,2\n3\n4,5\n", "line 2 has not 2 values"),
-        (b"1.234,5;2,5", "both points and commas"),
+        (b"1.234,5;2,5", "thousands separators"),
+        (b"1.234;5\n7;8\n", "thousands separators"),
+        (b'"1,234.0",5,6,7', "thousands separators"),
+        (b"n/a,2\n3,4\n", "value 1 is not"),
+        (b"I\n1\n2\n", "only one of I and Q"),
         (b"1,2,3-4", "value 3 is not"),
         (b"1,2,\0\0\0", "value 3 is not"),
         (b"0,1,2\n1,1,2\n", "a table"),

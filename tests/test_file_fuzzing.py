@@ -39,6 +39,7 @@ SEEDS = {
     "a.coco": tar({"a": raw("cf32", FEW)}, "w:bz2"),
     "a.zip": saved(zipped),
     "a.csv": b"n;I;Q\r\n" + b"".join(b"%d;1,5;-%d\r\n" % (n, n % 5) for n in range(40)),
+    "b.csv": b"Title\nI,Q\n" + b"".join(b'"%d",-%d\n' % (n % 7, n % 5) for n in range(40)),
     "side.txt": b"sample_rate=500000\r\ncenter_frequency=433920000\r\n",
     "side.xml": b"<SignalHoundIQFile><SampleRate>1e6</SampleRate><DataType>x</DataType></SignalHoundIQFile>",
 }

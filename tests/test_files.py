@@ -319,6 +319,7 @@ def test_a_pickle_is_never_loaded(tmp_path):
         ("I,Q\n", "{i:.1f},{q:.1f}\n"),
         ("Capture of 1 May\n\n# Q; I\r\n", "{q:.0f},0;{i:.0f},0\r\n"),
         ('"time (s)","real","imag"\r', '"{n}","{i}","{q}",\r'),
+        ("when,I,Q,remark\n", '2026-05-01T12:00:{n}Z,{i},{q},"seen, café"\n'),
         (",0,1\n", "{n},{i},{q}\n,,\n"),
     ],
 )

@@ -11,7 +11,7 @@ from skysift.sources.dossier import Dossier
 from skysift.sources.file import File
 
 LARGEST_BYTES = 1 << 20
-_SETTING = re.compile(r"^[ \t]*(sample_rate|center_frequency)[ \t]*[=:](.*)", re.IGNORECASE | re.MULTILINE)
+_SETTING = re.compile(r"^[ \t]*(sample_rate|center_frequency)[ \t]*[=:]([^#;\n]*)", re.IGNORECASE | re.MULTILINE)
 _XML_FORMATS = {"complex float": "cf32", "complex short": "cs16"}
 
 

@@ -3,8 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, pairwise
-from typing import NamedTuple
+from itertools import chain
 
 import numpy as np
 
@@ -13,21 +12,13 @@ from skysift.core.errors import SkysiftError
 from skysift.dsp.jit import kernel
 from skysift.sources.dossier import Dossier
 from skysift.sources.file import Blocks, File, from_blocks
+from skysift.sources.tables import LAYOUT_BYTES, layout_of, tidied
 
 _LONGEST_NUMBER = 64
-_LAYOUT_BYTES = 1 << 14
-_LONGEST_HEADING = 500
-_FEWEST_ROWS = 12  # that rise, for a column to be taken for an index or a time
 _COMMA, _NEWLINE, _RETURN, _SPACE, _MINUS, _PLUS, _POINT, _ZERO, _LETTER_E = b",\n\r -+.0e"
 _NAN, _INF = (int.from_bytes(word) for word in (b"nan", b"inf"))
 _ON_LINE, _COMMAS, _LINE = range(3)
 _NOT_A_NUMBER, _RAGGED = 1, 2
-_WORD = re.compile(rb"^\s*[#%]|^[,;]\s*0[,;]\s*1\s*$|[a-df-z]", re.IGNORECASE)  # pandas names columns 0 and 1
-_NOT_FINITE = re.compile(rb"\b(nan|inf)\b", re.IGNORECASE)
-_NAMES = [
-    re.compile(rf"(.*[\W_])?({words})([\W_\d].*)?".encode(), re.IGNORECASE)
-    for words in ("i|re|real|in.?phase", "q|im|imag|imaginary|quadrature")
-]
 
 
 @kernel
@@ -84,57 +75,10 @@ def _parse(text: Array, columns: int, state: Ints, out: Floats) -> tuple[int, in
     return count, int(at), 0
 
 
-class _Layout(NamedTuple):
-    heading_bytes: int
-    translation: bytes | None
-    """To commas between numbers, and points within them."""
-    columns: int
-    """0 for one line of any length."""
-    picked: list[int] | None
-
-
-def _is_heading(line: bytes) -> bool:
-    has_words = _WORD.search(_NOT_FINITE.sub(b"", line)) or not re.search(rb"\d|nan", line, re.IGNORECASE)
-    return bool(has_words) and len(line) < _LONGEST_HEADING
-
-
-def _rises(column: list[bytes]) -> bool:
-    try:
-        return len(column) >= _FEWEST_ROWS and all(a < b for a, b in pairwise(map(float, column)))
-    except ValueError:
-        return False
-
-
-def _layout(head: bytes, channels: int) -> _Layout:
-    lines = head.splitlines(keepends=True)
-    first = next((index for index, line in enumerate(lines) if not _is_heading(line.replace(b'"', b""))), 0)
-    body = b"".join(lines[first:]).replace(b'"', b"")
-    translation = None
-    if b";" in body or (b"\t" in body and re.search(rb"\d,\d", body)):
-        if b"," in body and b"." in body:
-            raise SkysiftError("its numbers have both points and commas; save it without thousands separators")
-        translation = bytes.maketrans(b";,", b",.")
-    rows = [row for line in body.translate(translation).splitlines() if (row := line.replace(b",", b" ").split())]
-    columns, picked = len(rows[0]) if len(rows) > 1 else 0, None
-    headings = [line for line in lines[:first] if re.search(rb"\w", line)] or [b""]
-    titles = [title.strip(b'"#% \r\n') for title in re.split(rb"[,;\t]", headings[-1])]
-    named = [[at for at, title in enumerate(titles[:columns]) if name.fullmatch(title)] for name in _NAMES]
-    if channels == 1 and all(len(places) == 1 for places in named) and named[0] != named[1]:
-        picked = named[0] + named[1]
-    elif columns > 1 and _rises([row[0] for row in rows[:-1]]):
-        picked = list(range(1, columns))
-    if columns > 1 and len(picked or range(columns)) != 2 * channels:
-        raise SkysiftError(
-            "it is a table, not samples; give one line of I and Q in turn, two columns, or columns headed I and Q"
-            + (f", or add --channels {columns // 2}" if columns % 2 == 0 and not picked else "")
-        )
-    return _Layout(sum(map(len, lines[:first])), translation, columns, picked)
-
-
 def _in_ascii(blocks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
     """Enough of the text to tell its layout, and the rest."""
     head, rest = b"", iter(blocks)
-    while len(head) < 2 * _LAYOUT_BYTES and (block := next(rest, None)) is not None:
+    while len(head) < 2 * LAYOUT_BYTES and (block := next(rest, None)) is not None:
         head += block
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         rest = (text.encode() for text in codecs.iterdecode(chain([head], rest), "utf-16", "replace"))
@@ -164,10 +108,8 @@ def _values(blocks: Iterable[bytes], channels: int, on_loss: Callable[[str], Non
         on_loss("the last sample, which is cut off")
 
     head, rest = _in_ascii(blocks)
-    layout = _layout(head[:_LAYOUT_BYTES], channels)
-    pieces: Iterable[bytes] = chain([head[layout.heading_bytes :]], rest)
-    if layout.translation or b'"' in head:
-        pieces = (piece.translate(layout.translation, b'"') for piece in pieces)
+    layout = layout_of(head, channels)
+    pieces = tidied(chain([head[layout.heading_bytes :]], rest), layout)
     state, width = np.array([0, 0, 1 + head.count(b"\n", 0, layout.heading_bytes)]), max(2 * channels, layout.columns)
     done, spare = 0, np.empty(0, np.float32)
     for text in _whole_numbers(pieces, on_cut):
@@ -178,7 +120,7 @@ def _values(blocks: Iterable[bytes], channels: int, on_loss: Callable[[str], Non
         if fault == _RAGGED:
             raise SkysiftError(f"line {state[_LINE]:,} has not {layout.columns} values as the first has; mend it")
         if fault:
-            found = text[max(0, at - 1) : at + 20].decode(errors="replace")
+            found = text[max(0, at - 1) : at + 20].lstrip().partition(b"\n")[0].decode(errors="replace")
             raise SkysiftError(
                 f"value {done + 1:,} is not a number ({found!r}, line {state[_LINE]:,}); it must hold numbers only"
             )
@@ -198,9 +140,9 @@ def read_text(file: File, dossier: Dossier) -> None:
     def blocks() -> Blocks:
         return (values.view(np.uint8).data for values in _values(file.blocks(), dossier.interleaved, dossier.lose))
 
-    if re.search(rb"(?i)sample_rate\s*=", file.head) and len(file.head) < _LONGEST_HEADING:
+    if re.search(rb"(?i)sample_rate\s*=", file.head) and file.suffix == ".txt" and file.head.count(b"\n") < 20:
         raise SkysiftError("it is text that gives the settings of a recording; name the file of samples beside it")
     dossier.layers.append("text")
     dossier.hold_typed("its being text", from_blocks(file.name, blocks), np.dtype(np.float32))
     dossier.interleaved = dossier.given.channels or 1
-    _layout(_in_ascii(file.blocks(_LAYOUT_BYTES))[0][:_LAYOUT_BYTES], dossier.interleaved)  # a table needs no rate
+    layout_of(_in_ascii(file.blocks(LAYOUT_BYTES))[0], dossier.interleaved)  # a table needs no rate
