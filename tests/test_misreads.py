@@ -9,7 +9,8 @@ from support import capture, load_capture, noise
 
 import skysift
 from skysift import SkysiftError
-from skysift.sources.misreads import Vetting, is_text
+from skysift.sources.foreign import is_text
+from skysift.sources.misreads import Vetting
 from skysift.sources.sample_types import FORMATS
 
 GAINS = {"i": (0.01, 0.1, 1, 3, 30, 1000), "f": (1e-9, 1, 30, 32768)}
@@ -75,6 +76,8 @@ TONE = np.cos(0.7 * np.arange(4 * COUNT)) + 0.1 * noise(4 * COUNT).real
         ("a.cf32", SAMPLES.real.astype(np.complex64).tobytes(), "Q is zero throughout, so it is real-valued"),
         ("a.cf32", TONE.astype(np.float32).tobytes(), "one stream of real values"),
         ("a.wav", wav(raw("cs16", SAMPLES.real * np.complex64(1 + 1j))), "the same, so it is real-valued or audio"),
+        ("a.cf32", np.sin(0.03 * np.arange(4 * COUNT), dtype=np.float32).tobytes(), "one stream of real values"),
+        ("a.sigmf-data", raw("cs16"), "metadata is missing"),
         ("a.wav", wav(tracks=1), "it is audio"),
         ("audio_433123259Hz_12-22-59_30-07-2025.wav", wav(), "demodulated audio"),
         ("a.cs8", "Café, 12\n".encode() * 999, "it is text"),

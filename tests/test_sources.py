@@ -5,6 +5,7 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
+from recorders import values
 from support import capture
 
 import skysift
@@ -23,8 +24,8 @@ def assert_found(result):
     assert (track.link, track.offset_hz) == ("wifi-narrow", pytest.approx(1e6, abs=1e5))
 
 
-def write_sigmf(folder, values, datatype, captures=None, **header):
-    values.tofile(folder / "a.sigmf-data")
+def write_sigmf(folder, samples, datatype, captures=None, **header):
+    samples.tofile(folder / "a.sigmf-data")
     header = {"core:datatype": datatype, "core:sample_rate": RATE_HZ, **header}
     (folder / "a.sigmf-meta").write_text(json.dumps({"global": header, "captures": captures or []}))
     return folder / "a.sigmf-meta"
@@ -116,7 +117,7 @@ JSON = st.recursive(
     max_leaves=3,
 )
 HEADER_KEYS = ["datatype", "sample_rate", "num_channels", "offset", "dataset", "trailing_bytes", "frequency"]
-CAPTURE_KEYS = ["sample_start", "frequency", "datetime", "header_bytes"]
+CAPTURE_KEYS = ["sample_start", "length", "sample_rate", "frequency", "datetime", "header_bytes"]
 
 
 def fields(keys):
@@ -125,7 +126,8 @@ def fields(keys):
 
 @given(header=fields(HEADER_KEYS), captures=st.lists(fields(CAPTURE_KEYS), max_size=3) | JSON)
 def test_any_sigmf_metadata_is_scanned_or_refused_in_one_line(tmp_path_factory, header, captures):
-    path = write_sigmf(tmp_path_factory.getbasetemp(), np.ones(8000, np.int16), "ci16_le", captures, **header)
+    path = write_sigmf(tmp_path_factory.getbasetemp(), values("cs16")[:8000], "ci16_le", captures, **header)
+    assert skysift.info(path).to_json()
     try:
         assert 0 < skysift.scan(path).summary.sample_count <= 4000
     except SkysiftError as error:

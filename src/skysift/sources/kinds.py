@@ -9,27 +9,20 @@ from skysift.sources import headers, matlab5, matlab73, npy, sigmf, wav
 from skysift.sources.data_sets import learn_from_data_set, mark_breaks
 from skysift.sources.dossier import Dossier
 from skysift.sources.file import File, in_folder, on_disk
+from skysift.sources.foreign import is_text, refuse_if_foreign
 from skysift.sources.listing import recordings_among
-from skysift.sources.misreads import is_text
 from skysift.sources.names import learn_from_name
 from skysift.sources.packing import archive_kind, compression_of, decompressed, members
-from skysift.sources.pcap import MAGICS
 from skysift.sources.sidecars import learn_from_sidecars
 
 _MOST_ARCHIVES = 2  # DroneRF's download is rars in a zip
-_FOREIGN = {
-    "audio": (b"fLaC\0", b"OggS\0", b"ID3\x03\0", b"ID3\x04\0"),
-    "a picture or document": (b"\x89PNG\r\n", b"\xff\xd8\xff\xe0\0\x10JFIF", b"%PDF-"),
-    "a 7-Zip archive, which must be unpacked first": (b"7z\xbc\xaf\x27\x1c",),
-    "a packet capture, which is read only unpacked, and without --format": tuple(MAGICS),
-}
 _CLAIMS = {".wav": "WAV", ".npy": "NumPy", ".mat": "MAT v5 or v7.3", ".sigmf": "SigMF archive", ".coco": "URH archive"}
 
 
 def locate(path: Path, dossier: Dossier) -> File:
     """A file, a SigMF pair by its stem, or a file inside an archive, named as if that were a folder."""
     if path.is_dir():
-        raise SkysiftError("it is a folder; name a recording in it, or list them with find_recordings")
+        raise SkysiftError("it is a folder; name a recording in it (in Python, find_recordings lists them)")
     if not path.exists():
         if meta := in_folder(path.parent, path.name + sigmf.META_SUFFIX):
             return meta
@@ -84,17 +77,14 @@ def _reader(file: File) -> Callable[[File, Dossier], None] | None:
 
 
 def _read_bare(file: File, dossier: Dossier) -> None:
-    if is_text(file.head):
-        is_pointer = file.head.startswith(b"version https://git-lfs")
-        cure = "fetch the samples with git lfs pull" if is_pointer else "if it lists I and Q, rename it to .csv"
-        raise SkysiftError(f"it is text, not binary samples; {cure}")
-    for what, magics in _FOREIGN.items():
-        if file.head.startswith(magics):
-            raise SkysiftError(f"it is {what}; give a recording of IQ samples")
+    refuse_if_foreign(file.head)
     if file.suffix in _CLAIMS and not dossier.given.format and file.size_bytes != 0:
         raise SkysiftError(
             f"it is not a {_CLAIMS[file.suffix]} file; download it again, or for bare samples give --format"
         )
+    if file.suffix == sigmf.DATA_SUFFIX and not dossier.given.format:
+        missing = file.name.stem + sigmf.META_SUFFIX
+        raise SkysiftError(f"its metadata is missing; put {missing!r} beside it, or give --format and --rate")
     dossier.layers.append("bare samples")
     dossier.hold(file)
 

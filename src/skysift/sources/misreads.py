@@ -3,7 +3,6 @@
 Each test needs a sign that neither gain, clipping nor a coarse converter can give. In doubt, the samples pass.
 """
 
-import re
 from typing import Any
 
 import numpy as np
@@ -14,15 +13,6 @@ from skysift.sources.sample_types import FORMATS, format_name
 
 JUDGED_VALUES = 1 << 15
 _FEWEST = 128  # cases that a test needs, so that chance cannot pass it
-_TEXT = re.compile(rb"[^\0-\x08\x0b\x0c\x0e-\x1f\x7f]*\n[^\0-\x08\x0b\x0c\x0e-\x1f\x7f]*|[-+.\deE ]+,[-+.,\deE ]+")
-
-
-def is_text(head: bytes) -> bool:
-    """Samples that reach a line feed reach the control characters on either side of it too."""
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        head = head.decode("utf-16", "replace").encode()
-    is_mostly_ascii = 3 * np.count_nonzero(np.frombuffer(head, np.uint8) > 127) < len(head)
-    return bool(is_mostly_ascii and not re.search(rb"[\0-\x08]", head) and _TEXT.fullmatch(head))
 
 
 def _share(cases: Array) -> float:
@@ -159,6 +149,23 @@ def likely_format(content: bytes) -> str | None:
     return possible[0] if len(possible) == 1 else None
 
 
+def _are_one_stream(i: Array, q: Array) -> bool:
+    """In one real stream, Q follows I just as the next I follows Q. In IQ, Q does not follow I at all."""
+    if len(i) < 4000:
+        return False
+    misses = (q[:-1] - (i[:-1] + i[1:]) / 2, i[1:] - (q[:-1] + q[1:]) / 2)
+    if 8 * max(float(np.mean(miss**2)) for miss in misses) < np.var(q - i):  # each lies midway between its neighbours
+        return True
+    i, q = i - i.mean(), q - q.mean()
+    if not (power := np.sqrt(np.sum(i * i) * np.sum(q * q))):
+        return False
+    near, far = (
+        (np.sum(i[: len(i) - lag] * q[lag:]) / power, np.sum(q[: -lag - 1] * i[lag + 1 :]) / power) for lag in (0, 1)
+    )
+    is_even = max(abs(near[0] - near[1]), abs(far[0] - far[1])) < 0.02
+    return bool(is_even and abs(near[0] - far[0]) > 0.1 and abs(near[0]) > 0.3)
+
+
 def _why_real(values: Array) -> str | None:
     zero = 1 << 8 * values.itemsize - 1 if values.dtype.kind == "u" else 0
     with np.errstate(all="ignore"):
@@ -172,15 +179,7 @@ def _why_real(values: Array) -> str | None:
         return f"{'Q' if i.any() else 'I'} is zero throughout" if len(np.unique(i + q)) > 8 else None
     if np.array_equal(i, q):
         return "I and Q are the same" if len(np.unique(i)) > 8 else None
-    # In one real stream, Q follows I just as the next I follows Q. In IQ, Q does not follow I at all.
-    i, q = i - i.mean(), q - q.mean()
-    if not (power := np.sqrt(np.sum(i * i) * np.sum(q * q))):
-        return None
-    near, far = (
-        (np.sum(i[: len(i) - lag] * q[lag:]) / power, np.sum(q[: -lag - 1] * i[lag + 1 :]) / power) for lag in (0, 1)
-    )
-    is_one_stream = max(abs(near[0] - near[1]), abs(far[0] - far[1])) < 0.02 and abs(near[0] - far[0]) > 0.1
-    return "I and Q are one stream of real values" if is_one_stream and abs(near[0]) > 0.3 and len(i) > 4000 else None
+    return "I and Q are one stream of real values" if _are_one_stream(i, q) else None
 
 
 def _judge(values: Array, *, is_typed: bool) -> None:

@@ -15,6 +15,7 @@ from skysift.core.times import from_unix
 from skysift.core.units import parse_hz
 from skysift.sources.dossier import Dossier
 from skysift.sources.file import File, folded, on_disk
+from skysift.sources.foreign import refuse_if_foreign
 from skysift.sources.packing import COMPRESSED_SUFFIXES, compression_of, decompressed
 from skysift.sources.recording import Segment
 from skysift.sources.sample_types import stored_type
@@ -184,7 +185,8 @@ def read_sigmf(meta: File, data: File | None, dossier: Dossier) -> None:
         name = _dataset(header) or meta.name.stem + DATA_SUFFIX
         raise SkysiftError(f"its samples are missing; put {name!r} beside it")
     dossier.layers += filter(None, [compression_of(data)])
-    dossier.hold(data := decompressed(data, dossier.lose))
+    refuse_if_foreign((data := decompressed(data, dossier.lose)).head)
+    dossier.hold(data)
     dossier.hold(_without_headers(data, header_bytes, whole_number(header, "core:trailing_bytes"), dossier.frame_bytes))
     if dossier.sample_count and max(segments) > dossier.sample_count:
         dossier.lose("the last captures in its metadata, whose samples are cut off")
