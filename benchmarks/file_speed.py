@@ -78,10 +78,12 @@ def main():
             memory = f"{peak_mb(path, out):6.1f}{peak_mb(short / path.name, out):16.1f}"
             print(f"{path.name:<12}{COUNT / read_s / 1e6:6.0f}{read_s / scan_s:8.2f}{memory}")
         for number in range(SHORT_FILES):
-            pairs[number * 1000 :][:SHORT_COUNT].tofile(many / f"{number}_20Msps.cs16")
-        for command in ("scan", "info"):
+            pairs[number * 1000 :][:SHORT_COUNT].tofile(many / f"20Msps_{number}.cs16")
+        for command, *options in (("scan", "--workers=1"), ("info",)):
             before = sum(os.times()[2:4])
-            subprocess.run([sys.executable, "-m", "skysift", command, many], stdout=subprocess.DEVNULL, check=True)
+            subprocess.run(
+                [sys.executable, "-m", "skysift", command, many, *options], stdout=subprocess.DEVNULL, check=True
+            )
             print(
                 f"{command} of {SHORT_FILES:,} files of {SHORT_COUNT:,} samples: {sum(os.times()[2:4]) - before:.1f} s"
             )

@@ -11,7 +11,7 @@ import numpy as np
 from support import noise
 
 import skysift
-from skysift.sources.packing import _codec
+from skysift.sources.packing import _zstd
 from skysift.sources.sample_types import stored_type
 from skysift.training.data.examples import sample_blocks
 
@@ -92,8 +92,4 @@ def write_v73(path, variables):
 
 
 def zstd(content):
-    def save(file):
-        with _codec("zstd")[0](file, "wb") as stream:
-            stream.write(content)
-
-    return saved(save)
+    return _zstd().compress(content)

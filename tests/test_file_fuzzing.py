@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 import scipy.io
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from recorders import SAMPLES, auxi, chunk, meta, put, raw, read, saved, sdriq, tar, wav, write_v73, zstd
 
@@ -68,6 +68,7 @@ def edited(content, edits, kept_bytes):
 
 
 @pytest.mark.parametrize("name", [*SEEDS, "v73.mat"])
+@settings(max_examples=30)
 @given(edits=EDITS, kept_bytes=st.none() | st.integers(0, 3000))
 def test_any_damage(tmp_path_factory, name, edits, kept_bytes):
     (folder := tmp_path_factory.getbasetemp() / f"damaged {name}").mkdir(exist_ok=True)

@@ -8,6 +8,7 @@ import os
 import struct
 import threading
 import zipfile
+import zlib
 from datetime import UTC, datetime
 
 import h5py
@@ -357,6 +358,14 @@ def test_a_cut_tail_costs_only_the_tail_and_the_summary_says_so(tmp_path, name):
     np.testing.assert_array_equal(samples, LONG[: len(samples)])
     assert 0.8 * len(LONG) < summary.sample_count == len(samples) < len(LONG)
     assert any("cut off" in words for words in summary.skipped)
+
+
+def test_a_cut_gzip_gives_all_that_zlib_can_save_even_across_parts(tmp_path):
+    quiet = raw("cs16", np.rint(0.3 * noise(1_000_000)))  # one block of it unpacks to several
+    whole, cut = gzip.compress(quiet, 1) + bytes(5), gzip.compress(quiet, 1)[:-999]
+    saved_bytes = quiet + zlib.decompressobj(31).decompress(cut)
+    samples = read(put(tmp_path, "a_2Msps.cs16.gz", whole + cut))[1]
+    assert raw("cs16", samples) == saved_bytes[: len(saved_bytes) // 4 * 4]
 
 
 def test_a_bomb_is_refused(tmp_path, monkeypatch):

@@ -2,8 +2,8 @@
 
 import math
 import struct
-import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from io import BufferedReader
 from itertools import islice
@@ -15,7 +15,7 @@ from skysift.core.arrays import Array
 from skysift.core.errors import SkysiftError
 from skysift.sources.dossier import Dossier
 from skysift.sources.file import BLOCK_BYTES, Blocks, File, from_blocks
-from skysift.sources.packing import check_growth
+from skysift.sources.packing import inflated
 from skysift.sources.variables import MOST_VARIABLES, Variable, flat_lane, paired, read_variables, squeezed
 
 MAGIC = b"MATLAB 5.0"
@@ -49,17 +49,8 @@ def _element(stream: BufferedReader, at: int, order: str) -> _Element:
 
 
 def _inflated(file: File) -> Blocks:
-    inflater, read, made = zlib.decompressobj(), 0, 0
-    try:
-        for block in file.blocks(1 << 16):
-            read += len(block)
-            while block and not inflater.eof:
-                yield (piece := inflater.decompress(block, BLOCK_BYTES))
-                check_growth(read, made := made + len(piece))
-                block = inflater.unconsumed_tail
-        yield inflater.flush()
-    except zlib.error:
-        raise SkysiftError(_DAMAGED) from None
+    with suppress(EOFError):  # what is missing is counted when the samples end early
+        yield from inflated(file)
 
 
 def _numeric(file: File, at: int, order: str, name: str, shape: tuple[int, ...], flags: int) -> Variable:
@@ -129,9 +120,9 @@ def _variables(file: File) -> Iterator[Variable]:
             for _ in range(MOST_VARIABLES):
                 element = _element(stream, at, order)
                 if element.kind == _COMPRESSED:
-                    inflated = from_blocks(file.name, partial(_inflated, file.part(element.start, element.length)))
-                    with inflated.stream() as inner:
-                        yield from _in_matrix(inflated, inner, 0, order, "", 0)
+                    content = from_blocks(file.name, partial(_inflated, file.part(element.start, element.length)))
+                    with content.stream() as inner:
+                        yield from _in_matrix(content, inner, 0, order, "", 0)
                 else:
                     yield from _in_matrix(file, stream, at, order, "", 0)
                 at = element.end

@@ -1,7 +1,6 @@
 """Compressed files and archives, which are read in place: unpacked, the public sets take ten times the disk."""
 
 import bz2
-import gzip
 import io
 import lzma
 import re
@@ -48,14 +47,53 @@ def plain_name(name: PurePath) -> PurePath:
     return name.with_suffix("") if folded(name.suffix) in COMPRESSED_SUFFIXES else name
 
 
-def _codec(compression: str) -> tuple[Callable[[Any], Any], type[Exception]]:
-    if compression != "zstd":
-        return {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}[compression], lzma.LZMAError  # type: ignore[return-value]
+def _zstd() -> Any:
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
-    return zstd.open, zstd.ZstdError
+    return zstd
+
+
+def inflated(file: File, kind: str = "zlib") -> Blocks:
+    """A zlib or gzip stream, up to the very last byte before any cut, at which it raises `EOFError`."""
+    from isal import isal_zlib  # nearly twice as fast as zlib, which takes longer than the scan
+
+    window = isal_zlib.MAX_WBITS + 16 * (kind == "gzip")
+    inflater, read, made = isal_zlib.decompressobj(window), 0, 0
+    try:
+        for block in file.blocks(1 << 17):
+            read += len(block)
+            while True:
+                if inflater.eof:  # another part may follow, or padding
+                    if not (block := block.lstrip(b"\0")):
+                        break
+                    inflater = isal_zlib.decompressobj(window)
+                check_growth(read, made := made + len(piece := inflater.decompress(block, BLOCK_BYTES)))
+                yield piece
+                block = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+                if not (block or piece):
+                    break
+    except isal_zlib.error as error:  # type: ignore[misc]  # its stubs declare an instance
+        raise _damaged(kind, error) from None
+    if not inflater.eof:
+        raise EOFError
+
+
+def _by_stream(file: File, compression: str) -> Blocks:
+    codec, done = {"bzip2": bz2, "xz": lzma}.get(compression) or _zstd(), 0
+    codec_error: type[Exception] = getattr(codec, "ZstdError", lzma.LZMAError)
+    with file.stream() as packed, codec.open(packed) as stream:
+        try:
+            while block := stream.read1(BLOCK_BYTES):
+                check_growth(packed.tell(), done := done + len(block))
+                yield block
+        except (codec_error, OSError) as error:
+            raise _damaged(compression, error) from None
+
+
+def _damaged(compression: str, error: BaseException) -> SkysiftError:
+    return SkysiftError(f"its {compression} stream is damaged ({error}); copy it again")
 
 
 def decompressed(file: File, on_loss: Callable[[str], None] = lambda _: None) -> File:
@@ -64,16 +102,10 @@ def decompressed(file: File, on_loss: Callable[[str], None] = lambda _: None) ->
         return file if file.suffix not in COMPRESSED_SUFFIXES else replace(file, name=plain_name(file.name))
 
     def blocks() -> Blocks:
-        (open_stream, codec_error), done = _codec(compression), 0
-        with file.stream() as packed, open_stream(packed) as stream:
-            try:
-                while block := stream.read1(BLOCK_BYTES):
-                    check_growth(packed.tell(), done := done + len(block))
-                    yield block
-            except EOFError:
-                on_loss(f"the end of the {compression} stream, which is cut off")
-            except (codec_error, zlib.error, OSError) as error:
-                raise SkysiftError(f"its {compression} stream is damaged ({error}); copy it again") from None
+        try:
+            yield from (inflated if compression == "gzip" else _by_stream)(file, compression)
+        except EOFError:
+            on_loss(f"the end of the {compression} stream, which is cut off")
 
     return replace(from_blocks(plain_name(file.name), blocks), beside=file.beside)
 
