@@ -1,51 +1,21 @@
-"""What tracking and verdicts cost, and how often levels tie a video link to the right or wrong aircraft.
+"""How often levels tie a video link to the right or wrong aircraft.
 
 All traffic is simulated. Run it with no arguments.
 """
 
-import tempfile
-import time
 from dataclasses import replace
-from pathlib import Path
 
-import dpkt
 import numpy as np
 
-import skysift
 from skysift.airspace.aircraft import Aircraft, Sighting
 from skysift.airspace.pairing import Pairer
 from skysift.core.bursts import Burst, Match
 from skysift.emitters.emitter import Emitter
 from skysift.links.droneid.generate import PERIOD_S
-from skysift.messages import wifi
 from skysift.messages.example import example_at
-from skysift.sources.packets import PacketCapture
 
-BEACONS = 20_000
 FLIGHTS = 300
 FLIGHT_S = 300
-
-
-def seconds(work):
-    began = time.perf_counter()
-    for _ in work:
-        pass
-    return time.perf_counter() - began
-
-
-def time_packets(folder, title, aircraft_count):
-    path = folder / "air.pcap"
-    with path.open("wb") as file:
-        writer = dpkt.pcap.Writer(file, linktype=dpkt.pcap.DLT_IEEE802_11)
-        for index in range(BEACONS):
-            time_s, number = index / 100, index % aircraft_count
-            identity = replace(example_at(time_s), serial=f"S{number}", address=f"02:00:00:00:00:{number % 256:02X}")
-            writer.writepkt(wifi.encode(identity), 1.8e9 + time_s)
-    site = skysift.load_site(skysift.AIRPORT_SITE)
-    reading_s, scanning_s = seconds(PacketCapture(path).broadcasts()), seconds(skysift.iter_events(path, site=site))
-    print(
-        f"{title}: {BEACONS / scanning_s:,.0f} broadcasts a second, {scanning_s / reading_s:.1f} times decoding alone"
-    )
 
 
 def tied(rng, is_its_own):
@@ -68,9 +38,6 @@ def tied(rng, is_its_own):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        time_packets(Path(folder), "10 aircraft", 10)
-        time_packets(Path(folder), "A flood", BEACONS)
     rng = np.random.default_rng(0)
     own, other = (np.array([tied(rng, is_its_own) for _ in range(FLIGHTS)]) for is_its_own in (True, False))
     print(

@@ -30,11 +30,13 @@ class Preprocessing(BaseModel):
     links: Annotated[tuple[str, ...], Field(max_length=256)]
     """The links that had names in training."""
 
-    def check_rate(self, sample_rate_hz: float) -> None:
+    def check_rate(self, sample_rate_hz: float, *, is_training: bool = False) -> None:
         if abs(sample_rate_hz / self.sample_rate_hz - 1) > _RATE_TOLERANCE:
+            theirs, ours = f"its rate is {sample_rate_hz / 1e6:g} MS/s", f"{self.sample_rate_hz / 1e6:g}"
             raise SkysiftError(
-                f"its rate is {sample_rate_hz / 1e6:g} MS/s, but the model's is {self.sample_rate_hz / 1e6:g}; "
-                "record at the model's rate, or train one at this rate"
+                f"{theirs}, but most recordings' is {ours}; record them all at one rate"
+                if is_training
+                else f"{theirs}, but the model's is {ours}; record at the model's rate, or train one at this rate"
             )
 
 

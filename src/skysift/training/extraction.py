@@ -73,7 +73,7 @@ def extract(example: Example, *, steps: Preprocessing, augment_seed: int | None)
     """The windows as recorded and then, if there is a seed, those of some altered copies."""
     bands = example.open()
     for band in bands:
-        steps.check_rate(band.sample_rate_hz)
+        steps.check_rate(band.sample_rate_hz, is_training=augment_seed is not None)
     by_band = [_windows(band, steps.window_s) for band in bands]
     windows = [merge(at_once) for at_once in zip(*by_band, strict=False)]
     recorded_count, digest = len(windows), digest_of(bands[0])

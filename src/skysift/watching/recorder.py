@@ -161,9 +161,9 @@ def _write(taken: _Input, stem: Path, label: str, most_s: float, stop: threading
 
     def note_level() -> None:
         if (level := meter.read()) and level.is_saturated:
-            faults.add("Its samples clip; lower --gain")
+            faults.add("Its samples clip; record it again with less gain")
         elif level and level.is_silent:
-            faults.add("Some of it holds not even noise; raise --gain")
+            faults.add("Some of it holds not even noise; record it again with more gain")
 
     with replacing(Path(f"{stem}{DATA_SUFFIX}")) as file:
         for number, piece in enumerate(taken.pieces, 1):
