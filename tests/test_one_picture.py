@@ -254,7 +254,7 @@ def from_another_tuning(bursts, shift_hz=14e6):
     return [replace(one, offset_hz=one.offset_hz - shift_hz) for one in bursts]
 
 
-@pytest.mark.parametrize(("apart_hz", "snr_db", "alert_count"), [(7e6, 22, 1), (7e6, 30, 2), (10e6, 20, 2)])
+@pytest.mark.parametrize(("apart_hz", "snr_db", "alert_count"), [(7e6, 22, 1), (7e6, 35, 2), (10e6, 20, 2)])
 def test_a_link_that_two_tunings_place_apart_is_one_alert(apart_hz, snr_db, alert_count):
     side = from_another_tuning(video(1, 2, offset_hz=apart_hz, level=lambda _: snr_db))
     assert len(watch([*video(0, 2, offset_hz=0), *side]).alerts) == alert_count

@@ -19,6 +19,7 @@ _SIGNIFICANT = 4.0  # standard errors: 3e-5 by chance
 _UNRELATED = 0.3
 _SAME_LEVEL_DB = 3.0
 _PARTED_DB = 6.0
+_EDGE_LOSS_DB = 12.0  # to the receiver's filter, and to a fade in the part that is heard
 _OVERLAPPING = 0.8  # of a channel: two links as near as that would jam each other
 _TOGETHER_S = 1.0
 _QUIET_S = 10.0
@@ -127,7 +128,7 @@ def is_seen_from_the_side(piece: Emitter, whole: Emitter) -> bool:
     bursts = [*piece.recent, *whole.recent]
     tunings = {round(one.frequency_hz - one.offset_hz, -3) for one in bursts if one.frequency_hz}
     channel_hz = max((one.match and one.match.channel_hz) or 0 for one in bursts)
-    is_as_loud = abs((piece.snr_db or 0) - (whole.snr_db or 0)) < _PARTED_DB
+    is_as_loud = abs((piece.snr_db or 0) - (whole.snr_db or 0)) < _EDGE_LOSS_DB
     return len(tunings) > 1 and is_as_loud and abs(piece.position_hz - whole.position_hz) < _OVERLAPPING * channel_hz
 
 
