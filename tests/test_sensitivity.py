@@ -131,9 +131,11 @@ def test_spurs_that_beat_at_twice_the_symbol_rate_are_cut_out_before_a_look():
     assert np.sum([prefix_evidence(look, 875, 937.5, 1.0, -1.0) for look in looks], axis=0).max() < 0
 
 
-def test_noise_that_is_played_over_and_over_counts_once():
-    samples, rate_hz = load_capture("ambient/ble.cf32")
-    assert not skysift.scan(np.tile(samples, 300), sample_rate_hz=rate_hz, center_hz=2425e6).alerts
+@pytest.mark.parametrize("name", ["ble.cf32", "wifi-n-short-guard.cs16", "wifi-n-26mbps.cs16"])
+def test_noise_that_is_played_over_and_over_counts_once(name):
+    samples, rate_hz = load_capture(f"ambient/{name}")
+    looped = np.resize(samples / samples.std(), 12_000_000) + noise(12_000_000) / 100
+    assert not skysift.scan(looped, sample_rate_hz=rate_hz, center_hz=2437e6).alerts
 
 
 def test_a_faint_drone_that_is_played_over_and_over_keeps_its_track():

@@ -3,19 +3,21 @@
 So deep, the waveform no longer tells them from LTE or WiMAX. The band does, so only drone bands are searched.
 """
 
-from collections import defaultdict
+import math
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
 
-from skysift.core.arrays import Doubles, Mask
+from skysift.core.arrays import Complex, Doubles, Mask
 from skysift.core.bands import DRONE_BANDS_HZ, inside
 from skysift.core.bursts import Burst, Match
 from skysift.core.units import decibels
 from skysift.detect.faint import Flicker, Haze
 from skysift.dsp.faint_prefix import PHASES, duck, prefix_evidence, whitened
+from skysift.dsp.replay import excerpt, holds_any, sketch
 from skysift.links import analog_video, cellular, droneid, lightbridge, ocusync
 from skysift.links.symbols import LTE_LIKE, Numerology
 from skysift.measure.air import Air
@@ -38,7 +40,8 @@ _PATIENCE_S = 4e-3  # the time that a channel gets for each nat of evidence abov
 _MOST_NATS_A_LOOK = 11.0  # so that it takes three bursts
 _LEAK_NATS_A_SECOND = 4.0  # real noise is never quite random, and the least bias would add up in the end
 _FORGOTTEN_AFTER_S = 3.0
-_MOST_FINGERPRINTS = 100_000
+_SKETCH_RATE_HZ, _SKETCH_SPACING_HZ = _RATE_HZ / 16, 13 * _TUNING_STEP_HZ
+_WORTH_CHECKING_NATS, _MOST_EXCERPTS = 4.0, 32
 _LOUDEST_DB = 10.0
 
 
@@ -47,7 +50,7 @@ class Glimpse:
     link: str
     burst: Burst
     evidence: Doubles
-    fingerprints: set[int]
+    sketch: Complex
 
 
 def _prepare(haze: Haze, bursts: list[Burst]) -> None:
@@ -87,7 +90,8 @@ def _look(air: Air, haze: Haze, flicker: Flicker, start_s: float, duration_s: fl
     samples = air.baseband(replace(burst, bandwidth_hz=0.85 * burst.bandwidth_hz), rate_hz, start_s, duration_s)
     duck(samples)
     samples = whitened(samples, burst.bandwidth_hz / rate_hz)
-    glimpses, fingerprints = [], air.fingerprints(start_s, duration_s)
+    apart_hz = -math.remainder(offset_hz, _SKETCH_SPACING_HZ)  # so that looks at one channel sketch the same part
+    glimpses, rough = [], sketch(samples, apart_hz / rate_hz, round(rate_hz / _SKETCH_RATE_HZ))
     for link, numerology in _NUMEROLOGIES.items():
         if link == ocusync.NAME or not wide:
             expected = _expected(numerology, burst, flicker.snr)
@@ -96,7 +100,7 @@ def _look(air: Air, haze: Haze, flicker: Flicker, start_s: float, duration_s: fl
             if link == ocusync.NAME and evidence.max() > 0 and (cell := cellular.neighbouring_cell(air, burst)):
                 taken = (cell.prefix_start_s - start_s) * rate_hz % period
                 evidence = prefix_evidence(samples, useful, period, expected, taken)
-            glimpses.append(Glimpse(link, burst, evidence, fingerprints))
+            glimpses.append(Glimpse(link, burst, evidence, rough))
     return glimpses
 
 
@@ -150,16 +154,17 @@ class _Suspect:
     heard_s: float
     looked_s: float
     evidence: Doubles = field(default_factory=lambda: np.zeros(PHASES))
-    fingerprints: set[int] = field(default_factory=set)
-    """Of the samples that the evidence came from, until it is proof."""
+    excerpts: deque[Complex] = field(default_factory=lambda: deque(maxlen=_MOST_EXCERPTS))
+    """Of the looks that the evidence came from."""
 
     def is_replayed(self, seen: Glimpse) -> bool:
-        """A looped recording or a stalled driver repeats its noise, whose chance evidence must count only once."""
-        if not 0 < self.evidence.max() < EVIDENCE_NATS or len(self.fingerprints) > _MOST_FINGERPRINTS:
-            self.fingerprints.clear()
-        replayed = not self.fingerprints.isdisjoint(seen.fingerprints)
-        self.fingerprints |= seen.fingerprints
-        return replayed
+        """Noise that is repeated would give the same chance evidence again and again. It must count only once."""
+        if seen.evidence.max() <= 0 or not _WORTH_CHECKING_NATS < self.evidence.max() < EVIDENCE_NATS:
+            return False
+        if self.excerpts and holds_any(seen.sketch, self.excerpts):
+            return True
+        self.excerpts.append(excerpt(seen.sketch))
+        return False
 
 
 class Accumulator:

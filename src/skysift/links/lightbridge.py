@@ -11,7 +11,6 @@ import numpy as np
 from skysift.core.bands import DRONE_BANDS_HZ, inside
 from skysift.core.bursts import Burst, Match
 from skysift.dsp.ofdm import modulate, random_qam
-from skysift.dsp.prefix import PREFIX_NATS
 from skysift.links.link import Link, Transmission, one_by_one
 from skysift.links.symbols import Numerology, read_symbols, symbols_in, symbols_to_read
 from skysift.measure.air import Air
@@ -43,9 +42,7 @@ def recognise(air: Air, burst: Burst) -> Match | None:
     for known in air.known:
         if known.link == NAME and known.match and known.match.confidence > 0.9 and known.shared_hz(burst) > 2e6:
             return known.match
-    # Wi-Fi preambles that happen to lie one symbol apart can pass a short test, but not in symbol after symbol.
-    prefix = read_symbols(air, burst, NUMEROLOGY, symbols_to_read(burst, NUMEROLOGY, 32)).prefix
-    if prefix.nats < 2 * PREFIX_NATS or (prefix.evenness < 0.45 and not burst.crossed):
+    if not read_symbols(air, burst, NUMEROLOGY, symbols_to_read(burst, NUMEROLOGY, 32)).has_sure_prefix:
         return None
     if length > _WIMAX_FRAME_SYMBOLS and not burst.continuous:
         proof = "Its bursts outlast the 5 ms frame of WiMAX, the only other system with this spacing"

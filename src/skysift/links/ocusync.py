@@ -13,7 +13,6 @@ import numpy as np
 from skysift.core.bands import DRONE_BANDS_HZ, inside
 from skysift.core.bursts import Burst, Match
 from skysift.dsp.ofdm import random_qam
-from skysift.dsp.prefix import PREFIX_NATS
 from skysift.dsp.zadoff_chu import Reference
 from skysift.links.cellular import cellular_sign, is_known_cell, is_lte_slope, neighbouring_cell
 from skysift.links.dji_frames import SPACING_HZ, build_frame
@@ -31,7 +30,6 @@ _FEWEST_CARRIERS = 60  # more than the widest LoRa chirp covers
 _CONFIRM_SYMBOLS = 6
 _TRIES_IN_A_HURRY = 3
 _LEAST_LIT_SHARE = 0.35  # the deepest fading leaves half
-_PREFIX_ALONE_NATS = PREFIX_NATS + 9  # a busy band has hundreds of unnamed boxes a second
 _IN_STEP_S = 6e-6
 
 
@@ -156,7 +154,7 @@ def recognise(air: Air, bursts: list[Burst]) -> None:
 
 def look_again(air: Air, bursts: list[Burst]) -> None:
     for burst in _candidates(bursts):
-        if not is_known_cell(air, burst) and (symbols := _read(air, burst)).prefix.nats > _PREFIX_ALONE_NATS:
+        if not is_known_cell(air, burst) and (symbols := _read(air, burst)).has_sure_prefix:
             burst.match = _by_band(air, burst, symbols)
 
 

@@ -16,6 +16,7 @@ from skysift.dsp.prefix import PREFIX_NATS, find_prefix
 from skysift.dsp.zadoff_chu import Reference, find_references, limited
 from skysift.measure.air import Air
 
+_LEAST_EVENNESS = 0.45
 _COMB_CARRIERS = 48  # a comb is tested piecewise, because it may skip the centre carrier
 _COMB_FALSE_ALARM_RATE = 1e-5
 
@@ -43,7 +44,7 @@ class Symbols:
     """Symbols `first` to `first + count` of a burst, where 0 is the one that it starts with."""
 
     def __init__(self, air: Air, burst: Burst, numerology: Numerology, first: int, count: int) -> None:
-        self._numerology, self._first = numerology, first
+        self._numerology, self._first, self._is_crossed = numerology, first, burst.crossed
         self._fft_size = 2 ** max(7, math.ceil(math.log2(1.08 * burst.bandwidth_hz / numerology.spacing_hz)))
         self.carrier_count = int(burst.bandwidth_hz / numerology.spacing_hz) | 1
         # A continuous burst's box may be the whole band, and much wider than its signal.
@@ -61,6 +62,14 @@ class Symbols:
     @property
     def has_prefix(self) -> bool:
         return self.prefix.nats > PREFIX_NATS
+
+    @property
+    def has_sure_prefix(self) -> bool:
+        """Sure enough to stand alone, among the hundreds of unnamed boxes that a busy band has each second.
+
+        Wi-Fi preambles that happen to lie one symbol apart can pass a short test, but not in symbol after symbol.
+        """
+        return self.prefix.nats > 2 * PREFIX_NATS and (self.prefix.evenness > _LEAST_EVENNESS or self._is_crossed)
 
     @cached_property
     def carriers(self) -> Complex:

@@ -13,8 +13,6 @@ from skysift.detect.detector import Spur
 from skysift.dsp.tuner import lowpass
 from skysift.measure.receiver import Receiver, receive
 
-_BLOCK_VALUES, _HASHED_VALUES = 4096, 64
-
 
 @dataclass
 class Air:
@@ -48,14 +46,6 @@ class Air:
         count = max(1, round(duration_s * rate_hz))
         out = receive(self.receiver(rate_hz, burst.bandwidth_hz), float(start_s), float(burst.offset_hz), count)
         return _without_tones(out, burst.bandwidth_hz / rate_hz) if self._has_strong_spur(burst) else out
-
-    def fingerprints(self, start_s: float, duration_s: float) -> set[int]:
-        """Hashes that a replay of these very samples shares, however it is cut: of those after each block's peak."""
-        first = 2 * max(round((start_s - self.origin_s) * self.sample_rate_hz), self.valid[0]) % len(self.ring)
-        values = self.ring[first : first + 2 * round(duration_s * self.sample_rate_hz)]
-        blocks = values[: len(values) // _BLOCK_VALUES * _BLOCK_VALUES].reshape(-1, _BLOCK_VALUES)
-        peaks = blocks.argmax(axis=1) + _BLOCK_VALUES * np.arange(len(blocks))
-        return {hash(values[peak : peak + _HASHED_VALUES].tobytes()) for peak in peaks.tolist()}
 
     def _has_strong_spur(self, burst: Burst) -> bool:
         spur_hz = sum(
