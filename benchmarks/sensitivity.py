@@ -22,7 +22,7 @@ VIDEO = [("ocusync", "10mhz"), ("ocusync", "20mhz"), ("lightbridge", "10mhz")]
 CONTROLLERS = ("ocusync-control", "lightbridge-control", "rc-hopper")
 BRIEF = "60 ms, centre unknown"
 USEFUL_SYMBOL_S = {"ocusync": 1 / 15e3, "lightbridge": 1024 / 11.2e6}
-CURVE_SNRS_DB = (-17, -15, -14, -13, -12, -10, -8, -6, -4, -2, 0, 2, 4)
+CURVE_SNRS_DB = (-17, -16, -15, -14, -13, -12, -10, -8, -6, -4, -2, 0, 2)
 DETECTORS = ("skysift", "cepstrum of all 250 ms", "cepstrum of each burst")
 
 
@@ -122,7 +122,7 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=100, help="for each target; 0 leaves the targets out")
     parser.add_argument("--curve-trials", type=int, default=20, help="for each point; 0 leaves the curves out")
     parser.add_argument("--only", default="", help="the targets whose line holds this text")
-    parser.add_argument("--seed", type=int, default=10_000, help="the first; none from here on was used in tuning")
+    parser.add_argument("--seed", type=int, default=70_000, help="the first; none from here on was used in tuning")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--picture", default="sensitivity.png")
     options = parser.parse_args()
@@ -131,7 +131,8 @@ if __name__ == "__main__":
             line = "{} {}, {:+} dB, {}".format(*target)
             if options.only in line:
                 first = options.seed + 1000 * index  # or every line would meet the same fades
-                found = sum(pool.map(target_trial, [(*target, first + n) for n in range(options.trials)]))
-                print(f"{line:<62} {found} of {options.trials}", flush=True)
+                trials = math.ceil(options.trials / (4 if target[0] == "rc-hopper" else 1))  # it has 22 modes
+                found = sum(pool.map(target_trial, [(*target, first + n) for n in range(trials)]))
+                print(f"{line:<62} {found} of {trials}", flush=True)
         if options.curve_trials:
             draw_curves(pool, range(options.seed, options.seed + options.curve_trials), options.picture)

@@ -7,6 +7,8 @@ from skysift.links.analog_video.recognise import NAME, recognise
 from skysift.links.analog_video.standard import STANDARDS
 from skysift.links.link import Link
 
+__all__ = ["LINK", "NAME"]
+
 LINK = Link(
     NAME, "Analog FPV video", {one.name.lower(): partial(transmit, standard=one) for one in STANDARDS}, recognise
 )

@@ -9,7 +9,7 @@ from skysift.links.wifi.generate import data_frame, later_frame, traffic, wavefo
 from skysift.links.wifi.recognise import NARROW, WIFI, recognise_narrow, recognise_wifi
 from skysift.messages.example import example_at
 
-__all__ = ["LINK", "NARROW_LINK", "waveform"]
+__all__ = ["LINK", "NARROW", "NARROW_LINK", "WIFI", "waveform"]
 
 _TELLO = Identity(protocol="wifi-name", transport="wifi", network_name="TELLO-000000")
 
