@@ -491,3 +491,17 @@ def test_train_and_watch_read_what_scan_reads(mixed):
         np.testing.assert_array_equal(next(sample_blocks(example.open()[0])), SAMPLES)
     *_, summary = skysift.watch(mixed / "day 2" / "d.mat", state_folder=mixed.parent / ".state")
     assert (summary.sample_rate_hz, summary.sample_count) == (2e6, COUNT)
+
+
+def test_a_scan_takes_every_channel_and_passes_over_a_dead_one(tmp_path):
+    wifi, drone = (skysift.Scene([skysift.Signal(link)], 20e6, 0.01, seed=1).samples() for link in ("wifi", "ocusync"))
+    path = put(tmp_path, "a.cf32", np.stack([wifi, np.zeros_like(wifi), drone], axis=1).tobytes())
+    result = skysift.scan(path, sample_rate_hz=20e6, channels=3, report=tmp_path / "a.html")
+    assert [(track.link, track.id) for track in result.drones] == [("ocusync", "T1-ch2")]
+    assert [event for event in result.events if event.event == "summary"] == [result.summary]
+    assert (result.summary.sample_count, result.summary.alert_count) == (2 * len(wifi), 1)
+    assert result.summary.bursts_by_link.keys() >= {"wifi", "ocusync"}
+    (skipped,) = result.summary.skipped
+    assert skipped.startswith("channel 1 of ") and "all zero" in skipped
+    assert "T1-ch2" in (tmp_path / "a.html").read_text()
+    assert not skysift.scan(path, sample_rate_hz=20e6, channels=3, channel=0).alerts

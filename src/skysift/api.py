@@ -19,6 +19,7 @@ from skysift.pipeline.collator import Collator
 from skysift.pipeline.listener import Pace
 from skysift.pipeline.packets import PacketScanner
 from skysift.pipeline.scanner import Item, Options, Progress, Scanner
+from skysift.pipeline.totals import total_of
 from skysift.sources.opening import Source, open_recording
 from skysift.sources.options import FileOptions, check_option_names
 from skysift.sources.options import start_of as start_of
@@ -98,7 +99,47 @@ def iter_events(source: Source, **options: Unpack[ScanOptions]) -> Iterator[Even
         yield from deliver(PacketScanner(path, settings, start_utc).run(), None, settings, options)
     else:
         recording = recording_of(source, options)
-        yield from deliver(scan_samples(recording, settings), recording, settings, options)
+        if recording.channels > 1 and options.get("channel") is None and _can_be_read_again(source):
+            yield from _scan_each_channel(source, recording.channels, settings, options)
+        else:
+            yield from deliver(scan_samples(recording, settings), recording, settings, options)
+
+
+def _can_be_read_again(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike) and not (Path(source).is_fifo() or Path(source).is_char_device())
+
+
+def _scan_each_channel(source: Source, count: int, settings: Options, options: ScanOptions) -> Iterator[Event]:
+    """An unused input may hold nothing, so a file is refused only if every channel is."""
+    report, summaries, refusals = _report_of(options), [], {}
+    for channel in range(count):
+        chosen: ScanOptions = {**options, "channel": channel, "report": report}
+        try:
+            recording = recording_of(source, chosen)
+            items = scan_samples(recording, settings, Collator(settings.site, id_suffix=f"-ch{channel}"))
+            for event in deliver(items, recording, settings, chosen):
+                if isinstance(event, SummaryEvent):
+                    summaries.append(event)
+                else:
+                    yield event
+        except SkysiftError as error:
+            refusals[channel] = error
+    if not summaries:
+        raise refusals[0]
+    if report and report is not options.get("report"):
+        report.write()
+    total = total_of(summaries)
+    yield replace(
+        total, skipped=(*total.skipped, *(f"channel {channel} of {why}" for channel, why in refusals.items()))
+    )
+
+
+def _report_of(options: ScanOptions) -> "Report | None":
+    if isinstance(report := options.get("report"), str | os.PathLike):
+        from skysift.outputs.report import Report  # loads Matplotlib
+
+        return Report(report)
+    return report
 
 
 def settings_of(options: ScanOptions) -> Options:
@@ -151,14 +192,10 @@ def deliver(
     items: Iterable[Item], recording: Recording | None, settings: Options, options: ScanOptions
 ) -> Iterator[Event]:
     """Make the report and the annotations, and pass on the events that were asked for."""
-    report, sketch = options.get("report"), Sketch(settings.site)
+    report, sketch = _report_of(options), Sketch(settings.site)
     wants_bursts, on_progress = options.get("bursts", False), options.get("on_progress")
     annotator = Annotator(recording) if recording and options.get("annotate") else None
     sample_count = recording.sample_count if recording else None
-    if own_report := isinstance(report, str | os.PathLike):
-        from skysift.outputs.report import Report  # loads Matplotlib
-
-        report = Report(report)
 
     for item in items:
         if isinstance(item, SummaryEvent) and annotator:
@@ -170,7 +207,7 @@ def deliver(
             sketch.add(item)
             if isinstance(item, SummaryEvent):
                 report.add(sketch)
-                if own_report:
+                if report is not options.get("report"):
                     report.write()
         if isinstance(item, Progress) and on_progress:
             on_progress(item.samples_done, sample_count)
