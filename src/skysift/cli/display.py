@@ -37,7 +37,7 @@ def print_error(message: str) -> None:
 
 
 def print_compiling() -> None:
-    print("Compiling for this processor. It takes about a minute, once.", file=sys.stderr)
+    print("Compiling for this processor and kind of input. It can take a minute, and is kept.", file=sys.stderr)
 
 
 @contextmanager

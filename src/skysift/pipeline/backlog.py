@@ -10,7 +10,7 @@ from skysift.pipeline.intake import STALLED_AFTER_S, Block, Intake
 from skysift.pipeline.listener import Pace, Shed
 from skysift.sources.radio import PATIENCE_S
 
-_SHED_AT_S = {Shed.PICTURES: 0.15, Shed.FAINT_SIGNALS: 0.25, Shed.BRIEF_BURSTS: 0.35}
+_SHED_AT_S = {Shed.MEASUREMENTS: 0.15, Shed.FAINT_SIGNALS: 0.25, Shed.BRIEF_BURSTS: 0.35}
 _DROP_AT_S = 0.6
 _SHED_FOR_S = 2.0
 _PUSH_BACK_AT_S = 0.3

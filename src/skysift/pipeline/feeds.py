@@ -31,7 +31,7 @@ _CLOCK_SET_S = 0.5
 _GAP_REMEMBERED_S = 10.0
 _STUCK_AFTER_S = 5.0
 _SHED_WORDS = {
-    Shed.PICTURES: "the waterfall",
+    Shed.MEASUREMENTS: "measuring every burst",
     Shed.FAINT_SIGNALS: "the search below the noise",
     Shed.BRIEF_BURSTS: "naming the briefest bursts",
 }
@@ -147,7 +147,8 @@ class RadioFeed(Feed):
         intake, (gap_count, gap_s), now_s = self.intake, self._gaps(), time.monotonic()
         if gap_count > self._gaps_seen:
             self._gaps_seen, self._gapped_s = gap_count, now_s
-        shed = tuple(words for level, words in _SHED_WORDS.items() if level <= self._backlog.shed)
+        first = Shed.MEASUREMENTS if self._options.measure_all else Shed.FAINT_SIGNALS
+        shed = tuple(words for level, words in _SHED_WORDS.items() if first <= level <= self._backlog.shed)
         revisit_s = intake.schedule.revisit_s
         state, detail = self._condition(shed)
         return self._health(

@@ -70,7 +70,7 @@ class Shed(IntEnum):
     """Work that a radio may do without, the least valuable first. Each level includes those before it."""
 
     NOTHING = 0
-    PICTURES = 1
+    MEASUREMENTS = 1
     FAINT_SIGNALS = 2
     BRIEF_BURSTS = 3
 
@@ -165,7 +165,7 @@ class Listener:
                 )
                 if self._classifier:
                     self._classifier.add_rows(waterfall)
-                if (options.pictures or options.watching) and pace.shed < Shed.PICTURES:
+                if options.pictures or options.watching:
                     yield waterfall
             findings = _lightened(detector.detect(chunk.power, last=chunk.last), pace.shed)
             dc = chunk.dc if not chunk.last or index == 0 else dc
@@ -179,12 +179,12 @@ class Listener:
                 air,
                 findings,
                 probe=afresh or band_is_filled,
-                measure_all=options.measure_all and pace.shed < Shed.PICTURES,
+                measure_all=options.measure_all and pace.shed < Shed.MEASUREMENTS,
                 portrayed=set(self._portrayed) if options.pictures else None,
             )
             naming.append(_Naming(named, air, Listening(start_s, end_s, band), chunk.end_sample - chunk.first_sample))
             while len(naming) > (CHUNKS_BEHIND if not chunk.last and (ring.has_more or is_ready()) else 0):
-                yield from self._report(naming.popleft(), stretch, pace.shed)
+                yield from self._report(naming.popleft(), stretch)
 
     def settle(self, *, are_last: bool) -> Iterator[Event]:
         """Have the model answer for the end of a stretch, so that no window spans a retune."""
@@ -200,7 +200,7 @@ class Listener:
 
         return Classifier(self._options.model, self._rate_hz)
 
-    def _report(self, naming: _Naming, stretch: Stretch, shed: Shed) -> Iterator[Item]:
+    def _report(self, naming: _Naming, stretch: Stretch) -> Iterator[Item]:
         options, collator, clock, listening = self._options, self._collator, self.clock, naming.listening
         named = self._history.complete(naming.named.result())
         self._hindsight.append((self._history.known, self._history.band_is_filled))
@@ -223,7 +223,7 @@ class Listener:
                 yield from collator.tracker.consider(answers, clock, collator.now_s, are_last=False)
             if options.watching:
                 yield from self._clipper.cut(naming.air, bursts, collator.tracker.alerting(), clock)
-        if options.watching and shed < Shed.PICTURES:
+        if options.watching:
             yield Boxes(bursts, clock.source)
         yield Progress(self.sample_count)
 

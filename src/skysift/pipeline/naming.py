@@ -7,7 +7,7 @@ from skysift.core.bursts import Burst, Features
 from skysift.core.pictures import Portrait
 from skysift.detect.detector import Findings
 from skysift.emitters.mending import mend
-from skysift.links import LINKS, cellular, name_bursts
+from skysift.links import LINKS, cellular, name_bursts, wifi
 from skysift.links.faint import Accumulator, Glimpse, glimpse
 from skysift.measure.air import Air
 from skysift.measure.cepstrum import cepstrum_and_autocorrelation
@@ -42,6 +42,8 @@ def _is_signal(air: Air, doubtful: Burst, others: list[Burst]) -> bool:
             return False
     elif sum(other.area for other in inside) > 0.005 * doubtful.area or doubtful.area < _LEAST_TIME_BANDWIDTH:
         return False
+    if doubtful.link == wifi.WIFI and any(other.link == wifi.NARROW for other in inside):
+        return False  # slowed frames repeat at 802.11's lags too
     features = doubtful.features = measure(air, doubtful)
     doubtful.bandwidth_hz = features.bandwidth_hz
     if doubtful.snr_db is None and features.timing:
