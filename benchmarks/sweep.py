@@ -15,8 +15,8 @@ from skysift import AlertEvent, Signal
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.feeds import RadioFeed
 from skysift.pipeline.intake import Intake
-from skysift.pipeline.listener import Options, Pace, Progress
 from skysift.pipeline.schedule import GUARDED_BANDS, Sweep
+from skysift.pipeline.terms import Options, Pace, Progress
 from skysift.simulate.radio import SimulatedRadio, Transmitter
 
 RATE_HZ = 20e6

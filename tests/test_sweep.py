@@ -21,9 +21,9 @@ from skysift.pipeline.collator import Collator
 from skysift.pipeline.edges import believable
 from skysift.pipeline.feeds import RadioFeed
 from skysift.pipeline.intake import Block, Intake
-from skysift.pipeline.listener import Options, Pace, Shed
 from skysift.pipeline.scanner import Scanner
 from skysift.pipeline.schedule import GUARDED_BANDS, SETTLE_S, USABLE, Suspect, Sweep, overlap, share_out, without
+from skysift.pipeline.terms import Options, Pace, Shed
 from skysift.simulate.radio import SimulatedRadio, Transmitter
 from skysift.sources.arrays import open_arrays
 from skysift.sources.levels import Meter

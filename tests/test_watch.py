@@ -107,6 +107,14 @@ def test_real_captures_on_stdin(name, flags):
     assert comparable(map(json.loads, result.stdout.splitlines()), 5) == comparable(scanned.events, 5)
 
 
+def test_a_stream_of_the_wrong_type_is_refused_unless_taken_as_it_is():
+    command = [sys.executable, "-m", "skysift", "watch", "-", "--no-page", "--rate=19.2M", "--format=cu8"]
+    content = capture("ambient/lte-tdd-2360mhz.cs8").read_bytes()[:400_000]
+    refused = subprocess.run(command, input=content, capture_output=True, check=False)
+    assert (refused.returncode, b"--format cs8" in refused.stderr, b"Traceback" in refused.stderr) == (2, True, False)
+    assert subprocess.run([*command, "--as-is"], input=content, capture_output=True, check=False).returncode == 0
+
+
 def test_a_packet_capture_replays_with_a_report(tmp_path):
     path = capture("packets/remote-id-nan.pcap")
     assert comparable(skysift.watch(path, report=tmp_path / "a.html")) == comparable(skysift.scan(path).events)

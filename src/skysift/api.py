@@ -16,9 +16,9 @@ from skysift.outputs.findings import Findings
 from skysift.outputs.sigmf import Annotator
 from skysift.outputs.sketch import Sketch
 from skysift.pipeline.collator import Collator
-from skysift.pipeline.listener import Pace
 from skysift.pipeline.packets import PacketScanner
-from skysift.pipeline.scanner import Item, Options, Progress, Scanner
+from skysift.pipeline.scanner import Scanner
+from skysift.pipeline.terms import Item, Options, Pace, Progress
 from skysift.pipeline.totals import total_of
 from skysift.sources.opening import Source, open_recording
 from skysift.sources.options import FileOptions, check_option_names

@@ -154,7 +154,8 @@ def _pieces(dossier: Dossier) -> tuple[list[Array], int | None]:
 
 def _check_length(recording: Recording, count: int) -> None:
     from skysift.pipeline.collator import Collator  # loads Numba
-    from skysift.pipeline.listener import Listener, Options
+    from skysift.pipeline.listener import Listener
+    from skysift.pipeline.terms import Options
 
     with Listener(recording.sample_rate_hz, recording.stored_type, Options(""), Collator(None), None) as listener:
         listener.sample_count = count

@@ -7,7 +7,7 @@ import typer
 
 from skysift.cli import jobs
 from skysift.cli.jobs import Cache, Data, JsonObject, Scheduler, Seed, WorkerCount
-from skysift.cli.scan import Center, Format, Rate
+from skysift.cli.scan import AsIs, Center, Format, Rate
 from skysift.core.units import count_of, format_seconds
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def train(
     rate: Rate = None,
     center: Center = None,
     format: Format = None,
+    as_is: AsIs = False,
     window: Window = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
@@ -37,6 +38,7 @@ def train(
         sample_rate_hz=rate,
         center_hz=center,
         format=format,
+        as_is=as_is,
         seed=seed,
         scheduler=scheduler,
         workers=workers,
@@ -61,6 +63,7 @@ def evaluate(
     rate: Rate = None,
     center: Center = None,
     format: Format = None,
+    as_is: AsIs = False,
     window: Window = None,
     ungrouped: Annotated[
         bool, typer.Option("--ungrouped", help="Split recordings between folds, which flatters the score.")
@@ -77,6 +80,7 @@ def evaluate(
         sample_rate_hz=rate,
         center_hz=center,
         format=format,
+        as_is=as_is,
         seed=seed,
         scheduler=scheduler,
         workers=workers,

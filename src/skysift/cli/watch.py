@@ -15,7 +15,7 @@ import typer
 
 import skysift
 from skysift.cli import display
-from skysift.cli.scan import Center, Format, Json, Rate
+from skysift.cli.scan import AsIs, Center, Channel, Channels, Format, Json, Rate, Variable
 from skysift.core.events import AlertEvent, BurstEvent, Event, HealthEvent, SummaryEvent, TrackEvent
 from skysift.core.units import count_of, format_seconds
 
@@ -118,6 +118,10 @@ def watch(
     rate: Rate = None,
     center: Center = None,
     format: Format = None,
+    channel: Channel = None,
+    channels: Channels = None,
+    variable: Variable = None,
+    as_is: AsIs = False,
     gain: Gain = None,
     antenna: Antenna = None,
     bands: Bands = None,
@@ -149,6 +153,10 @@ def watch(
         sample_rate_hz=rate,
         center_hz=center,
         format=format,
+        channel=channel,
+        channels=channels,
+        variable=variable,
+        as_is=as_is,
         gain_db=gain,
         antenna=antenna,
         bands=bands,
@@ -194,6 +202,10 @@ def record(
     rate: Rate = None,
     center: Center = None,
     format: Format = None,
+    channel: Channel = None,
+    channels: Channels = None,
+    variable: Variable = None,
+    as_is: AsIs = False,
     gain: Gain = None,
     antenna: Antenna = None,
 ) -> None:
@@ -208,6 +220,10 @@ def record(
             sample_rate_hz=rate,
             center_hz=center,
             format=format,
+            channel=channel,
+            channels=channels,
+            variable=variable,
+            as_is=as_is,
             gain_db=gain,
             antenna=antenna,
             stop=stop,

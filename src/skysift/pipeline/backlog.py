@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from skysift.pipeline.intake import STALLED_AFTER_S, Block, Intake
-from skysift.pipeline.listener import Pace, Shed
+from skysift.pipeline.terms import Pace, Shed
 from skysift.sources.radio import PATIENCE_S
 
 _SHED_AT_S = {Shed.MEASUREMENTS: 0.15, Shed.FAINT_SIGNALS: 0.25, Shed.BRIEF_BURSTS: 0.35}

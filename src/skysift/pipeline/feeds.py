@@ -19,8 +19,9 @@ from skysift.core.units import count_of, format_seconds
 from skysift.pipeline.backlog import Backlog
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.intake import STALLED_AFTER_S, Block, Intake
-from skysift.pipeline.listener import Item, Listener, Options, Pace, Progress, Shed, Stretch
+from skysift.pipeline.listener import Listener
 from skysift.pipeline.schedule import Suspect
+from skysift.pipeline.terms import Item, Options, Pace, Progress, Shed, Stretch
 from skysift.sources.arrays import open_blocks
 from skysift.sources.levels import Level, Meter
 from skysift.sources.recording import ReadInto, Recording

@@ -4,96 +4,39 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from enum import IntEnum
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from skysift.airspace.site import Site
 from skysift.core.bursts import Burst, Features
-from skysift.core.clips import Clip
 from skysift.core.errors import SkysiftError
 from skysift.core.events import BurstEvent, Clock, Event
-from skysift.core.pictures import Boxes, Portrait, Waterfall
+from skysift.core.pictures import Boxes, Waterfall
 from skysift.core.units import count_of
 from skysift.detect.detector import Detector, Findings
 from skysift.detect.floor import NoiseFloor
 from skysift.detect.spectrogram import Grid
 from skysift.emitters.ageing import Listening
 from skysift.measure.air import Air
-from skysift.messages.makers import Makers
 from skysift.pipeline.chunks import CHUNKS_AHEAD, CHUNKS_BEHIND, SampleRing
 from skysift.pipeline.clips import Clipper
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.edges import believable
 from skysift.pipeline.naming import History, Named, name_chunk
 from skysift.pipeline.rate_check import RateCheck
+from skysift.pipeline.terms import Item, Options, Pace, Progress, Shed, Stretch
 from skysift.sources.recording import ReadInto
 from skysift.sources.sample_types import working_type
 
 if TYPE_CHECKING:
     from skysift.models.classifier import Classifier
-    from skysift.models.model import Model
 
 # How often known links are proved again, and seeming noise is tested for a signal that fills the band.
 _AFRESH_EVERY_CHUNKS = 8
 _FEWEST_ROWS = 4
 _BRIEF_S = 0.2e-3  # Remote ID over Bluetooth takes 0.38 ms, and a control burst 0.5
-
-
-@dataclass(frozen=True)
-class Progress:
-    samples_done: int
-
-
-Item: TypeAlias = Event | Progress | Waterfall | Portrait | Boxes | Clip
-
-
-@dataclass(frozen=True)
-class Options:
-    sensor_id: str
-    bursts: bool = False
-    measure_all: bool = False
-    pictures: bool = False
-    site: Site | None = None
-    makers: Makers | None = None
-    model: "Model | None" = None
-    watching: bool = False
-    """Give the page its pictures, and each alert its clip."""
-    exercise: bool = False
-    rate_was_typed: bool = False
-
-
-class Shed(IntEnum):
-    """Work that a radio may do without, the least valuable first. Each level includes those before it."""
-
-    NOTHING = 0
-    MEASUREMENTS = 1
-    FAINT_SIGNALS = 2
-    BRIEF_BURSTS = 3
-
-
-class Pace:
-    """How the samples come. A file's are all there, and can wait."""
-
-    shed = Shed.NOTHING
-
-    def has(self, sample_count: int) -> bool:
-        """Whether that many can be read at once."""
-        return True
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """Samples with no retune or gap in them."""
-
-    origin_s: float
-    center_hz: float | None
-    length: float
-    usable: float = 1.0
-    """The share of the band that counts. A sweep leaves the edges, where aliases fall, to its other tunings."""
 
 
 class _Naming(NamedTuple):

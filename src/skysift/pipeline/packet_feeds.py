@@ -20,8 +20,8 @@ from skysift.core.identity import Broadcast
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.feeds import Feed, Publish
 from skysift.pipeline.intake import Epoch
-from skysift.pipeline.listener import Options
 from skysift.pipeline.packets import PacketScanner, is_set
+from skysift.pipeline.terms import Options
 from skysift.sources.packets import PacketCapture
 from skysift.sources.streams import Pipe
 

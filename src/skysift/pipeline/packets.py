@@ -12,7 +12,7 @@ from skysift.airspace.roster import LOST_AFTER_S
 from skysift.core.events import Clock, Event
 from skysift.core.identity import Broadcast
 from skysift.pipeline.collator import Collator
-from skysift.pipeline.listener import Options
+from skysift.pipeline.terms import Options
 from skysift.sources.packets import PacketCapture
 
 _BATCH_S = 0.1  # long enough for a flood to show before its first members raise alerts

@@ -8,10 +8,9 @@ from datetime import timedelta
 from itertools import zip_longest
 
 from skysift.pipeline.collator import Collator
-from skysift.pipeline.listener import Item, Listener, Options, Pace, Progress, Stretch
+from skysift.pipeline.listener import Listener
+from skysift.pipeline.terms import Item, Options, Pace, Stretch
 from skysift.sources.recording import Recording
-
-__all__ = ["Item", "Options", "Progress", "Scanner"]
 
 
 class Scanner:

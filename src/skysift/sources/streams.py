@@ -10,6 +10,7 @@ import numpy as np
 
 from skysift.core.arrays import Array
 from skysift.core.errors import SkysiftError
+from skysift.sources.misreads import Vetting
 from skysift.sources.radio import BLOCK_S, PATIENCE_S, LostError, Radio
 
 _PIPE_BYTES = 1 << 20  # the most that Linux gives without privilege
@@ -41,22 +42,26 @@ class Pipe:
 
 
 class _ByteStream(Radio):
-    def __init__(self, rate_hz: float, stored: np.dtype[Any]) -> None:
+    def __init__(self, rate_hz: float, stored: np.dtype[Any], as_is: bool) -> None:
         self.sample_rate_hz, self.stored_type = rate_hz, stored
         self._spare = b""
+        self._vetting = None if as_is else Vetting(is_typed=False)
 
     def _whole_samples(self, pieces: list[bytes]) -> Array | None:
         data = b"".join([self._spare, *pieces]) if self._spare else b"".join(pieces)
         count, spare = divmod(len(data), 2 * self.stored_type.itemsize)
         self._spare = data[len(data) - spare :]
-        return np.frombuffer(data, self.stored_type, 2 * count).reshape(-1, 2) if count else None
+        values = np.frombuffer(data, self.stored_type, 2 * count)
+        if self._vetting:
+            self._vetting.add(values, is_last=False)
+        return values.reshape(-1, 2) if count else None
 
 
 class PipeRadio(_ByteStream):
     may_drop = False
 
-    def __init__(self, pipe: Pipe, rate_hz: float, stored: np.dtype[Any]) -> None:
-        super().__init__(rate_hz, stored)
+    def __init__(self, pipe: Pipe, rate_hz: float, stored: np.dtype[Any], as_is: bool = False) -> None:
+        super().__init__(rate_hz, stored, as_is)
         self._pipe = pipe
 
     def open(self) -> None:
@@ -74,8 +79,8 @@ class PipeRadio(_ByteStream):
 class ZeroMqRadio(_ByteStream):
     """A PUB Sink or a PUSH Sink. Both kinds of socket connect, and the sink shakes hands with only one."""
 
-    def __init__(self, address: str, rate_hz: float, stored: np.dtype[Any]) -> None:
-        super().__init__(rate_hz, stored)
+    def __init__(self, address: str, rate_hz: float, stored: np.dtype[Any], as_is: bool = False) -> None:
+        super().__init__(rate_hz, stored, as_is)
         self._address = address
         self._context: Any = None
         self._sockets: list[Any] = []

@@ -35,6 +35,7 @@ class JobOptions(TypedDict, total=False):
     """With the centre and format, for files that do not say."""
     center_hz: float | str | None
     format: str | None
+    as_is: bool
     seed: int
     scheduler: str | None
     """The address of a Dask scheduler. Without it, the local cores do the work."""
@@ -80,7 +81,8 @@ class Job:
     def find(self, data: DataPath) -> DataSet:
         rate, center = self.options.get("sample_rate_hz"), self.options.get("center_hz")
         rate_hz, center_hz = (None if hz is None else parse_hz(hz) for hz in (rate, center))
-        found = find_data(Path(data), Given(rate_hz, center_hz, self.options.get("format")), self.skipped.append)
+        given = Given(rate_hz, center_hz, self.options.get("format"), as_is=self.options.get("as_is", False))
+        found = find_data(Path(data), given, self.skipped.append)
         if not found.examples and not found.spectra:
             raise self.refusal(f"{data}: no labelled recordings; give a folder that holds a folder for each label")
         return found

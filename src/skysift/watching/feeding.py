@@ -12,9 +12,9 @@ from skysift.core.events import Event
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.feeds import Feed, Publish, RadioFeed, ReplayFeed
 from skysift.pipeline.intake import Epoch, Intake
-from skysift.pipeline.listener import Item, Options, Pace
 from skysift.pipeline.packet_feeds import PacketFeed, PacketReplayFeed
 from skysift.pipeline.schedule import without
+from skysift.pipeline.terms import Item, Options, Pace
 from skysift.sources.opening import Source
 from skysift.sources.recording import Recording
 from skysift.sources.sample_types import working_type

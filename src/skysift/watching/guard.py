@@ -17,7 +17,7 @@ from skysift.core.errors import SkysiftError
 from skysift.core.events import AlertEvent, Clock, Event
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.feeds import Feed
-from skysift.pipeline.listener import Options
+from skysift.pipeline.terms import Options
 from skysift.station import DEFAULT_PAGE, Station
 from skysift.watching.addresses import Address, LiveSource, address_of, parse_duration
 from skysift.watching.feeding import Feeding

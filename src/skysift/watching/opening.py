@@ -87,6 +87,7 @@ def _check(rate_hz: float, center_hz: float | None) -> None:
 
 
 def _radio(address: Address, settings: Mapping[str, Any], rate_hz: float | None, pipe: Pipe | None) -> Radio:
+    as_is = bool(settings.get("as_is"))
     match address.kind:
         case "soapy":
             from skysift.sources.soapy import SoapyRadio
@@ -99,7 +100,7 @@ def _radio(address: Address, settings: Mapping[str, Any], rate_hz: float | None,
             return SimulatedRadio(demo.TRANSMITTERS, rate_hz or demo.RATE_HZ)
         case "zeromq":
             return ZeroMqRadio(
-                str(address.target), required_rate(rate_hz), stored_type(settings.get("format") or "cf32")
+                str(address.target), required_rate(rate_hz), stored_type(settings.get("format") or "cf32"), as_is
             )
         case "pipe":
             assert pipe
@@ -109,7 +110,7 @@ def _radio(address: Address, settings: Mapping[str, Any], rate_hz: float | None,
                 raise SkysiftError(
                     f"it is no packet capture; for samples, give --rate and --format {'|'.join(FORMATS)}"
                 )
-            return PipeRadio(pipe, required_rate(rate_hz), stored_type(format))
+            return PipeRadio(pipe, required_rate(rate_hz), stored_type(format), as_is)
     return cast(Radio, address.target)
 
 

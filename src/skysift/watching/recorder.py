@@ -63,6 +63,10 @@ def record(
     sample_rate_hz: float | str | None = None,
     center_hz: float | str | None = None,
     format: str | None = None,
+    channel: int | None = None,
+    channels: int | None = None,
+    variable: str | None = None,
+    as_is: bool = False,
     gain_db: float | str | None = None,
     antenna: str | None = None,
     stop: threading.Event | None = None,
@@ -74,9 +78,9 @@ def record(
     label, address, stop = _checked(label), address_of(source), stop or threading.Event()
     has_an_end = address.kind in ("file", "pipe")
     most_s = parse_duration(_USUAL_DURATION_S if duration_s is None and not has_an_end else duration_s)
-    options = {"sample_rate_hz": sample_rate_hz, "center_hz": center_hz, "format": format}
+    options = {"sample_rate_hz": sample_rate_hz, "center_hz": center_hz, "format": format, "as_is": as_is}
     opening = (
-        _from_file(address, options)
+        _from_file(address, options | {"channel": channel, "channels": channels, "variable": variable})
         if address.kind == "file"
         else _from_radio(address, options | {"gain_db": gain_db, "antenna": antenna}, stop)
     )

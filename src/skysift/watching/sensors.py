@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from skysift.core.events import WITHDRAWALS, AlertEvent, SummaryEvent, TrackEvent
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.feeds import Feed, Publish
-from skysift.pipeline.listener import Options
+from skysift.pipeline.terms import Options
 
 
 class SensorsFeed(Feed):

@@ -11,7 +11,7 @@ from skysift.core.events import BurstEvent, Event, HealthEvent, SummaryEvent
 from skysift.core.units import count_of
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.feeds import Feed
-from skysift.pipeline.listener import Item
+from skysift.pipeline.terms import Item
 from skysift.station import Station
 from skysift.watching.mailbox import Mailbox
 

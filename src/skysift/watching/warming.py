@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from skysift.links import LINKS
-from skysift.pipeline.listener import Options
 from skysift.pipeline.scanner import Scanner
+from skysift.pipeline.terms import Options
 from skysift.simulate.scene import Scene, Signal
 
 _SLOT_S = 0.008
