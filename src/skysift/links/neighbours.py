@@ -1,5 +1,6 @@
 """Two video links on adjacent channels, which one box can take in."""
 
+import math
 from dataclasses import replace
 
 from skysift.core.bursts import Burst
@@ -13,23 +14,23 @@ _TAIL_S = 2.5e-3
 _MOST_TRIES = 2  # in a chunk, since most such boxes are Wi-Fi whose preamble was missed
 
 
-def _edge(burst: Burst, side: int, width_hz: float) -> Burst:
-    shift_hz = side * (burst.bandwidth_hz - width_hz) / 2
-    frequency_hz = burst.frequency_hz and burst.frequency_hz + shift_hz
-    return replace(burst, offset_hz=burst.offset_hz + shift_hz, bandwidth_hz=width_hz, frequency_hz=frequency_hz)
+def _edge(air: Air, burst: Burst, side: int, width_hz: float) -> Burst:
+    offset_hz = math.remainder(burst.offset_hz + side * (burst.bandwidth_hz - width_hz) / 2, air.sample_rate_hz)
+    frequency_hz = burst.frequency_hz and burst.frequency_hz + offset_hz - burst.offset_hz
+    return replace(burst, offset_hz=offset_hz, bandwidth_hz=width_hz, frequency_hz=frequency_hz)
 
 
 def _link_at_edge(air: Air, burst: Burst, side: int) -> Burst | None:
     """Either link may have started the box, or ended it."""
-    whole = _edge(burst, side, _SLICE_HZ)
+    whole = _edge(air, burst, side, _SLICE_HZ)
     tail_s = min(_TAIL_S, burst.duration_s / 2)
     for part in (whole, replace(whole, start_s=burst.end_s - tail_s, duration_s=tail_s)):
         ocusync.recognise(air, [part])
         match = part.match or lightbridge.recognise(air, part)
         # The outermost part must show it too, or one link in the middle would be found from both sides.
         numerology = LTE_LIKE if part.match else lightbridge.NUMEROLOGY
-        if match and read_symbols(air, _edge(part, side, _RIM_HZ), numerology, 24).has_prefix:
-            return replace(_edge(burst, side, min(match.channel_hz or 0, burst.bandwidth_hz)), match=match)
+        if match and read_symbols(air, _edge(air, part, side, _RIM_HZ), numerology, 24).has_prefix:
+            return replace(_edge(air, burst, side, min(match.channel_hz or 0, burst.bandwidth_hz)), match=match)
     return None
 
 

@@ -10,7 +10,7 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from skysift.core.bands import DRONE_BANDS_HZ, inside
+from skysift.core.bands import DRONE_BANDS_HZ, inside, touches
 from skysift.core.bursts import Burst, Match
 from skysift.dsp.ofdm import random_qam
 from skysift.dsp.zadoff_chu import Reference
@@ -42,8 +42,8 @@ def _confidence_in_whole(burst: Burst, symbols: Symbols, found: dict[int, Refere
     unlike_lte = _is_unlike_lte(symbols, found)
     if len(found) >= 2 and unlike_lte:
         return _PROVEN
-    # LTE's would come first only if the burst's start was hidden.
-    leads = 0 in found and not burst.continuous and _may_be_in_a_drone_band(burst)
+    # LTE's would come first only if the burst's start was hidden. Where the band is known, it is the better judge.
+    leads = 0 in found and burst.frequency_hz is None and not (burst.continuous or burst.crossed)
     # On the ground it sends bursts of half a packet, with room for one reference.
     enough = len(found) >= 2 or len(symbols.carriers) < _PACKET_SYMBOLS
     return _LIKELY if enough and (unlike_lte or leads) else None
@@ -63,7 +63,7 @@ def _confidence_in_part(burst: Burst, symbols: Symbols, found: dict[int, Referen
 
 
 def _may_be_in_a_drone_band(burst: Burst) -> bool:
-    return burst.frequency_hz is None or inside(DRONE_BANDS_HZ, burst.frequency_hz)
+    return burst.frequency_hz is None or inside(DRONE_BANDS_HZ, burst.frequency_hz, 0.8 * burst.bandwidth_hz)
 
 
 def _by_references(burst: Burst, symbols: Symbols) -> Match | None:
@@ -102,7 +102,7 @@ def _cell_in_step(air: Air, burst: Burst, symbols: Symbols) -> Symbols | None:
 
 def _has_borrowed_prefix(air: Air, burst: Burst, symbols: Symbols) -> bool:
     """Whether the prefix is a cell's, which shows it more clearly outside the band. A drone's own image does not."""
-    cell = inside(DRONE_BANDS_HZ, burst.frequency_hz, 0.8 * burst.bandwidth_hz) and _cell_in_step(air, burst, symbols)
+    cell = touches(DRONE_BANDS_HZ, burst.frequency_hz, burst.bandwidth_hz) and _cell_in_step(air, burst, symbols)
     return bool(cell and cell.prefix.correlation > symbols.prefix.correlation + 0.05)
 
 
@@ -147,9 +147,10 @@ def recognise(air: Air, bursts: list[Burst]) -> None:
             match = _by_references(burst, symbols)
             if match and not _has_borrowed_prefix(air, burst, symbols):
                 burst.match = match
-                proven.append(burst)
-            else:
+            if not burst.match:
                 failed.append(burst)
+            elif burst.match.confidence == _PROVEN:  # what is only likely has to recur on its own evidence
+                proven.append(burst)
 
 
 def look_again(air: Air, bursts: list[Burst]) -> None:
