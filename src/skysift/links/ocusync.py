@@ -22,7 +22,7 @@ from skysift.measure.air import Air
 
 NAME = "ocusync"
 MODES_MHZ = {601: 10, 1201: 20}  # by carriers, counting the centre one
-_PROVEN, _LIKELY = 0.97, 0.85
+_PROVEN, _LIKELY, _POSSIBLE = 0.97, 0.85, 0.8
 _PACKET_SYMBOLS = 15
 _READ_SYMBOLS = 17  # takes in three references wherever in a packet it starts
 _REFERENCE_GAPS = {0, 1, 7, 8, 14}
@@ -40,13 +40,14 @@ def _is_unlike_lte(symbols: Symbols, found: dict[int, Reference]) -> bool:
 
 def _confidence_in_whole(burst: Burst, symbols: Symbols, found: dict[int, Reference]) -> float | None:
     unlike_lte = _is_unlike_lte(symbols, found)
+    # On the ground it sends bursts of half a packet, with room for one reference.
+    if len(found) < 2 and len(symbols.carriers) >= _PACKET_SYMBOLS:
+        return None
     if len(found) >= 2 and unlike_lte:
         return _PROVEN
     # LTE's would come first only if the burst's start was hidden. Where the band is known, it is the better judge.
     leads = 0 in found and burst.frequency_hz is None and not (burst.continuous or burst.crossed)
-    # On the ground it sends bursts of half a packet, with room for one reference.
-    enough = len(found) >= 2 or len(symbols.carriers) < _PACKET_SYMBOLS
-    return _LIKELY if enough and (unlike_lte or leads) else None
+    return _LIKELY if unlike_lte else _POSSIBLE if leads else None
 
 
 def _confidence_in_part(burst: Burst, symbols: Symbols, found: dict[int, Reference]) -> float | None:
@@ -149,7 +150,8 @@ def recognise(air: Air, bursts: list[Burst]) -> None:
                 burst.match = match
             if not burst.match:
                 failed.append(burst)
-            elif burst.match.confidence == _PROVEN:  # what is only likely has to recur on its own evidence
+            # Less has to recur on its own evidence. With no band, nothing else would name the weaker bursts.
+            elif burst.match.confidence >= (_LIKELY if burst.frequency_hz is None else _PROVEN):
                 proven.append(burst)
 
 
