@@ -7,7 +7,6 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import scipy.signal
@@ -57,7 +56,8 @@ def compare(data_path, repeats):
         contestants["GNU Radio spectrogram"] = lambda: gnuradio_seconds(data_path)
     print("  found:", scan().summary.bursts_by_link)  # also loads the compiled code
     rounds = [{name: run() for name, run in contestants.items()} for _ in range(repeats)]
-    seconds = {name: median(one[name] for one in rounds) for name in contestants}
+    # The best of each, since SciPy takes up to three times as long while the system finds it fresh memory.
+    seconds = {name: min(one[name] for one in rounds) for name in contestants}
     for name, taken_s in seconds.items():
         ratio = seconds["SciPy spectrogram"] / taken_s
         print(f"  {name:<22} {len(samples) / taken_s / 1e6:6.0f} MS/s {ratio:5.1f}x")
@@ -66,7 +66,7 @@ def compare(data_path, repeats):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=1.0, help="of signal")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
