@@ -49,7 +49,8 @@ def at_20_ms_s(sent):
 )
 def test_every_legacy_frame_in_a_real_capture_passes_its_checksum_once(name, counts, parsed, monkeypatch):
     monkeypatch.setattr(recognise, "IDENTIFYING_KINDS", np.ones(256, bool))
-    skysift.scan(capture(name), sample_rate_hz=manifest(name)["sample_rate_hz"])
+    # A rate that is typed for narrow Wi-Fi would have its frames read again at others.
+    skysift.scan(capture(name), sample_rate_hz=None if name.endswith(".wav") else manifest(name)["sample_rate_hz"])
     assert Counter(frame[0] for frame in parsed) == counts
 
 

@@ -18,8 +18,7 @@ def _is_ghost(burst: Burst, parent: Emitter, rate_hz: float) -> bool:
         return False
     copies_hz = parent_hz - rate_hz, parent_hz + rate_hz, -parent_hz
     is_there = any(abs(copy_hz - burst.offset_hz) < (width_hz + burst.bandwidth_hz) / 2 for copy_hz in copies_hz)
-    straddles_the_edge = abs(abs(parent_hz) - rate_hz / 2) < width_hz / 2  # so it wraps round at its full level
-    return is_there and (straddles_the_edge or (burst.snr_db or 0) < (parent.snr_db or 0) - _GHOST_DB)
+    return is_there and (burst.snr_db or 0) < (parent.snr_db or 0) - _GHOST_DB
 
 
 def believable(bursts: list[Burst], listening: Listening, drones: Iterable[Emitter], rate_hz: float) -> list[Burst]:
