@@ -152,6 +152,13 @@ def test_a_cell_s_image_lends_its_prefix_to_no_other_signal(variant, other):
     assert "ocusync" not in skysift.scan(scene.recording()).summary.bursts_by_link
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_802_11b_on_an_lte_uplink_adds_no_reference_of_dji_s(seed):
+    signals = [Signal("cellular", "uplink-10mhz", offset_hz=-9e6, snr_db=15), Signal("wifi", "b", -3e6, 10)]
+    scene = Scene(signals, 20e6, 0.2, 2400e6, seed=seed)
+    assert "ocusync" not in skysift.scan(scene.recording()).summary.bursts_by_link
+
+
 def test_a_drone_is_not_taken_for_the_image_of_its_own_image():
     scene = Scene([Signal("ocusync", offset_hz=6e6, snr_db=40)], 25e6, 0.03, 2400e6, receiver=LOW_COST)
     assert drones(scene) == ["ocusync"]

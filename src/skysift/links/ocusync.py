@@ -18,6 +18,7 @@ from skysift.links.cellular import cellular_sign, is_known_cell, is_lte_slope, n
 from skysift.links.dji_frames import SPACING_HZ, build_frame
 from skysift.links.link import Link, Transmission
 from skysift.links.symbols import LTE_LIKE, Symbols, read_symbols, symbols_to_read
+from skysift.links.wifi.standard import BIT_RATE_HZ
 from skysift.measure.air import Air
 
 NAME = "ocusync"
@@ -27,6 +28,7 @@ _PACKET_SYMBOLS = 15
 _READ_SYMBOLS = 17  # takes in three references wherever in a packet it starts
 _REFERENCE_GAPS = {0, 1, 7, 8, 14}
 _FEWEST_CARRIERS = 60  # more than the widest LoRa chirp covers
+_LEAST_CLARITY = 0.6
 _CONFIRM_SYMBOLS = 6
 _TRIES_IN_A_HURRY = 3
 _LEAST_LIT_SHARE = 0.35  # the deepest fading leaves half
@@ -67,15 +69,29 @@ def _may_be_in_a_drone_band(burst: Burst) -> bool:
     return burst.frequency_hz is None or inside(DRONE_BANDS_HZ, burst.frequency_hz, 0.8 * burst.bandwidth_hz)
 
 
+def _credible(symbols: Symbols) -> dict[int, Reference]:
+    """One transmitter's references are about equally clear, so a much vaguer one is a pattern in other traffic."""
+    clearest = max((one.coherent_carriers for one in symbols.references.values()), default=0)
+    return {
+        place: one
+        for place, one in symbols.references.items()
+        if one.coherent_carriers > max(_FEWEST_CARRIERS, _LEAST_CLARITY * clearest) and not _is_barker(one, symbols)
+    }
+
+
+def _is_barker(reference: Reference, symbols: Symbols) -> bool:
+    """802.11b's spectrum repeats every megahertz, and so does that of one root and its mirror."""
+    apart = abs(min(reference.slope, 1 - reference.slope) - SPACING_HZ / BIT_RATE_HZ)
+    return apart < 1 / symbols.lit_count and reference.coherent_carriers < 0.5 * symbols.lit_count
+
+
 def _by_references(burst: Burst, symbols: Symbols) -> Match | None:
+    credible = _credible(symbols)
     # A part may fit both lengths. The wider channel then keeps its other parts in one track.
     for carriers, mode_mhz in sorted(MODES_MHZ.items(), reverse=symbols.carrier_count < 400):
-        found = {
-            place: one
-            for place, one in symbols.references.items()
-            if carriers in one.roots and one.coherent_carriers > _FEWEST_CARRIERS
-        }
-        if not 0 < len(found) <= 3 + len(symbols.carriers) / 5:  # a chirp that runs on is a reference in every symbol
+        found = {place: one for place, one in credible.items() if carriers in one.roots}
+        # Of many patterns, one will fit by chance; and a chirp that runs on is a reference in every symbol.
+        if not len(credible) / 4 < len(found) <= 3 + len(symbols.carriers) / 5:
             continue
         if whole := symbols.carrier_count > 0.9 * carriers and symbols.lit_count > _LEAST_LIT_SHARE * carriers:
             confidence = _confidence_in_whole(burst, symbols, found)
