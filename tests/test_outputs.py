@@ -376,7 +376,7 @@ def test_a_wrong_entry_is_named_and_its_password_is_not(tmp_path, text, message)
 def test_a_missing_secret_stops_a_station_but_not_a_scan(tmp_path):
     entry = '[[output]]\nurl = "http://127.0.0.1:1"\nsecret_env = "SKYSIFT_UNSET"\n'
     assert site_of(tmp_path, SENSOR + entry).outputs
-    with pytest.raises(SkysiftError, match="output webhook: .* SKYSIFT_UNSET is not set"), station(tmp_path, entry):
+    with pytest.raises(SkysiftError, match="variable SKYSIFT_UNSET is not set"), station(tmp_path, entry):
         pass
 
 
