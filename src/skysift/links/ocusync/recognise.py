@@ -1,0 +1,84 @@
+"""Naming 15 kHz bursts by their references, by a proven burst on their channel, or by their band."""
+
+import math
+
+from skysift.core.bands import DRONE_BANDS_HZ, inside, touches
+from skysift.core.bursts import Burst, Match
+from skysift.links.cellular import cellular_sign, is_known_cell, neighbouring_cell
+from skysift.links.dji_frames import SPACING_HZ
+from skysift.links.ocusync.references import LIKELY, PROVEN, by_references
+from skysift.links.ocusync.standard import MODES_MHZ, NAME
+from skysift.links.symbols import LTE_LIKE, Symbols, read_symbols, symbols_to_read
+from skysift.measure.air import Air
+
+_READ_SYMBOLS = 17  # takes in three references wherever in a packet it starts
+_CONFIRM_SYMBOLS = 6
+_TRIES_IN_A_HURRY = 3
+_IN_STEP_S = 6e-6
+
+
+def _cell_in_step(air: Air, burst: Burst, symbols: Symbols) -> Symbols | None:
+    cell = neighbouring_cell(air, burst)
+    if cell and abs(math.remainder(cell.prefix_start_s - symbols.prefix_start_s, LTE_LIKE.symbol_s)) < _IN_STEP_S:
+        return cell
+    return None
+
+
+def _has_borrowed_prefix(air: Air, burst: Burst, symbols: Symbols) -> bool:
+    """Whether the prefix is a cell's, which shows it more clearly outside the band. A drone's own image does not."""
+    cell = touches(DRONE_BANDS_HZ, burst.frequency_hz, burst.bandwidth_hz) and _cell_in_step(air, burst, symbols)
+    return bool(cell and cell.prefix.correlation > symbols.prefix.correlation + 0.05)
+
+
+def _by_band(air: Air, burst: Burst, symbols: Symbols) -> Match | None:
+    # What wraps round the receiver's edge comes from the far end of its band, which may be a cell's.
+    wraps = abs(burst.offset_hz) + 0.45 * burst.bandwidth_hz > air.sample_rate_hz / 2
+    if wraps or not inside(DRONE_BANDS_HZ, burst.frequency_hz, burst.bandwidth_hz) or cellular_sign(symbols):
+        return None
+    for carriers in MODES_MHZ:
+        if 0.8 < symbols.carrier_count / carriers < 1.15 and not _cell_in_step(air, burst, symbols):
+            hint = "It lies wholly in a drone band and shows no cellular pilots, but no DJI reference was seen"
+            return Match(NAME, "drone", 0.7, (LTE_LIKE.evidence, hint), carriers * SPACING_HZ, bursts_needed=3)
+    return None
+
+
+def _candidates(bursts: list[Burst]) -> list[Burst]:
+    """Down to a crest that multipath leaves of a weak burst, if that is longer than most narrow packets."""
+    return [
+        burst
+        for burst in bursts
+        if (1.5e6 if burst.duration_s > 1e-3 else 2.5e6) < burst.bandwidth_hz < 26e6 and burst.duration_s > 0.3e-3
+    ]
+
+
+def _read(air: Air, burst: Burst) -> Symbols:
+    return read_symbols(air, burst, LTE_LIKE, symbols_to_read(burst, LTE_LIKE, _READ_SYMBOLS))
+
+
+def recognise(air: Air, bursts: list[Burst]) -> None:
+    """Prove the longest burst of a channel; the others there need only show the prefix."""
+    proven = [one for one in air.known if one.link == NAME and one.match and one.match.confidence == PROVEN]
+    failed: list[Burst] = []
+    for burst in sorted(_candidates(bursts), key=lambda burst: -burst.duration_s):
+        if air.hurried and sum(one.shared_hz(burst) > 0.8 * burst.bandwidth_hz for one in failed) >= _TRIES_IN_A_HURRY:
+            continue
+        sibling = next((one for one in proven if one.shared_hz(burst) > 0.8 * burst.bandwidth_hz), None)
+        if sibling and (
+            read_symbols(air, burst, LTE_LIKE, _CONFIRM_SYMBOLS).has_prefix or _read(air, burst).has_prefix
+        ):
+            burst.match = sibling.match
+        elif (symbols := _read(air, burst)).has_prefix:
+            match = by_references(burst, symbols)
+            if match and not _has_borrowed_prefix(air, burst, symbols):
+                burst.match = match
+            if not burst.match:
+                failed.append(burst)
+            # Less has to recur on its own evidence. With no band, nothing else would name the weaker bursts.
+            elif burst.match.confidence >= (LIKELY if burst.frequency_hz is None else PROVEN):
+                proven.append(burst)
+
+
+def look_again(air: Air, bursts: list[Burst]) -> None:
+    for burst in _candidates(bursts):
+        if not is_known_cell(air, burst) and (symbols := _read(air, burst)).has_sure_prefix:
+            burst.match = _by_band(air, burst, symbols)
