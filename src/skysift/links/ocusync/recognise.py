@@ -15,6 +15,7 @@ _READ_SYMBOLS = 17  # takes in three references wherever in a packet it starts
 _CONFIRM_SYMBOLS = 6
 _TRIES_IN_A_HURRY = 3
 _IN_STEP_S = 6e-6
+_STRONG_CORRELATION = 0.85
 
 
 def _cell_in_step(air: Air, burst: Burst, symbols: Symbols) -> Symbols | None:
@@ -25,9 +26,13 @@ def _cell_in_step(air: Air, burst: Burst, symbols: Symbols) -> Symbols | None:
 
 
 def _has_borrowed_prefix(air: Air, burst: Burst, symbols: Symbols) -> bool:
-    """Whether the prefix is a cell's, which shows it more clearly outside the band. A drone's own image does not."""
+    """Whether the prefix is that of a cell outside the band.
+
+    A drone's own image has its timing too, but shows it far less clearly, unless both are very strong.
+    """
     cell = touches(DRONE_BANDS_HZ, burst.frequency_hz, burst.bandwidth_hz) and _cell_in_step(air, burst, symbols)
-    return bool(cell and cell.prefix.correlation > symbols.prefix.correlation + 0.05)
+    own = symbols.prefix.correlation
+    return bool(cell and cell.prefix.correlation > own + (0.05 if own > _STRONG_CORRELATION else -0.2))
 
 
 def _by_band(air: Air, burst: Burst, symbols: Symbols) -> Match | None:

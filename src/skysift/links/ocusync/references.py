@@ -29,7 +29,7 @@ def _confidence_in_whole(burst: Burst, symbols: Symbols, found: dict[int, Refere
     if len(found) < 2 and len(symbols.carriers) >= PACKET_SYMBOLS:
         return None
     if len(found) >= 2 and unlike_lte:
-        return PROVEN
+        return PROVEN if _may_be_in_a_drone_band(burst) else LIKELY
     # LTE's would come first only if the burst's start was hidden. Where the band is known, it is the better judge.
     leads = 0 in found and burst.frequency_hz is None and not (burst.continuous or burst.crossed)
     return LIKELY if unlike_lte else _POSSIBLE if leads else None
@@ -44,7 +44,8 @@ def _confidence_in_part(burst: Burst, symbols: Symbols, found: dict[int, Referen
         and _may_be_in_a_drone_band(burst)
         and _is_unlike_lte(symbols, found)
     ):
-        return PROVEN if len(found) >= 3 else LIKELY
+        # Where the band is known, weak bursts are found by it, so one alone need not decide.
+        return PROVEN if len(found) >= 3 and burst.frequency_hz is None else LIKELY
     return None
 
 
