@@ -92,4 +92,4 @@ if __name__ == "__main__":
                 )
                 cells = ("{:.2f}, {:.2f}".format(*calls_s), f"{SAMPLES / 1e5 / calls_s[1]:.0f}")
                 cells += ("{:.1f}, {:.1f}".format(*commands_s), "{:.0f}, {:.0f}".format(*peaks_mb))
-                print("", title, *cells, "", sep=" | ", flush=True)
+                print(f"| {' | '.join((title, *cells))} |", flush=True)
