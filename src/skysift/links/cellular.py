@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count, pairwise
+from itertools import count, pairwise, product
 
 import numpy as np
 import scipy.fft
@@ -114,9 +114,11 @@ def neighbouring_cell(air: Air, burst: Burst) -> Symbols | None:
         wide_hz, narrow_hz = min(room_hz, _WIDE_SLICE_HZ), min(room_hz, _NARROW_HZ)
         # Other traffic may hide it in a wide slice. The outermost one also wraps round to the band's other end.
         slices = (wide_hz, 0.0), (wide_hz, image_hz), (narrow_hz, image_hz), (narrow_hz, room_hz)
-        for width_hz, beyond_hz in dict.fromkeys((hz, min(max(at, hz / 2), room_hz - hz / 2)) for hz, at in slices):
+        places = dict.fromkeys((hz, min(max(at, hz / 2), room_hz - hz / 2)) for hz, at in slices)
+        # What crosses the burst may cross the cell too, but ducking would cost an idle cell its pilots.
+        for crossed, (width_hz, beyond_hz) in product(sorted({False, burst.crossed}), places):
             offset_hz = edge_hz - center_hz + side * (_GUARD_HZ + beyond_hz)
-            outside = replace(burst, offset_hz=offset_hz, bandwidth_hz=width_hz, crossed=False)
+            outside = replace(burst, offset_hz=offset_hz, bandwidth_hz=width_hz, crossed=crossed)
             symbols = read_symbols(air, outside, LTE_LIKE, max(_READ_SYMBOLS, min(symbols_in(burst, LTE_LIKE), 60)))
             if symbols.has_prefix:
                 return symbols
