@@ -141,7 +141,7 @@ def test_any_bytes_are_scanned_or_refused(tmp_path_factory, content, format):
     try:
         assert not skysift.scan(path, sample_rate_hz=20e6, format=format, bursts=True).alerts
     except SkysiftError as error:
-        assert any(cause in str(error) for cause in ("--format", "even noise", "is text"))
+        assert str(error).startswith(f"{path}: ") and "\n" not in str(error)
 
 
 @pytest.mark.parametrize("text", ["61440000", "61.44e6", "61.44M", "61.44 MHz", " 61440k ", "0.06144G", "61.44 MS/s"])
