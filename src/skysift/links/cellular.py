@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count, pairwise, product
+from itertools import count, pairwise
 
 import numpy as np
 import scipy.fft
@@ -15,7 +15,7 @@ from skysift.dsp.jit import kernel
 from skysift.dsp.ofdm import modulate, random_qam
 from skysift.dsp.zadoff_chu import Reference, coherent_share, unit_steps, zadoff_chu
 from skysift.links.link import Link, Transmission
-from skysift.links.symbols import LTE_LIKE, Symbols, read_symbols, symbols_in
+from skysift.links.symbols import LTE_LIKE, Symbols, read_symbols
 from skysift.measure.air import Air
 
 NAME = "cellular"
@@ -25,7 +25,6 @@ _SYNC_PERIOD_SYMBOLS = 70
 _SLOT_SYMBOLS = 7
 _READ_SYMBOLS = 17
 _NARROW_HZ = 2.5e6  # such boxes are many, and seldom a cell's widest
-_GUARD_HZ, _WIDE_SLICE_HZ = 0.5e6, 9e6
 _MOST_MISSES = 4
 _WIDEST_FADE_HZ = 4e6
 
@@ -96,33 +95,6 @@ def _probe(air: Air, burst: Burst) -> str | None:
     if not sign and _has_sync_signal(read_symbols(air, burst, LTE_LIKE, _SYNC_PERIOD_SYMBOLS + 2)):
         sign = "LTE's synchronisation signal is on its middle 62 carriers"
     return sign
-
-
-def neighbouring_cell(air: Air, burst: Burst) -> Symbols | None:
-    """A 15 kHz signal just outside the burst's drone band, if there is one at the time.
-
-    A cell there reaches into the band by its IQ image and by overloading the receiver, with the same timing.
-    """
-    assert burst.frequency_hz
-    center_hz, half_hz = burst.frequency_hz - burst.offset_hz, air.sample_rate_hz / 2
-    band_hz = min(DRONE_BANDS_HZ, key=lambda band: abs(sum(band) / 2 - center_hz - burst.offset_hz))
-    for side, edge_hz in zip((-1, 1), band_hz, strict=True):
-        room_hz = half_hz - side * (edge_hz - center_hz) - _GUARD_HZ
-        if room_hz < 1e6:
-            continue
-        image_hz = side * (center_hz - burst.offset_hz - edge_hz) - _GUARD_HZ
-        wide_hz, narrow_hz = min(room_hz, _WIDE_SLICE_HZ), min(room_hz, _NARROW_HZ)
-        # Other traffic may hide it in a wide slice. The outermost one also wraps round to the band's other end.
-        slices = (wide_hz, 0.0), (wide_hz, image_hz), (narrow_hz, image_hz), (narrow_hz, room_hz)
-        places = dict.fromkeys((hz, min(max(at, hz / 2), room_hz - hz / 2)) for hz, at in slices)
-        # What crosses the burst may cross the cell too, but ducking would cost an idle cell its pilots.
-        for crossed, (width_hz, beyond_hz) in product(sorted({False, burst.crossed}), places):
-            offset_hz = edge_hz - center_hz + side * (_GUARD_HZ + beyond_hz)
-            outside = replace(burst, offset_hz=offset_hz, bandwidth_hz=width_hz, crossed=crossed)
-            symbols = read_symbols(air, outside, LTE_LIKE, max(_READ_SYMBOLS, min(symbols_in(burst, LTE_LIKE), 60)))
-            if symbols.has_prefix:
-                return symbols
-    return None
 
 
 def is_known_cell(air: Air, burst: Burst) -> bool:

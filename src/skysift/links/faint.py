@@ -19,6 +19,7 @@ from skysift.detect.faint import Flicker, Haze
 from skysift.dsp.faint_prefix import PHASES, duck, prefix_evidence, whitened
 from skysift.dsp.replay import excerpt, holds_any, sketch
 from skysift.links import analog_video, cellular, droneid, lightbridge, ocusync
+from skysift.links.neighbouring_cells import cell_prefix_s
 from skysift.links.symbols import LTE_LIKE, Numerology
 from skysift.measure.air import Air
 
@@ -97,8 +98,8 @@ def _look(air: Air, haze: Haze, flicker: Flicker, start_s: float, duration_s: fl
             expected = _expected(numerology, burst, flicker.snr)
             useful, period = round(rate_hz / numerology.spacing_hz), rate_hz * numerology.symbol_s
             evidence = prefix_evidence(samples, useful, period, expected, -1.0)
-            if link == ocusync.NAME and evidence.max() > 0 and (cell := cellular.neighbouring_cell(air, burst)):
-                taken = (cell.prefix_start_s - start_s) * rate_hz % period
+            if link == ocusync.NAME and evidence.max() > 0 and (cell_s := cell_prefix_s(air, burst)) is not None:
+                taken = (cell_s - start_s) * rate_hz % period
                 evidence = prefix_evidence(samples, useful, period, expected, taken)
             glimpses.append(Glimpse(link, burst, evidence, rough))
     return glimpses

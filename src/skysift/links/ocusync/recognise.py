@@ -1,11 +1,10 @@
 """Naming 15 kHz bursts by their references, by a proven burst on their channel, or by their band."""
 
-import math
-
-from skysift.core.bands import DRONE_BANDS_HZ, inside, touches
+from skysift.core.bands import DRONE_BANDS_HZ, inside
 from skysift.core.bursts import Burst, Match
-from skysift.links.cellular import cellular_sign, is_known_cell, neighbouring_cell
+from skysift.links.cellular import cellular_sign, is_known_cell
 from skysift.links.dji_frames import SPACING_HZ
+from skysift.links.neighbouring_cells import is_copy_of_cell
 from skysift.links.ocusync.references import LIKELY, PROVEN, by_references
 from skysift.links.ocusync.standard import MODES_MHZ, NAME
 from skysift.links.symbols import LTE_LIKE, Symbols, read_symbols, symbols_to_read
@@ -14,25 +13,6 @@ from skysift.measure.air import Air
 _READ_SYMBOLS = 17  # takes in three references wherever in a packet it starts
 _CONFIRM_SYMBOLS = 6
 _TRIES_IN_A_HURRY = 3
-_IN_STEP_S = 6e-6
-_STRONG_CORRELATION = 0.85
-
-
-def _cell_in_step(air: Air, burst: Burst, symbols: Symbols) -> Symbols | None:
-    cell = neighbouring_cell(air, burst)
-    if cell and abs(math.remainder(cell.prefix_start_s - symbols.prefix_start_s, LTE_LIKE.symbol_s)) < _IN_STEP_S:
-        return cell
-    return None
-
-
-def _has_borrowed_prefix(air: Air, burst: Burst, symbols: Symbols) -> bool:
-    """Whether the prefix is that of a cell outside the band.
-
-    A drone's own image has its timing too, but shows it far less clearly, unless both are very strong.
-    """
-    cell = touches(DRONE_BANDS_HZ, burst.frequency_hz, burst.bandwidth_hz) and _cell_in_step(air, burst, symbols)
-    own = symbols.prefix.correlation
-    return bool(cell and cell.prefix.correlation > own + (0.05 if own > _STRONG_CORRELATION else -0.2))
 
 
 def _by_band(air: Air, burst: Burst, symbols: Symbols) -> Match | None:
@@ -41,7 +21,7 @@ def _by_band(air: Air, burst: Burst, symbols: Symbols) -> Match | None:
     if wraps or not inside(DRONE_BANDS_HZ, burst.frequency_hz, burst.bandwidth_hz) or cellular_sign(symbols):
         return None
     for carriers in MODES_MHZ:
-        if 0.8 < symbols.carrier_count / carriers < 1.15 and not _cell_in_step(air, burst, symbols):
+        if 0.8 < symbols.carrier_count / carriers < 1.15 and not is_copy_of_cell(air, burst, symbols):
             hint = "It lies wholly in a drone band and shows no cellular pilots, but no DJI reference was seen"
             return Match(NAME, "drone", 0.7, (LTE_LIKE.evidence, hint), carriers * SPACING_HZ, bursts_needed=3)
     return None
@@ -74,7 +54,7 @@ def recognise(air: Air, bursts: list[Burst]) -> None:
             burst.match = sibling.match
         elif (symbols := _read(air, burst)).has_prefix:
             match = by_references(burst, symbols)
-            if match and not _has_borrowed_prefix(air, burst, symbols):
+            if match and not is_copy_of_cell(air, burst, symbols):
                 burst.match = match
             if not burst.match:
                 failed.append(burst)

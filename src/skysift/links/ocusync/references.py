@@ -14,7 +14,8 @@ from skysift.links.wifi.standard import BIT_RATE_HZ
 PROVEN, LIKELY, _POSSIBLE = 0.97, 0.85, 0.8
 _REFERENCE_GAPS = {0, 1, 7, 8, 14}
 _FEWEST_CARRIERS = 60  # more than the widest LoRa chirp covers
-_LEAST_CLARITY = 0.6
+_PLAIN_CARRIERS = 300  # half of the narrower channel
+_LEAST_CLARITY, _LEAST_CLARITY_OF_PREFIX = 0.6, 0.6
 _LEAST_LIT_SHARE = 0.35  # the deepest fading leaves half
 
 
@@ -44,8 +45,9 @@ def _confidence_in_part(burst: Burst, symbols: Symbols, found: dict[int, Referen
         and _may_be_in_a_drone_band(burst)
         and _is_unlike_lte(symbols, found)
     ):
-        # Where the band is known, weak bursts are found by it, so one alone need not decide.
-        return PROVEN if len(found) >= 3 and burst.frequency_hz is None else LIKELY
+        # Where the band is known, weak bursts are found by it, so only a very clear one need decide alone.
+        clear = [one for one in found.values() if burst.frequency_hz is None or one.coherent_carriers > _PLAIN_CARRIERS]
+        return PROVEN if len(clear) >= 3 else LIKELY
     return None
 
 
@@ -54,12 +56,14 @@ def _may_be_in_a_drone_band(burst: Burst) -> bool:
 
 
 def _credible(symbols: Symbols) -> dict[int, Reference]:
-    """One transmitter's references are about equally clear, so a much vaguer one is a pattern in other traffic."""
+    """One transmitter's references and prefix are about equally clear. A much vaguer one is in other traffic."""
     clearest = max((one.coherent_carriers for one in symbols.references.values()), default=0)
+    by_prefix = _LEAST_CLARITY_OF_PREFIX * symbols.prefix.correlation * symbols.lit_count
+    fewest = max(_FEWEST_CARRIERS, _LEAST_CLARITY * clearest, by_prefix)
     return {
         place: one
         for place, one in symbols.references.items()
-        if one.coherent_carriers > max(_FEWEST_CARRIERS, _LEAST_CLARITY * clearest) and not _is_barker(one, symbols)
+        if one.coherent_carriers > fewest and not _is_barker(one, symbols)
     }
 
 
