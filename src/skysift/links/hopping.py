@@ -6,7 +6,7 @@ A packet that is not heard only leaves a tick empty, so a receiver needs no more
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from statistics import median
 from typing import NamedTuple
 
@@ -31,8 +31,6 @@ from skysift.links.lora import PAUSE_S, Chirps
 MOST_ANCHORS = 4
 """How many of a chunk's packets may each start a search."""
 _FALSE_PROOFS_PER_HOUR = 0.01
-_SEARCHES_PER_HOUR = MOST_ANCHORS * 30 * 3600
-_GREATEST_CHANCE = _FALSE_PROOFS_PER_HOUR / _SEARCHES_PER_HOUR
 _MEMORY_S = 2.0
 _MEMORY_PACKETS = 600
 _MOST_PERIODS = 250
@@ -40,6 +38,7 @@ _MOST_ALIKE = 64
 _FEWEST_ALIKE = 4
 _WIDEST_HZ = 2.4e6
 _TOUCHING_S = 0.15e-3
+_TIGHT_SLACK_S = 40e-6
 _SUBFRAME_S = 1e-3
 
 _GSM_CLOCK = Rival(15e-3 / 26, 1e-4)
@@ -58,6 +57,8 @@ class Rhythm(NamedTuple):
     fewest_channels: int = 3
     twin_s: float | None = None
     """From one packet's start to the other's, for a link that sends two in each period."""
+    drawn_from: int = 0
+    """How many periods it could have been, if it is not a listed one but was drawn from the packets."""
 
 
 class Run(NamedTuple):
@@ -98,6 +99,19 @@ def _continues(one: Burst, later: Burst) -> bool:
     return later.start_s < one.end_s + pause_s and _same_channel(one, later)
 
 
+def _put_together(pieces: Iterable[Burst], packet_s: float) -> list[list[Burst]]:
+    """A fade or the end of a chunk may have cut a packet up."""
+    wholes: list[list[Burst]] = []
+    for piece in sorted(pieces, key=attrgetter("start_s")):
+        last = wholes[-1] if wholes else None
+        fits_in = last and piece.end_s < last[0].start_s + packet_s + PAUSE_S and _same_channel(last[0], piece)
+        if last and (fits_in or _continues(last[-1], piece)):
+            last.append(piece)
+        else:
+            wholes.append([piece])
+    return wholes
+
+
 def _channel_count(packets: list[Burst]) -> int:
     channels: list[Burst] = []
     for packet in sorted(packets, key=position_hz):
@@ -127,7 +141,7 @@ def _rival_clocks(anchor: Burst, packets: list[Burst], is_listed: bool) -> Itera
             yield _BLUETOOTH_CLOCK
 
 
-def _chance(run: Run, beat: Beat, count: int, rhythm: Rhythm, is_listed: bool) -> float:
+def _chance(run: Run, beat: Beat, count: int, rhythm: Rhythm) -> float:
     """That unrelated packets, or a few of the transmitters that look like hoppers, would make this beat."""
     anchor, packets = run.anchor, [run.packets[index] for index in beat.members.tolist()]
     steps = np.diff(beat.ticks)
@@ -142,7 +156,7 @@ def _chance(run: Run, beat: Beat, count: int, rhythm: Rhythm, is_listed: bool) -
         ticks = beat.ticks[np.append(True, ~stays & (steps > 0))]
         # The period is only as sure as the middle half of the ticks makes it, since those at the ends may be strays.
         doubt = run.slack_s / (beat.period_s * max(1, ticks[3 * len(ticks) // 4] - ticks[len(ticks) // 4]))
-        rivals = _rival_clocks(anchor, packets, is_listed)
+        rivals = _rival_clocks(anchor, packets, is_listed=not rhythm.drawn_from)
         explained = max(explained_by(ticks, beat.period_s, doubt, rival) for rival in rivals)
         discounted = len(packets) - len(ticks) + explained
         if is_on_subframes(anchor, beat.period_s):
@@ -159,32 +173,41 @@ def _without_twins(run: Run, twin_s: float) -> Run:
     return run._replace(packets=[run.packets[index] for index in kept.tolist()], times_s=run.times_s[kept])
 
 
-def prove(run: Run, rhythm: Rhythm, periods_tried: int = 0) -> Proof | None:
-    """`periods_tried` is for a period that was itself drawn from the packets."""
+def prove(run: Run, rhythm: Rhythm) -> Proof | None:
+    # A kind of packet is searched no more often than it comes, so a rare one needs less.
+    searches_per_hour = MOST_ANCHORS * len(run.packets) * 3600 / _MEMORY_S
     first = int(np.searchsorted(run.times_s, -_MOST_PERIODS * rhythm.period_s))
     run = run._replace(packets=run.packets[first:], times_s=run.times_s[first:])
     run = _without_twins(run, rhythm.twin_s) if rhythm.twin_s else run
-    if (proof := _prove(run, rhythm, periods_tried)) or periods_tried:
-        return proof
-    looser_s = _looser_slack_s(run)
-    return _prove(run._replace(slack_s=looser_s), rhythm, 0) if looser_s > 2 * run.slack_s else None
+    slacks_s = [run.slack_s] if rhythm.drawn_from else _slacks_s(run)
+    greatest_chance = _FALSE_PROOFS_PER_HOUR / searches_per_hour / len(slacks_s)
+    proofs = (_prove(run._replace(slack_s=slack_s), rhythm, greatest_chance) for slack_s in slacks_s)
+    return next(filter(None, proofs), None)
 
 
-def _looser_slack_s(run: Run) -> float:
-    """Other packets may have faded more than the anchor; and a slow chirp's box starts only once it has risen."""
+def _slacks_s(run: Run) -> list[float]:
+    """The anchor's; a tighter one, for faint packets that were timed more narrowly; and a looser one.
+
+    Other packets may have faded more than the anchor, and a slow chirp's box starts only once it has risen.
+    """
     weakest_s, clue = max(map(edge_slack_s, run.packets), default=0), run.anchor.clue
-    return max(min(weakest_s, 3 * run.slack_s), clue.symbol_s / 7 if isinstance(clue, Chirps) else 0)
+    looser_s = max(min(weakest_s, 3 * run.slack_s), clue.symbol_s / 7 if isinstance(clue, Chirps) else 0)
+    return (
+        [run.slack_s]
+        + [_TIGHT_SLACK_S] * (run.slack_s > 2 * _TIGHT_SLACK_S)
+        + [looser_s] * (looser_s > 2 * run.slack_s)
+    )
 
 
-def _prove(run: Run, rhythm: Rhythm, periods_tried: int) -> Proof | None:
+def _prove(run: Run, rhythm: Rhythm, greatest_chance: float) -> Proof | None:
     beat = find_beat(run.times_s, rhythm.period_s, rhythm.spread, run.slack_s)
-    hits, count, tries = len(beat.members), len(run.packets), max(beat.periods_tried, periods_tried)
-    if tries * chance_of(hits, count, 2 * run.slack_s / beat.period_s) > _GREATEST_CHANCE:
+    hits, count, tries = len(beat.members), len(run.packets), max(beat.periods_tried, rhythm.drawn_from)
+    if tries * chance_of(hits, count, 2 * run.slack_s / beat.period_s) > greatest_chance:
         return None
-    chance = tries * _chance(run, beat, count, rhythm, is_listed=not periods_tried)
+    chance = tries * _chance(run, beat, count, rhythm)
     packets = [run.packets[index] for index in beat.members.tolist()]
     period_s = beat.period_s * int(np.gcd.reduce(beat.ticks))
-    return Proof(chance, period_s, packets) if chance < _GREATEST_CHANCE else None
+    return Proof(chance, period_s, packets) if chance < greatest_chance else None
 
 
 class History:
@@ -198,20 +221,19 @@ class History:
         while self._packets and self._packets[0].start_s < self._packets[-1].start_s - _MEMORY_S:
             self._packets.popleft()
 
-    def run_of(self, anchor: Burst) -> Run | None:
+    def run_of(self, anchor: Burst, packet_s: float = 0.0) -> Run | None:
+        """Where the packets' true length is known, one that is cut short is also timed by its end."""
         slack_s = edge_slack_s(anchor)
-        packets: list[Burst] = []
         alike = (packet for packet in self._packets if _are_alike(anchor, packet, slack_s))
-        previous = None
-        for piece in sorted(alike, key=attrgetter("start_s")):
-            # A fade or the end of a chunk may have cut a packet up, and only its first piece keeps time.
-            if not (previous and _continues(previous, piece)):
-                packets.append(piece)
-            anchor, previous = packets[-1] if piece is anchor else anchor, piece
-        packets = packets[-_MOST_ALIKE:]
-        if len(packets) < _FEWEST_ALIKE or anchor not in packets:
+        wholes = _put_together(alike, packet_s)[-_MOST_ALIKE:]
+        first = next((pieces[0] for pieces in wholes if anchor in pieces), None)
+        if len(wholes) < _FEWEST_ALIKE or first is None:
             return None
-        return Run(anchor, packets, np.array([packet.start_s - anchor.start_s for packet in packets]), slack_s)
+        timed = [(pieces[0].start_s, pieces[0]) for pieces in wholes]
+        by_ends = ((max(piece.end_s for piece in pieces) - packet_s, pieces[0]) for pieces in wholes if packet_s)
+        timed += [(start_s, packet) for start_s, packet in by_ends if start_s < packet.start_s - PAUSE_S]
+        times_s, packets = zip(*sorted(timed, key=itemgetter(0)), strict=True)
+        return Run(first, list(packets), np.array(times_s) - first.start_s, slack_s)
 
     def name(self, proof: Proof, match: Match, fresh: Sequence[Burst], bursts: Sequence[Burst]) -> None:
         """Name the `fresh` packets that keep to a proven period, and the `bursts` that touch them.

@@ -23,6 +23,7 @@ _RATE_HZ = 1.25e6
 _PASSED_HZ = 1e6
 _WIDEST_CHAIN_HZ = 0.9e6
 PAUSE_S = 0.42e-3  # the shortest between two of ExpressLRS's packets is 0.49 ms
+_SCRAP_PAUSE_S, _WIDEST_SCRAP_HZ = 1.2e-3, 0.46e6
 _SKIRT_DB = 10.0
 _MOST_GROWING = 16
 _LONGEST_READ_S = 11e-3
@@ -88,6 +89,13 @@ def _stands_out(both_ways: Floats) -> bool:
     return bool(both_ways.max() > max(_LEAST_SHARE, _LEAST_CONTRAST * both_ways.min()))
 
 
+def _longest_pause_s(one: Burst, later: Burst) -> float:
+    """Where a spur or the filter's slope hides part of a slow sweep, each symbol leaves one narrow scrap."""
+    if min(one.duration_s, later.duration_s) > _SHORTEST_S:
+        return PAUSE_S / 4
+    return _SCRAP_PAUSE_S if max(one.bandwidth_hz, later.bandwidth_hz) < _WIDEST_SCRAP_HZ else PAUSE_S
+
+
 class _Chain:
     """Boxes that follow one another in a channel. A slow chirp leaves one in each bin that it passes."""
 
@@ -99,8 +107,7 @@ class _Chain:
 
     def takes(self, box: Burst) -> bool:
         whole = self.whole
-        both_long = min(box.duration_s, self.boxes[-1].duration_s) > _SHORTEST_S
-        if box.start_s - whole.end_s > (PAUSE_S / 4 if both_long else PAUSE_S) or box.continuous != whole.continuous:
+        if box.start_s - whole.end_s > _longest_pause_s(self.boxes[-1], box) or box.continuous != whole.continuous:
             return False
         low_hz = min(one.offset_hz - one.bandwidth_hz / 2 for one in (whole, box))
         high_hz = max(one.offset_hz + one.bandwidth_hz / 2 for one in (whole, box))
@@ -133,7 +140,7 @@ def _chains(bursts: list[Burst]) -> list[_Chain]:
     growing: list[_Chain] = []
     for box in sorted(bursts, key=lambda box: box.start_s):
         if box.bandwidth_hz < _WIDEST_BOX_HZ:
-            growing = [chain for chain in growing[-_MOST_GROWING:] if box.start_s - chain.whole.end_s < PAUSE_S]
+            growing = [chain for chain in growing[-_MOST_GROWING:] if box.start_s - chain.whole.end_s < _SCRAP_PAUSE_S]
             if not any(chain.takes(box) for chain in growing):
                 chains.append(_Chain(box))
                 growing.append(chains[-1])

@@ -3,9 +3,10 @@
 from functools import partial
 
 from skysift.links.link import Link
+from skysift.links.rc_hopper.envelopes import note_envelopes
 from skysift.links.rc_hopper.families import MODES
 from skysift.links.rc_hopper.generate import transmit
-from skysift.links.rc_hopper.recognise import NAME, HopperFollower, note_envelopes
+from skysift.links.rc_hopper.recognise import NAME, HopperFollower
 
 LINK = Link(
     NAME,

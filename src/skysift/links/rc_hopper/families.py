@@ -10,6 +10,9 @@ from skysift.links.hopping import Rhythm
 from skysift.links.lora import Chirps
 
 
+_CRYSTAL_SPREAD = 4e-4  # its timer and the receiver both run on one, to 100 ppm at worst
+
+
 class Fsk(NamedTuple):
     bit_rate_hz: float
     deviation_hz: float
@@ -33,7 +36,9 @@ class Mode(NamedTuple):
 
 
 def _elrs(detail: str, modulation: Fsk | Chirps, packet_us: int, period_us: int, per_hop: int = 4) -> Mode:
-    rhythm = Rhythm(period_us * 1e-6, 1e-3, per_hop, fewest_channels=2 if isinstance(modulation, Chirps) else 3)
+    rhythm = Rhythm(
+        period_us * 1e-6, _CRYSTAL_SPREAD, per_hop, fewest_channels=2 if isinstance(modulation, Chirps) else 3
+    )
     channels = 40 if modulation.bandwidth_hz == 500e3 else 80
     return Mode("ExpressLRS", detail, modulation, packet_us * 1e-6, rhythm, channels, listens_every=64)
 

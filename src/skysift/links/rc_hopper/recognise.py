@@ -1,9 +1,7 @@
-"""The modulation of a few packets in each chunk, then the rhythm of all that are like them."""
+"""The rhythm of all the packets that are like a few of known modulation in each chunk."""
 
 import math
 from dataclasses import replace
-
-import numpy as np
 
 from skysift.core.bands import DRONE_BANDS_HZ, inside
 from skysift.core.bursts import Burst, Match
@@ -22,50 +20,18 @@ from skysift.links.hopping import (
     prove,
 )
 from skysift.links.lora import Chirps
+from skysift.links.rc_hopper.envelopes import BOX_BLUR_HZ, STEADY
 from skysift.links.rc_hopper.families import MODES, Mode
-from skysift.measure.air import Air
-from skysift.measure.features import burst_baseband, fourth_order_cumulant, power_spectrum
 
 NAME = "rc-hopper"
-STEADY = "A steady envelope, as FSK has"
 _HOBBY_BANDS_HZ = ((430e6, 440e6), (860e6, 870e6), (902e6, 928e6), *DRONE_BANDS_HZ)
-_ENVELOPE_VALUES = 800  # independent ones, which give the cumulant to 0.07
-_LEAST_CUMULANT = 0.35  # noise has none, and FSK has -1 until multipath ripples it
 _LENGTH_RATIO = 1.3
-_BOX_BLUR_HZ = 0.55e6
-_NARROWEST_HZ = 110e3
 _BURSTS_HELD_BACK = 24  # more than it takes to prove a controller
 _REMEMBERED_S = 3.0
 _UNLISTED_PERIODS_S = (0.9e-3, 25e-3)
 _UNLISTED_FEWEST_PACKETS = 10
 _UNLISTED_CHANNELS = 6
 _UNLISTED_DUTY = (0.05, 0.95)  # under it lie mice and keyboards
-
-
-def note_envelopes(air: Air, bursts: list[Burst]) -> None:
-    """Mark the packets that a search may start from. Pieces of OFDM also keep time, but look like noise."""
-    for packet in pick_anchors(could_be_packets(bursts)):
-        part = replace(packet, duration_s=min(packet.duration_s, _ENVELOPE_VALUES / packet.bandwidth_hz))
-        # A box holds only the top of FSK's spectrum, and cutting off the rest would ripple the envelope.
-        widening = 1.5 if packet.bandwidth_hz > _BOX_BLUR_HZ * 0.8 else 1.0
-        part.bandwidth_hz *= widening
-        signal_share = 1 / (1 + widening * 10 ** (-(packet.snr_db or 0) / 10))
-        cumulant = fourth_order_cumulant(burst_baseband(air, part)[0])
-        if cumulant < -max(_LEAST_CUMULANT * signal_share**2, 4 / math.sqrt(part.area)) or (
-            packet.bandwidth_hz < _BOX_BLUR_HZ and _is_steady_when_narrowed(air, packet)
-        ):
-            packet.clue = STEADY
-
-
-def _is_steady_when_narrowed(air: Air, packet: Burst) -> bool:
-    """The slowest FSK fills a quarter of the narrowest box, and the noise in the rest would hide its envelope."""
-    samples, rate_hz = burst_baseband(air, packet)
-    offsets_hz, spectrum = power_spectrum(samples, rate_hz)
-    passed = np.ones(math.ceil(_NARROWEST_HZ / (offsets_hz[1] - offsets_hz[0])))
-    offset_hz = packet.offset_hz + float(offsets_hz[np.convolve(spectrum, passed, "same").argmax()])
-    narrowed = replace(packet, offset_hz=offset_hz, bandwidth_hz=_NARROWEST_HZ)
-    cumulant = fourth_order_cumulant(burst_baseband(air, narrowed)[0])
-    return cumulant < -max(_LEAST_CUMULANT, 4 / math.sqrt(narrowed.area))
 
 
 def _only_resembles_bluetooth(burst: Burst) -> bool:
@@ -86,8 +52,18 @@ def _fits(mode: Mode, anchor: Burst) -> bool:
     if isinstance(mode.modulation, Chirps) or isinstance(anchor.clue, Chirps):
         return mode.modulation == anchor.clue
     width_hz = mode.modulation.bandwidth_hz
-    fits_width = 0.4 * width_hz < anchor.bandwidth_hz < 1.3 * width_hz + _BOX_BLUR_HZ
+    fits_width = 0.4 * width_hz < anchor.bandwidth_hz < 1.3 * width_hz + BOX_BLUR_HZ
     return fits_width and _length_error(mode, anchor) < math.log(_LENGTH_RATIO)
+
+
+def _chirped_lengths_s(burst: Burst) -> list[float]:
+    return [mode.packet_s for mode in MODES.values() if mode.modulation == burst.clue]
+
+
+def _sure_length_s(anchor: Burst) -> float:
+    """Its packet's, if only one mode has its chirps."""
+    lengths_s = _chirped_lengths_s(anchor)
+    return lengths_s[0] if len(lengths_s) == 1 else 0.0
 
 
 def _listed(run: Run) -> tuple[Proof, Mode] | None:
@@ -118,8 +94,8 @@ def _unlisted(run: Run) -> Proof | None:
     for apart, parts in ((1, (1, 2, 3)), (2, (1,))):
         if gap_s := commonest_gap_s(times_s[apart:] - times_s[:-apart], run.slack_s):
             for period_s in (gap_s / part for part in parts):
-                rhythm = Rhythm(period_s, 0.5 * run.slack_s / gap_s, fewest_channels=_UNLISTED_CHANNELS)
-                proof = prove(run, rhythm, 2 * tries) if _may_be_unlisted(anchor, period_s) else None
+                rhythm = Rhythm(period_s, 0.5 * run.slack_s / gap_s, 1, _UNLISTED_CHANNELS, drawn_from=2 * tries)
+                proof = prove(run, rhythm) if _may_be_unlisted(anchor, period_s) else None
                 if proof and _may_be_unlisted(anchor, proof.period_s):
                     return proof
     return None
@@ -158,7 +134,8 @@ class HopperFollower:
         self._history.add(fresh)
         anchors = pick_anchors([packet for packet in packets if packet.match])
         anchors += [packet for packet in packets if packet.clue is STEADY] + chirped[-3:]
-        runs = [run for anchor in anchors[-MOST_ANCHORS:] if (run := self._history.run_of(anchor))]
+        tried = (self._history.run_of(anchor, _sure_length_s(anchor)) for anchor in anchors[-MOST_ANCHORS:])
+        runs = {run.anchor: run for run in tried if run}.values()
         for run in runs:
             if run.anchor.link != NAME and (found := _listed(run)):
                 proof, mode = found
@@ -184,7 +161,7 @@ class HopperFollower:
         """Chirps like a controller's are its own if it has been proven, and are held back until then."""
         for burst in chirped:
             assert burst.match
-            longest_s = max((mode.packet_s for mode in MODES.values() if mode.modulation == burst.clue), default=0)
+            longest_s = max(_chirped_lengths_s(burst), default=0)
             if longest_s and (burst.continuous or burst.duration_s < 1.05 * longest_s):
                 proven = (match for mode, match in self._recent(burst) if _fits(mode, burst))
                 burst.match = next(proven, _held_back(burst.match))
