@@ -49,6 +49,7 @@ class Detector:
         self.most_held_rows = round(LONGEST_BURST_S / grid.row_s) + 2 * self._tail_rows
         self._level = np.empty((self.most_held_rows + chunk_rows, grid.bins), np.float32)
         self._first_row = 0
+        self._wavered: dict[int, Floats] = {}
         self._held = np.empty((0, grid.bins), np.float32)
         self._reported: Ints = np.empty((0, 4), np.int64)
         self._reported_outlines: Doubles = np.empty((0, 7))
@@ -101,6 +102,8 @@ class Detector:
         for row, row_end in self._reported[:, :2].tolist():
             if (row_end - max(row, 0)) * row_s > haze.tile_s:
                 haze.hide(start_s + row * row_s, start_s + row_end * row_s)
+        haze.earlier = self._wavered
+        self._wavered = haze.remembered()
         return haze
 
     def _add_plateaus(self, findings: Findings, level: Floats, row: int) -> None:

@@ -5,7 +5,7 @@ A band is compared only with itself at other times, so the noise may have any co
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,11 +18,13 @@ from skysift.detect.floor import runs
 from skysift.detect.spectrogram import HANN_CORRELATION, Grid
 from skysift.dsp.jit import kernel
 
+WIDTHS_HZ = (9e6, 18e6)
 COLUMN_BINS = 4
 _TILE_S = 0.25e-3
 _TILES_POOLED = 4
-_FLICKER_SIGMAS = 3.5
-"""The gate. It only spends time, so it is set where noise opens it in about one chunk in thirty."""
+_FLICKER_SIGMAS, _LATELY_SIGMAS = 3.5, 4.0
+"""The gate, for one chunk and with the last few. It only spends time, so noise may open it in one chunk of ten."""
+_MEMORY = 0.8
 _LEAST_PLATEAU = 0.03
 _FLANK_COLUMNS = 3
 
@@ -36,6 +38,7 @@ class Flicker(NamedTuple):
     spans_s: list[tuple[float, float]]
     clear_share: float
     """How much of it no box has claimed."""
+    is_steady: bool
 
 
 @kernel
@@ -65,6 +68,20 @@ def _running_sums(excess: Floats, cells: Floats, per_cell: float) -> Floats:
     return running
 
 
+@kernel
+def _wavering(running: Floats, width: int, per_cell: float) -> Floats:
+    sigmas = np.empty(running.shape[2] - width, np.float32)
+    for first in range(len(sigmas)):
+        sums = running[0, :, first + width] - running[0, :, first]
+        cells = running[1, :, first + width] - running[1, :, first]
+        mean, spread, freedom = sums.sum() / (cells.sum() + 1), 0.0, 1
+        for tile in range(len(sums)):
+            spread += (sums[tile] - cells[tile] * mean) ** 2 / (cells[tile] + 1)
+            freedom += cells[tile] > 0
+        sigmas[first] = (per_cell * spread - freedom) / math.sqrt(2 * freedom)
+    return sigmas
+
+
 @dataclass
 class Haze:
     """The power that no box claimed, over the floor, summed in coarse tiles; and how many cells that took in."""
@@ -76,6 +93,8 @@ class Haze:
     excess: Floats
     cells: Floats
     floor: Floats
+    earlier: dict[int, Floats] = field(default_factory=dict)
+    """How each channel wavered in the last few chunks. One chunk alone misplaces a faint link by megahertz."""
 
     @classmethod
     def of(cls, level: Floats, floor: Floats, grid: Grid, start_s: float, center_hz: float) -> "Haze":
@@ -92,6 +111,10 @@ class Haze:
     @property
     def _full_cells(self) -> int:
         return round(self.tile_s / self.grid.row_s) * COLUMN_BINS
+
+    @property
+    def _per_cell(self) -> float:
+        return self.grid.frames_per_row / HANN_CORRELATION
 
     def _tiles(self, start_s: float, end_s: float, margin: float) -> slice:
         first, last = ((time_s - self.start_s) / self.tile_s for time_s in (start_s, end_s))
@@ -110,26 +133,32 @@ class Haze:
         self.excess[where] += (self._full_cells - self.cells[where]) * 10 ** ((burst.snr_db or 0) / 10)
         self.cells[where] = self._full_cells
 
-    def flickers(self, widths_hz: tuple[float, ...], allowed: Mask, most: int, steady_too: bool) -> list[Flicker]:
-        """The channels among the `allowed` columns whose power wavers most, or else stands above its flanks."""
+    def _wavering(self, running: Floats) -> dict[int, Floats]:
+        """How many standard deviations more than noise each channel wavers: by width, then by first column."""
         pooled = len(self.excess) // _TILES_POOLED * _TILES_POOLED
         if pooled < 4 * _TILES_POOLED:
-            return []
-        per_cell = self.grid.frames_per_row / HANN_CORRELATION
-        running = _running_sums(self.excess, self.cells, per_cell)
-        coarse = running[:, :pooled].reshape(2, -1, _TILES_POOLED, len(allowed) + 1).sum(axis=2)
+            return {}
+        coarse, sigmas = running[:, :pooled].reshape(2, -1, _TILES_POOLED, running.shape[2]).sum(axis=2), {}
+        for width_hz in WIDTHS_HZ:
+            if (width := round(width_hz / self.grid.bin_hz / COLUMN_BINS)) <= len(self.floor):
+                sigmas[width] = _wavering(coarse, width, self._per_cell)
+        return sigmas
+
+    def remembered(self) -> dict[int, Floats]:
+        """The next chunk's `earlier`."""
+        return {
+            width: _MEMORY * (np.minimum(sigmas, _FLICKER_SIGMAS) + self.earlier.get(width, 0))
+            for width, sigmas in self._wavering(_running_sums(self.excess, self.cells, self._per_cell)).items()
+        }
+
+    def flickers(self, allowed: Mask, most: int, steady_too: bool) -> list[Flicker]:
+        """The channels among the `allowed` columns whose power wavers most, or else stands above its flanks."""
+        running = _running_sums(self.excess, self.cells, self._per_cell)
         ranked: list[tuple[float, int, int]] = []
-        for width_hz in widths_hz:
-            width = round(width_hz / self.grid.bin_hz / COLUMN_BINS)
-            if width > len(allowed):
-                continue
-            sums, cells = coarse[:, :, width:] - coarse[:, :, :-width]
-            spread = (sums - cells * sums.sum(axis=0) / (cells.sum(axis=0) + 1)) ** 2 / (cells + 1)
-            freedom = (cells > 0).sum(axis=0) + 1
-            sigmas = (per_cell * spread.sum(axis=0) - freedom) / np.sqrt(2 * freedom)
-            scores = np.where(
-                sigmas > _FLICKER_SIGMAS, sigmas, self._plateaus(width) * cells.any(axis=0) if steady_too else 0
-            )
+        for width, sigmas in self._wavering(running).items():
+            lately = sigmas + self.earlier.get(width, 0)
+            wavers = (sigmas > _FLICKER_SIGMAS) | (lately > _LATELY_SIGMAS)
+            scores = np.where(wavers, np.maximum(lately, 1), self._plateaus(width) if steady_too else 0)
             scores *= np.convolve(allowed, np.ones(width), "valid") == width
             ranked += [(float(scores[first]), first, width) for first in np.flatnonzero(scores).tolist()]
 
@@ -139,7 +168,7 @@ class Haze:
             if len(found) < most and taken[first : first + width].sum() <= width // 4:
                 taken[first : first + width] = True
                 sums, cells = running[:, :, first + width] - running[:, :, first]
-                found.append(self._flicker(sums, cells, first, width, None if score > _FLICKER_SIGMAS else score))
+                found.append(self._flicker(sums, cells, first, width, None if score >= 1 else score))
         return found
 
     def _plateaus(self, width: int) -> Doubles:
@@ -148,7 +177,8 @@ class Haze:
         flanks = np.convolve(padded, np.ones(_FLANK_COLUMNS) / _FLANK_COLUMNS, "valid")
         inside = np.convolve(self.floor, np.ones(width) / width, "valid")
         above: Doubles = inside / np.maximum(flanks[: len(inside)], flanks[-len(inside) :]) - 1
-        return np.where((above > _LEAST_PLATEAU) & (above < 1), above, 0.0)
+        is_heard = np.convolve(self.cells.any(axis=0), np.ones(width), "valid") > 0
+        return np.where((above > _LEAST_PLATEAU) & (above < 1) & is_heard, above, 0.0)
 
     def _flicker(self, sums: Floats, cells: Floats, first: int, width: int, steady_snr: float | None) -> Flicker:
         lit, snr = cells > 0.2 * width * self._full_cells, steady_snr or 0.0
@@ -158,8 +188,12 @@ class Haze:
             for _ in range(3):
                 lit = heard & (smooth > split)
                 on, off = (sums[part].sum() / (cells[part].sum() + 1) for part in (lit, heard & ~lit))
-                split, snr = (on + off) / 2, float(on - off)
+                split = (on + off) / 2
+            lit = heard & np.convolve(lit, np.ones(3, np.bool_), "same")  # since noise nibbles at a span's ends
+            snr = float(sums[lit].sum() / (cells[lit].sum() + 1) - off)
         spans_s = [(self.start_s + low * self.tile_s, self.start_s + high * self.tile_s) for low, high in runs(lit, 2)]
         clear_share = float(cells.mean()) / (width * self._full_cells)
         offset_hz = float(self.offsets_hz[first : first + width].mean())
-        return Flicker(offset_hz, width * COLUMN_BINS * self.grid.bin_hz, max(snr, 0.01), spans_s, clear_share)
+        return Flicker(
+            offset_hz, width * COLUMN_BINS * self.grid.bin_hz, max(snr, 0.01), spans_s, clear_share, bool(steady_snr)
+        )

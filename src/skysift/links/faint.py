@@ -15,7 +15,7 @@ from skysift.core.arrays import Complex, Doubles, Mask
 from skysift.core.bands import DRONE_BANDS_HZ, inside
 from skysift.core.bursts import Burst, Match
 from skysift.core.units import decibels
-from skysift.detect.faint import Flicker, Haze
+from skysift.detect.faint import WIDTHS_HZ, Flicker, Haze
 from skysift.dsp.faint_prefix import PHASES, duck, prefix_evidence, whitened
 from skysift.dsp.replay import excerpt, holds_any, sketch
 from skysift.links import analog_video, cellular, droneid, lightbridge, ocusync
@@ -27,7 +27,6 @@ EVIDENCE_NATS = 29.0
 """Noise gets a sum of log-likelihood ratios this high once in exp(29) tries. At the most 3,000 looks a second,
 with two links and 16 phases, that is less than one false track a year."""
 
-_WIDTHS_HZ = (9e6, 18e6)
 _NUMEROLOGIES = {ocusync.NAME: LTE_LIKE, lightbridge.NAME: lightbridge.NUMEROLOGY}
 _NOT_WORTH_A_LOOK = {cellular.NAME, droneid.NAME, ocusync.NAME, lightbridge.NAME, analog_video.NAME}
 """Links with such a prefix of their own, and one that never pauses."""
@@ -51,6 +50,8 @@ class Glimpse:
     link: str
     burst: Burst
     evidence: Doubles
+    is_steady: bool
+    """Its channel only stood above its flanks, as the receiver's passband does too."""
     sketch: Complex
 
 
@@ -84,9 +85,9 @@ def _prepare(haze: Haze, bursts: list[Burst]) -> None:
 
 
 def _look(air: Air, haze: Haze, flicker: Flicker, start_s: float, duration_s: float) -> list[Glimpse]:
-    wide = flicker.bandwidth_hz > sum(_WIDTHS_HZ) / 2
+    wide = flicker.bandwidth_hz > sum(WIDTHS_HZ) / 2
     offset_hz, rate_hz = _TUNING_STEP_HZ * round(flicker.offset_hz / _TUNING_STEP_HZ), _RATE_HZ * (1 + wide)
-    burst = Burst(start_s, duration_s, offset_hz, _WIDTHS_HZ[wide], haze.center_hz + offset_hz, decibels(flicker.snr))
+    burst = Burst(start_s, duration_s, offset_hz, WIDTHS_HZ[wide], haze.center_hz + offset_hz, decibels(flicker.snr))
     # The filter's own slopes make up the rest of the width.
     samples = air.baseband(replace(burst, bandwidth_hz=0.85 * burst.bandwidth_hz), rate_hz, start_s, duration_s)
     duck(samples)
@@ -101,14 +102,14 @@ def _look(air: Air, haze: Haze, flicker: Flicker, start_s: float, duration_s: fl
             if link == ocusync.NAME and evidence.max() > 0 and (cell_s := cell_prefix_s(air, burst)) is not None:
                 taken = (cell_s - start_s) * rate_hz % period
                 evidence = prefix_evidence(samples, useful, period, expected, taken)
-            glimpses.append(Glimpse(link, burst, evidence, rough))
+            glimpses.append(Glimpse(link, burst, evidence, flicker.is_steady, rough))
     return glimpses
 
 
 def _expected(numerology: Numerology, burst: Burst, snr: float) -> float:
     """On the low side, since expecting too much costs more than expecting too little."""
     prefix_share = 1 - 1 / (numerology.spacing_hz * numerology.symbol_s)
-    return min(max(0.7 * burst.area * prefix_share * (snr / (1 + snr)) ** 2, 1.0), _MOST_NATS_A_LOOK)
+    return min(max(0.8 * burst.area * prefix_share * (snr / (1 + snr)) ** 2, 1.0), _MOST_NATS_A_LOOK)
 
 
 def _follow_up(air: Air, haze: Haze, flicker: Flicker) -> Iterator[Glimpse]:
@@ -141,7 +142,7 @@ def glimpse(air: Air, haze: Haze, bursts: list[Burst], *, thorough: bool) -> lis
     for burst in bursts:  # a look that took in part of a loud link would find that link's prefix
         if burst.link in _NUMEROLOGIES and (burst.snr_db or 0) > _LOUDEST_DB:
             allowed = allowed & (np.abs(haze.offsets_hz - burst.offset_hz) > burst.bandwidth_hz / 2)
-    flickers = haze.flickers(_WIDTHS_HZ, allowed, _MOST_CHANNELS, steady_too=thorough)
+    flickers = haze.flickers(allowed, _MOST_CHANNELS, steady_too=thorough)
     # What boxes leave of a busy Wi-Fi channel always flickers a little, so such a channel gets fewer looks.
     flickers = [one for one in flickers if thorough or one.clear_share > _CLEAR_SHARE or one.snr > _CROWDED_SNR]
     glimpses = [seen for flicker in flickers for seen in _follow_up(air, haze, flicker)]
@@ -151,6 +152,7 @@ def glimpse(air: Air, haze: Haze, bursts: list[Burst], *, thorough: bool) -> lis
 @dataclass
 class _Suspect:
     link: str
+    is_steady: bool
     frequency_hz: float
     heard_s: float
     looked_s: float
@@ -196,12 +198,13 @@ class Accumulator:
         assert burst.frequency_hz
         self._suspects = [one for one in self._suspects if burst.start_s - one.heard_s < _FORGOTTEN_AFTER_S]
         for suspect in self._suspects:
-            if suspect.link == seen.link and abs(suspect.frequency_hz - burst.frequency_hz) < _WIDTHS_HZ[0]:
+            is_alike = (suspect.link, suspect.is_steady) == (seen.link, seen.is_steady)
+            if is_alike and abs(suspect.frequency_hz - burst.frequency_hz) < WIDTHS_HZ[0]:
                 return suspect
-        self._suspects.append(_Suspect(seen.link, burst.frequency_hz, burst.start_s, burst.start_s))
+        self._suspects.append(_Suspect(seen.link, seen.is_steady, burst.frequency_hz, burst.start_s, burst.start_s))
         return self._suspects[-1]
 
 
 def _match(link: str, channel_offset_hz: float) -> Match:
     hint = "It is too faint or crowded to show more, but recurs in a drone band, where no cellular network is"
-    return Match(link, "drone", 0.65, (_NUMEROLOGIES[link].evidence, hint), _WIDTHS_HZ[-1], channel_offset_hz)
+    return Match(link, "drone", 0.65, (_NUMEROLOGIES[link].evidence, hint), WIDTHS_HZ[-1], channel_offset_hz)
