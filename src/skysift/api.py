@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Unpack, cast
 
 from skysift.airspace.site import Site
 from skysift.core.errors import SkysiftError, blamed_on
@@ -21,8 +22,7 @@ from skysift.pipeline.scanner import Scanner
 from skysift.pipeline.terms import Item, Options, Pace, Progress
 from skysift.pipeline.totals import total_of
 from skysift.sources.opening import Source, open_recording
-from skysift.sources.options import FileOptions, check_option_names
-from skysift.sources.options import start_of as start_of
+from skysift.sources.options import FileOptions, check_option_names, start_of
 from skysift.sources.packets import is_packet_capture
 from skysift.sources.recording import Recording
 
@@ -100,7 +100,7 @@ def iter_events(source: Source, **options: Unpack[ScanOptions]) -> Iterator[Even
     else:
         recording = recording_of(source, options)
         if recording.channels > 1 and options.get("channel") is None and _can_be_read_again(source):
-            yield from _scan_each_channel(source, recording.channels, settings, options)
+            yield from _writing_report(partial(_scan_each_channel, source, recording.channels, settings), options)
         else:
             yield from deliver(scan_samples(recording, settings), recording, settings, options)
 
@@ -111,9 +111,9 @@ def _can_be_read_again(source: Source) -> bool:
 
 def _scan_each_channel(source: Source, count: int, settings: Options, options: ScanOptions) -> Iterator[Event]:
     """An unused input may hold nothing, so a file is refused only if every channel is."""
-    report, summaries, refusals = _report_of(options), [], {}
+    summaries, refusals = [], {}
     for channel in range(count):
-        chosen: ScanOptions = {**options, "channel": channel, "report": report}
+        chosen: ScanOptions = {**options, "channel": channel}
         try:
             recording = recording_of(source, chosen)
             items = scan_samples(recording, settings, Collator(settings.site, id_suffix=f"-ch{channel}"))
@@ -126,20 +126,24 @@ def _scan_each_channel(source: Source, count: int, settings: Options, options: S
             refusals[channel] = error
     if not summaries:
         raise refusals[0]
-    if report and report is not options.get("report"):
-        report.write()
     total = total_of(summaries)
     yield replace(
         total, skipped=(*total.skipped, *(f"channel {channel} of {why}" for channel, why in refusals.items()))
     )
 
 
-def _report_of(options: ScanOptions) -> "Report | None":
-    if isinstance(report := options.get("report"), str | os.PathLike):
-        from skysift.outputs.report import Report  # loads Matplotlib
+def _writing_report(scan_with: Callable[[ScanOptions], Iterator[Event]], options: ScanOptions) -> Iterator[Event]:
+    """A path is made a `Report`, and written before the summary. A caller's own `Report` is theirs to write."""
+    if not isinstance(path := options.get("report"), str | os.PathLike):
+        yield from scan_with(options)
+        return
+    from skysift.outputs.report import Report  # loads Matplotlib
 
-        return Report(report)
-    return report
+    report = Report(path)
+    for event in scan_with({**options, "report": report}):
+        if isinstance(event, SummaryEvent):
+            report.write()
+        yield event
 
 
 def settings_of(options: ScanOptions) -> Options:
@@ -192,7 +196,13 @@ def deliver(
     items: Iterable[Item], recording: Recording | None, settings: Options, options: ScanOptions
 ) -> Iterator[Event]:
     """Make the report and the annotations, and pass on the events that were asked for."""
-    report, sketch = _report_of(options), Sketch(settings.site)
+    return _writing_report(partial(_deliver, items, recording, settings), options)
+
+
+def _deliver(
+    items: Iterable[Item], recording: Recording | None, settings: Options, options: ScanOptions
+) -> Iterator[Event]:
+    report, sketch = cast("Report | None", options.get("report")), Sketch(settings.site)
     wants_bursts, on_progress = options.get("bursts", False), options.get("on_progress")
     annotator = Annotator(recording) if recording and options.get("annotate") else None
     sample_count = recording.sample_count if recording else None
@@ -207,8 +217,6 @@ def deliver(
             sketch.add(item)
             if isinstance(item, SummaryEvent):
                 report.add(sketch)
-                if report is not options.get("report"):
-                    report.write()
         if isinstance(item, Progress) and on_progress:
             on_progress(item.samples_done, sample_count)
         if isinstance(item, BurstEvent) and annotator:
@@ -221,10 +229,7 @@ def scan_samples(
     recording: Recording, settings: Options, collator: Collator | None = None, pace: Pace | None = None
 ) -> Iterator[Item]:
     with blamed_on(recording.path):
-        for item in Scanner(recording, settings, collator, pace).run():
-            if isinstance(item, SummaryEvent):
-                item = replace(item, skipped=tuple(dict.fromkeys((*recording.losses, *item.skipped))))
-            yield item
+        yield from Scanner(recording, settings, collator, pace).run()
 
 
 def _starting_at(recording: Recording, start_utc: datetime) -> Recording:

@@ -81,7 +81,7 @@ class Detector:
         done = join_pieces(done, self._grid.row_s, self._grid.bin_hz)
         keep_from = max(0, int(new[unfinished, ROW].min(initial=tail)) - self._tail_rows)
         findings = Findings(self._bursts(done), [], self._spurs(), self._haze(level if last else level[:keep_from]))
-        if len(power) and power.any():
+        if power[:: 1 + len(power) // 64].any():
             self._add_plateaus(findings, level, held_rows)
 
         self._held = np.concatenate([self._held[keep_from:], power[max(0, keep_from - held_rows) :]])

@@ -160,6 +160,7 @@ class Haze:
             wavers = (sigmas > _FLICKER_SIGMAS) | (lately > _LATELY_SIGMAS)
             scores = np.where(wavers, np.maximum(lately, 1), self._plateaus(width) if steady_too else 0)
             scores *= np.convolve(allowed, np.ones(width), "valid") == width
+            scores *= np.convolve(self.cells.any(axis=0), np.ones(width), "valid") > 0
             ranked += [(float(scores[first]), first, width) for first in np.flatnonzero(scores).tolist()]
 
         found: list[Flicker] = []
@@ -177,8 +178,7 @@ class Haze:
         flanks = np.convolve(padded, np.ones(_FLANK_COLUMNS) / _FLANK_COLUMNS, "valid")
         inside = np.convolve(self.floor, np.ones(width) / width, "valid")
         above: Doubles = inside / np.maximum(flanks[: len(inside)], flanks[-len(inside) :]) - 1
-        is_heard = np.convolve(self.cells.any(axis=0), np.ones(width), "valid") > 0
-        return np.where((above > _LEAST_PLATEAU) & (above < 1) & is_heard, above, 0.0)
+        return np.where((above > _LEAST_PLATEAU) & (above < 1), above, 0.0)
 
     def _flicker(self, sums: Floats, cells: Floats, first: int, width: int, steady_snr: float | None) -> Flicker:
         lit, snr = cells > 0.2 * width * self._full_cells, steady_snr or 0.0

@@ -59,6 +59,7 @@ def _offer(air: Air, bursts: list[Burst], recognisers: Iterable[Recogniser | Non
 def name_bursts(air: Air, bursts: list[Burst]) -> list[Burst]:
     """The bursts, less those that were pieces of others, with `match` set on all that a link recognises."""
     cellular.name_known(air, bursts)
+    ocusync.name_known(air, bursts)
     bursts = split_neighbours(air, _offer(air, bursts, (link.recognise for link in LINKS.values())))
     # Backwards, so that a cell takes its many fragments before a drone link is guessed or Wi-Fi is sought in them.
     bursts = _offer(air, bursts, (link.look_again for link in reversed(LINKS.values())))

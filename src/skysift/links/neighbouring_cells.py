@@ -4,7 +4,6 @@ An IQ image, an alias, or the mixing in an overloaded receiver can put a copy an
 timing of its source, so the whole of the spectrum outside the band is searched for a prefix in step with it.
 """
 
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -16,6 +15,7 @@ from skysift.core.bursts import Burst
 from skysift.dsp.fft import centring_window
 from skysift.links.symbols import LTE_LIKE, Symbols
 from skysift.measure.air import Air
+from skysift.measure.receiver import receive
 
 _STEPS, _USEFUL_STEPS = 30, 28  # a symbol in steps of half a prefix
 _STEP_S = LTE_LIKE.symbol_s / _STEPS
@@ -57,8 +57,9 @@ def _slices(air: Air, burst: Burst, bins: int) -> Floats | None:
     parts = (stretches & outside)[2 * (stretches & outside).sum(axis=1) > stretches.sum(axis=1)]
     if not len(parts):
         return None
-    weights = np.vstack([parts, own]).T.astype(np.float32)
-    return weights / weights.sum(axis=0)
+    weights: Floats = np.vstack([parts, own]).T.astype(np.float32)
+    weights /= weights.sum(axis=0)
+    return weights
 
 
 def _products(air: Air, burst: Burst, start_s: float, duration_s: float) -> tuple[Complex, Floats] | None:
@@ -69,8 +70,10 @@ def _products(air: Air, burst: Burst, start_s: float, duration_s: float) -> tupl
     if (slices := _slices(air, burst, 2 * step)) is None:
         return None
     count = _STEPS * min(round(duration_s / LTE_LIKE.symbol_s), _MOST_SYMBOLS)
-    everything = replace(burst, offset_hz=0.0, bandwidth_hz=air.sample_rate_hz)
-    samples = air.baseband(everything, step / _STEP_S, start_s, (count + _USEFUL_STEPS + 1) * _STEP_S)
+    # Not `baseband`, which may clean away a strong cell that never pauses as it would a spur.
+    samples = receive(
+        air.receiver(step / _STEP_S, air.sample_rate_hz), start_s, 0.0, (count + _USEFUL_STEPS + 1) * step
+    )
     frames = np.lib.stride_tricks.sliding_window_view(samples, 2 * step)[::step] * centring_window(2 * step)
     spectra = scipy.fft.fft(frames, overwrite_x=True)
     power = (spectra.real**2 + spectra.imag**2) @ slices + np.float32(1e-20)

@@ -44,6 +44,6 @@ class Scanner:
             sample_count=listener.sample_count,
             elapsed_s=elapsed_s,
             samples_per_s=listener.sample_count / elapsed_s,
-            skipped=recording.skipped + listener.skipped,
+            skipped=(*recording.skipped, *listener.skipped),
             hints=listener.rate_check.hints,
         )

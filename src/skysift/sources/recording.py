@@ -41,9 +41,8 @@ class Recording:
     """The file that holds the samples."""
     header_bytes: int = 0
     meta_path: Path | None = None
-    skipped: tuple[str, ...] = ()
-    losses: list[str] = field(default_factory=list, compare=False)
-    """What is skipped, in a list that grows as the samples are read: only then does a stream show where it is cut."""
+    skipped: list[str] = field(default_factory=list, compare=False)
+    """It grows as the samples are read: only then does a stream show where it is cut."""
     channel: int = 0
     channels: int = 1
     is_bare: bool = True

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import cast
 
-from skysift.api import deliver, packet_capture_path, recording_of, scan_samples, start_of
+from skysift.api import deliver, packet_capture_path, recording_of, scan_samples
 from skysift.core.bands import Band
 from skysift.core.events import Event
 from skysift.pipeline.collator import Collator
@@ -16,6 +16,7 @@ from skysift.pipeline.packet_feeds import PacketFeed, PacketReplayFeed
 from skysift.pipeline.schedule import without
 from skysift.pipeline.terms import Item, Options, Pace
 from skysift.sources.opening import Source
+from skysift.sources.options import start_of
 from skysift.sources.recording import Recording
 from skysift.sources.sample_types import working_type
 from skysift.watching.addresses import Address

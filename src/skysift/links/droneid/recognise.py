@@ -17,7 +17,7 @@ NAME = "dji-droneid"
 _PROOF = "Two Zadoff-Chu symbols of length 601, two symbols apart, the second with DroneID's root 147"
 _MATCH = Match(NAME, "drone", 0.99, (LTE_LIKE.evidence, _PROOF), channel_hz=None)
 _WIDTHS_HZ = (2.5e6, 21e6)
-_SHORTEST_S, _LONGEST_ALONE_S, _LONGEST_JOINED_S = 0.25e-3, 0.8e-3, 2.2e-3
+_SHORTEST_S, _LONGEST_ALONE_S, LONGEST_JOINED_S = 0.25e-3, 0.8e-3, 2.2e-3
 _OPENING_SYMBOLS = 6
 _NEEDED_SNR_DB = -2
 
@@ -78,7 +78,7 @@ def _is_piece(piece: Burst, whole: Burst) -> bool:
 def name_frames(air: Air, bursts: list[Burst]) -> None:
     """Of a frame's boxes, the largest that holds its second root is decoded. The others are only named."""
     wide = [burst for burst in bursts if _WIDTHS_HZ[0] < burst.bandwidth_hz < _WIDTHS_HZ[1]]
-    fitting = [burst for burst in wide if _SHORTEST_S < burst.duration_s < _LONGEST_JOINED_S]
+    fitting = [burst for burst in wide if _SHORTEST_S < burst.duration_s < LONGEST_JOINED_S]
     taken: list[Location] = []
     for burst in sorted(fitting, key=lambda burst: -burst.duration_s * burst.bandwidth_hz):
         if burst.match or not (frames := list(_frames_in(air, burst))):

@@ -7,10 +7,10 @@ from functools import partial
 
 from skysift.links.link import Link
 from skysift.links.ocusync.generate import transmit, transmit_unpaired
-from skysift.links.ocusync.recognise import look_again, recognise
+from skysift.links.ocusync.recognise import look_again, name_known, recognise
 from skysift.links.ocusync.standard import NAME, PACKET_SYMBOLS
 
-__all__ = ["LINK", "NAME", "recognise"]
+__all__ = ["LINK", "NAME", "name_known", "recognise"]
 
 LINK = Link(
     NAME,

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from skysift.links.hopping import Rhythm
 from skysift.links.lora import Chirps
 
-
 _CRYSTAL_SPREAD = 4e-4  # its timer and the receiver both run on one, to 100 ppm at worst
 
 
