@@ -160,3 +160,26 @@ def test_the_chance_of_a_beat_is_the_binomial_tail():
 def test_the_sparsest_modes_are_found_on_most_fading_channels(name):
     scenes = (Scene([Signal("rc-hopper", name, snr_db=8)], 8e6, 0.25, 2440e6, seed=n, speed_m_s=1) for n in range(6))
     assert sum(bool(controllers(skysift.scan(scene.recording()))) for scene in scenes) >= 4
+
+
+def test_a_slow_beacon_on_every_tenth_tick_of_a_controller_is_not_one():
+    assert not follow(train(np.random.default_rng(0), 68e-3, 1.4e-3), 915e6)
+    assert not follow(train(np.random.default_rng(0), 154e-3, 1.3e-3, duration_s=3), 2440e6)
+
+
+def test_faint_slow_fsk_is_timed_more_finely_than_its_boxes():
+    scene = Scene([Signal("rc-hopper", "frsky-d8", snr_db=5, start_s=3e-3)], 8e6, 0.25, 2440e6, delay_spread_s=0)
+    result, starts_s = skysift.scan(scene.recording(), bursts=True), [burst.start_s for _, burst in scene.truth()]
+    errors_s = [np.abs(np.subtract(starts_s, burst.start_s)).min() for burst in result.bursts]
+    assert len(errors_s) > 15
+    assert np.median(errors_s) < 25e-6
+    assert [track.link for track in controllers(result)] == ["rc-hopper"]
+
+
+def test_a_chirp_packet_whose_start_has_faded_is_timed_by_its_end():
+    def faded(rng):
+        for index, sent in enumerate(transmit(rng, MODES["elrs-900-25hz"])):
+            sent.samples[: index % 2 * (3000 + 700 * index)] = 0
+            yield sent
+
+    assert controllers(scan([Signal("rc-hopper", faded, start_s=2e-3)], rate_hz=4e6, center_hz=915e6))

@@ -12,7 +12,7 @@ import skysift
 from skysift import Scene, Signal
 from skysift.dsp.faint_prefix import prefix_evidence, whitened
 from skysift.links import LINKS
-from skysift.simulate.receiver import LOW_COST, Receiver
+from skysift.simulate.receiver import LOW_COST
 from skysift.simulate.scene import replayed
 
 VIDEO = [("ocusync", "10mhz"), ("ocusync", "20mhz"), ("lightbridge", None)]
@@ -144,26 +144,15 @@ def test_a_faint_drone_that_is_played_over_and_over_keeps_its_track():
     assert track.end_s > 0.55
 
 
-@pytest.mark.parametrize("other", [Signal("wifi", "b", 3e6, 13), Signal("microwave-oven", None, 4e6, 22)])
-@pytest.mark.parametrize("variant", ["tdd-20mhz-full", "uplink-10mhz"])
-def test_a_cell_s_image_lends_its_prefix_to_no_other_signal(variant, other):
-    signals = [Signal("cellular", variant, offset_hz=-10e6, snr_db=33), other]
-    scene = Scene(signals, 20e6, 0.3, 2400e6, "cs8", receiver=Receiver(image_db=-25))
-    assert "ocusync" not in skysift.scan(scene.recording()).summary.bursts_by_link
+def test_half_millisecond_bursts_below_the_noise():
+    signals = [Signal("ocusync", "10mhz-grounded", offset_hz=1e6, snr_db=-7)]
+    assert drones(Scene(signals, 25e6, 0.25, 2440e6, "cs8", receiver=LOW_COST)) == ["ocusync"]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_802_11b_on_an_lte_uplink_adds_no_reference_of_dji_s(seed):
-    signals = [Signal("cellular", "uplink-10mhz", offset_hz=-9e6, snr_db=15), Signal("wifi", "b", -3e6, 10)]
-    scene = Scene(signals, 20e6, 0.2, 2400e6, seed=seed)
-    assert "ocusync" not in skysift.scan(scene.recording()).summary.bursts_by_link
-
-
-def test_a_drone_is_not_taken_for_the_image_of_its_own_image():
-    scene = Scene([Signal("ocusync", offset_hz=6e6, snr_db=40)], 25e6, 0.03, 2400e6, receiver=LOW_COST)
-    assert drones(scene) == ["ocusync"]
-
-
-def test_a_drone_that_starts_beside_a_known_cell_is_found_at_once():
-    signals = [Signal("cellular", offset_hz=-10e6), Signal("ocusync", offset_hz=8e6, start_s=0.145, stop_s=0.165)]
-    assert drones(Scene(signals, 40e6, 0.2, 2400e6)) == ["ocusync"]
+def test_one_burst_proves_a_link_that_has_lost_an_edge_to_fading():
+    samples = Scene([Signal("ocusync", snr_db=20)], 20e6, 0.004, delay_spread_s=0).samples()
+    spectrum = np.fft.fft(samples)
+    spectrum[np.fft.fftfreq(len(samples), 1 / 20e6) > 2.5e6] = 0
+    heard = np.fft.ifft(spectrum).astype(np.complex64) + noise(len(samples)) * samples.std() / 5
+    (track,) = skysift.scan(heard, sample_rate_hz=20e6, center_hz=2440e6).drones
+    assert track.confidence > 0.9

@@ -204,10 +204,12 @@ def _prove(run: Run, rhythm: Rhythm, greatest_chance: float) -> Proof | None:
     hits, count, tries = len(beat.members), len(run.packets), max(beat.periods_tried, rhythm.drawn_from)
     if tries * chance_of(hits, count, 2 * run.slack_s / beat.period_s) > greatest_chance:
         return None
+    every = int(np.gcd.reduce(beat.ticks))
+    if every > 2 and not rhythm.drawn_from:
+        return None  # a slower beacon, whose period happens to be a multiple
     chance = tries * _chance(run, beat, count, rhythm)
     packets = [run.packets[index] for index in beat.members.tolist()]
-    period_s = beat.period_s * int(np.gcd.reduce(beat.ticks))
-    return Proof(chance, period_s, packets) if chance < greatest_chance else None
+    return Proof(chance, beat.period_s * every, packets) if chance < greatest_chance else None
 
 
 class History:

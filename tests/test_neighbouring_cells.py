@@ -1,0 +1,70 @@
+"""A cell beside the band is no drone, wherever a receiver copies it to; and it hides none."""
+
+import numpy as np
+import pytest
+from support import noise, shifted
+
+import skysift
+from skysift import Scene, Signal
+from skysift.core.bursts import Burst
+from skysift.links.neighbouring_cells import cell_prefix_s
+from skysift.links.symbols import LTE_LIKE
+from skysift.measure.air import Air
+from skysift.simulate.receiver import LOW_COST, Receiver
+
+
+def drones(scene):
+    return [track.link for track in skysift.scan(scene.recording()).drones]
+
+
+@pytest.mark.parametrize("start_s", [0, 20e-6, 55e-6])
+def test_the_timing_of_a_cell_outside_the_band_is_found(start_s):
+    samples = Scene([Signal("cellular", "fdd-10mhz-full", -8e6, snr_db=0, start_s=start_s)], 30e6, 4e-3).samples()
+    air = Air.of(samples, 30e6)
+    found_s = cell_prefix_s(air, Burst(1e-3, 2e-3, 6e6, 9e6, 2406e6, 0.0))
+    assert (found_s - start_s + 3e-6) % LTE_LIKE.symbol_s < 6e-6
+    assert cell_prefix_s(air, Burst(1e-3, 2e-3, 6e6, 9e6, 2446e6, 0.0)) is None
+
+
+@pytest.mark.parametrize("copy_db", [-15, -33])
+@pytest.mark.parametrize("variant", ["fdd-10mhz-full", "uplink-10mhz"])
+def test_a_scrambled_copy_anywhere_in_the_band_is_no_drone(variant, copy_db):
+    """As a mixing product is: it has the cell's prefix, but neither its pilots nor its references."""
+    scene = Scene([Signal("cellular", variant, -10e6, snr_db=68)], 37.5e6, 0.15)
+    cell = scene.samples() * np.float32(scene.full_scale / 100)  # 28 dB over noise of unit power
+    scrambler = np.resize(np.exp(2j * np.pi * np.random.default_rng(0).random(50)).repeat(50), len(cell))
+    copy = shifted(cell * scrambler, 19.3e6, 37.5e6) * 10 ** (copy_db / 20) + noise(len(cell))
+    alerts = [
+        skysift.scan(heard.astype(np.complex64), sample_rate_hz=37.5e6, center_hz=2400e6).alerts
+        for heard in (copy, copy + cell)
+    ]
+    assert [len(found) for found in alerts] == [1, 0]
+
+
+def test_a_drone_whose_fringe_wraps_round_to_outside_the_band():
+    assert drones(Scene([Signal("ocusync", offset_hz=6.5e6, snr_db=0)], 20e6, 0.05, 2400e6)) == ["ocusync"]
+
+
+@pytest.mark.parametrize("other", [Signal("wifi", "b", 3e6, 13), Signal("microwave-oven", None, 4e6, 22)])
+@pytest.mark.parametrize("variant", ["tdd-20mhz-full", "uplink-10mhz"])
+def test_a_cell_s_image_lends_its_prefix_to_no_other_signal(variant, other):
+    signals = [Signal("cellular", variant, offset_hz=-10e6, snr_db=33), other]
+    scene = Scene(signals, 20e6, 0.3, 2400e6, "cs8", receiver=Receiver(image_db=-25))
+    assert "ocusync" not in skysift.scan(scene.recording()).summary.bursts_by_link
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_802_11b_on_an_lte_uplink_adds_no_reference_of_dji_s(seed):
+    signals = [Signal("cellular", "uplink-10mhz", offset_hz=-9e6, snr_db=15), Signal("wifi", "b", -3e6, 10)]
+    scene = Scene(signals, 20e6, 0.2, 2400e6, seed=seed)
+    assert "ocusync" not in skysift.scan(scene.recording()).summary.bursts_by_link
+
+
+def test_a_drone_is_not_taken_for_the_image_of_its_own_image():
+    scene = Scene([Signal("ocusync", offset_hz=6e6, snr_db=40)], 25e6, 0.03, 2400e6, receiver=LOW_COST)
+    assert drones(scene) == ["ocusync"]
+
+
+def test_a_drone_that_starts_in_step_with_a_known_cell_is_found_at_once():
+    signals = [Signal("cellular", offset_hz=-10e6), Signal("ocusync", offset_hz=8e6, start_s=0.145, stop_s=0.165)]
+    assert drones(Scene(signals, 40e6, 0.2, 2400e6)) == ["ocusync"]
