@@ -26,7 +26,7 @@ def test_the_timing_of_a_cell_outside_the_band_is_found(start_s):
     assert cell_prefix_s(air, Burst(1e-3, 2e-3, 6e6, 9e6, 2446e6, 0.0)) is None
 
 
-@pytest.mark.parametrize("copy_db", [-15, -33])
+@pytest.mark.parametrize("copy_db", [-20, -33])
 @pytest.mark.parametrize("variant", ["fdd-10mhz-full", "uplink-10mhz"])
 def test_a_scrambled_copy_anywhere_in_the_band_is_no_drone(variant, copy_db):
     """As a mixing product is: it has the cell's prefix, but neither its pilots nor its references."""

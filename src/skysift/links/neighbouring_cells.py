@@ -22,9 +22,8 @@ _STEP_S = LTE_LIKE.symbol_s / _STEPS
 _BIN_HZ = 1 / (2 * _STEP_S)
 _SLICE_BINS = (5, 12, 36)  # from the narrowest cell, or what other traffic leaves clear of one, to most of 10 MHz
 _GUARD_HZ = 0.5e6
-_MOST_SYMBOLS = 60
-_IN_STEP_NATS = 9.0  # with some ten slices, chance costs a drone one burst in a thousand
-_ANY_TIMING_NATS = 13.0
+_MOST_SYMBOLS = 140
+_LEAST_NATS = 9.0  # with some 30 slices, chance reaches it at one timing in 300
 _LEAST_SOURCE_RATIO = 0.25
 
 
@@ -101,7 +100,7 @@ def cell_prefix_s(air: Air, burst: Burst) -> float | None:
     if not (found := _products(air, burst, burst.start_s, burst.duration_s)):
         return None
     nats = _nats(*found).max(axis=1)
-    return burst.start_s + int(nats.argmax()) * _STEP_S if nats.max() > _ANY_TIMING_NATS else None
+    return burst.start_s + int(nats.argmax()) * _STEP_S if nats.max() > _LEAST_NATS else None
 
 
 def is_copy_of_cell(air: Air, burst: Burst, symbols: Symbols) -> bool:
@@ -111,4 +110,4 @@ def is_copy_of_cell(air: Air, burst: Burst, symbols: Symbols) -> bool:
     products, power = found
     both = power + power[:, :, -1:]
     outside, own = (np.abs(_pulses(one, both)[:, 0, :-1].sum(axis=0)) for one in (products, products[:, :, -1:]))
-    return bool(((_nats(products, power)[0] > _IN_STEP_NATS) & (outside > _LEAST_SOURCE_RATIO * own)).any())
+    return bool(((_nats(products, power)[0] > _LEAST_NATS) & (outside > _LEAST_SOURCE_RATIO * own)).any())
