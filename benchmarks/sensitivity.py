@@ -20,7 +20,7 @@ RATE_HZ, CENTER_HZ, DURATION_S = 25e6, 2440e6, 0.25
 YEAR_S = 365 * 86400
 VIDEO = [("ocusync", "10mhz"), ("ocusync", "20mhz"), ("lightbridge", "10mhz")]
 CONTROLLERS = ("ocusync-control", "lightbridge-control", "rc-hopper")
-BRIEF = "60 ms, centre unknown"
+BRIEF, LONGER = "60 ms, centre unknown", "500 ms"
 USEFUL_SYMBOL_S = {"ocusync": 1 / 15e3, "lightbridge": 1024 / 11.2e6}
 CURVE_SNRS_DB = (-17, -16, -15, -14, -13, -12, -10, -8, -6, -4, -2, 0, 2)
 DETECTORS = ("skysift", "cepstrum of all 250 ms", "cepstrum of each burst")
@@ -46,7 +46,8 @@ def scene_of(link, variant, snr_db, setting, seed):
             waveform = real_waveform(name, period_s=rng.uniform(0.02, 0.05))
             signals.append(Signal("wifi", waveform, rng.uniform(-1, 1) * reach_hz, rng.uniform(5, 25)))
     speed_m_s = rng.uniform(0, 1.5 if link in CONTROLLERS else 15)  # a pilot walks
-    scene = Scene(signals, RATE_HZ, DURATION_S, CENTER_HZ, "cs8", seed, speed_m_s=speed_m_s, receiver=LOW_COST)
+    duration_s = 2 * DURATION_S if setting == LONGER else DURATION_S
+    scene = Scene(signals, RATE_HZ, duration_s, CENTER_HZ, "cs8", seed, speed_m_s=speed_m_s, receiver=LOW_COST)
     # Held still, so that the SNR is exact and no mean through fades.
     return replace(scene, duration_s=0.06, center_hz=None, speed_m_s=0) if setting == BRIEF else scene
 
@@ -92,6 +93,7 @@ def targets():
     yield from (("ocusync", variant, -8, "alone") for variant in ("10mhz-idle", "10mhz-grounded"))
     for link in ("analog-video", *CONTROLLERS):
         yield from ((link, variant, 8, "alone") for variant in LINKS[link].waveforms)
+    yield "rc-hopper", "elrs-900-25hz", 8, LONGER
 
 
 def snr_at_90_percent(shares):

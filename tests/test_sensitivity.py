@@ -156,3 +156,10 @@ def test_one_burst_proves_a_link_that_has_lost_an_edge_to_fading():
     heard = np.fft.ifft(spectrum).astype(np.complex64) + noise(len(samples)) * samples.std() / 5
     (track,) = skysift.scan(heard, sample_rate_hz=20e6, center_hz=2440e6).drones
     assert track.confidence > 0.9
+
+
+@pytest.mark.parametrize("snr_db", [-8, -2])
+def test_a_faint_burst_is_counted_once(snr_db):
+    scene = Scene([Signal("ocusync", offset_hz=5e6, snr_db=snr_db)], 25e6, 0.25, 2440e6)
+    (track,) = skysift.scan(scene.recording()).drones
+    assert 0.5 < track.duty < 0.85  # it is on for 0.64 of the time

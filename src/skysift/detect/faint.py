@@ -36,6 +36,8 @@ class Flicker(NamedTuple):
     bandwidth_hz: float
     snr: float
     spans_s: list[tuple[float, float]]
+    span_snr: float
+    """Lower, since the spans reach a little beyond the bursts."""
     clear_share: float
     """How much of it no box has claimed."""
     is_steady: bool
@@ -69,7 +71,8 @@ def _running_sums(excess: Floats, cells: Floats, per_cell: float) -> Floats:
 
 
 @kernel
-def _wavering(running: Floats, width: int, per_cell: float) -> Floats:
+def _sigmas_over_noise(running: Floats, width: int, per_cell: float) -> Floats:
+    """The chi-square of each channel's levels about their mean, in standard deviations above its expectation."""
     sigmas = np.empty(running.shape[2] - width, np.float32)
     for first in range(len(sigmas)):
         sums = running[0, :, first + width] - running[0, :, first]
@@ -133,6 +136,12 @@ class Haze:
         self.excess[where] += (self._full_cells - self.cells[where]) * 10 ** ((burst.snr_db or 0) / 10)
         self.cells[where] = self._full_cells
 
+    def is_quiet(self, columns: Mask, burst: Burst) -> bool:
+        """Whether those columns held no box during the burst, and a floor less than twice as high as its own."""
+        cells = self.cells[self._tiles(burst.start_s, burst.end_s, 0.5), columns]
+        own_floor = self.floor[self._columns(burst.offset_hz, burst.bandwidth_hz)].mean()
+        return bool((cells > 0.5 * self._full_cells).all() and (self.floor[columns] < 2 * own_floor).all())
+
     def _wavering(self, running: Floats) -> dict[int, Floats]:
         """How many standard deviations more than noise each channel wavers: by width, then by first column."""
         pooled = len(self.excess) // _TILES_POOLED * _TILES_POOLED
@@ -141,7 +150,7 @@ class Haze:
         coarse, sigmas = running[:, :pooled].reshape(2, -1, _TILES_POOLED, running.shape[2]).sum(axis=2), {}
         for width_hz in WIDTHS_HZ:
             if (width := round(width_hz / self.grid.bin_hz / COLUMN_BINS)) <= len(self.floor):
-                sigmas[width] = _wavering(coarse, width, self._per_cell)
+                sigmas[width] = _sigmas_over_noise(coarse, width, self._per_cell)
         return sigmas
 
     def remembered(self) -> dict[int, Floats]:
@@ -158,6 +167,7 @@ class Haze:
         for width, sigmas in self._wavering(running).items():
             lately = sigmas + self.earlier.get(width, 0)
             wavers = (sigmas > _FLICKER_SIGMAS) | (lately > _LATELY_SIGMAS)
+            # A plateau scores under 1, and so comes after all that wavers.
             scores = np.where(wavers, np.maximum(lately, 1), self._plateaus(width) if steady_too else 0)
             scores *= np.convolve(allowed, np.ones(width), "valid") == width
             scores *= np.convolve(self.cells.any(axis=0), np.ones(width), "valid") > 0
@@ -181,19 +191,21 @@ class Haze:
         return np.where((above > _LEAST_PLATEAU) & (above < 1), above, 0.0)
 
     def _flicker(self, sums: Floats, cells: Floats, first: int, width: int, steady_snr: float | None) -> Flicker:
-        lit, snr = cells > 0.2 * width * self._full_cells, steady_snr or 0.0
+        lit = cells > 0.2 * width * self._full_cells
+        snr = span_snr = steady_snr or 0.0
         if steady_snr is None:
             smooth = np.convolve(sums, (1, 2, 2, 2, 1), "same") / (np.convolve(cells, (1, 2, 2, 2, 1), "same") + 1)
             heard, split = cells > 0, sums.sum() / cells.sum()
             for _ in range(3):
                 lit = heard & (smooth > split)
                 on, off = (sums[part].sum() / (cells[part].sum() + 1) for part in (lit, heard & ~lit))
-                split = (on + off) / 2
+                split, snr = (on + off) / 2, float(on - off)
             lit = heard & np.convolve(lit, np.ones(3, np.bool_), "same")  # since noise nibbles at a span's ends
-            snr = float(sums[lit].sum() / (cells[lit].sum() + 1) - off)
+            span_snr = float(sums[lit].sum() / (cells[lit].sum() + 1) - off)
         spans_s = [(self.start_s + low * self.tile_s, self.start_s + high * self.tile_s) for low, high in runs(lit, 2)]
         clear_share = float(cells.mean()) / (width * self._full_cells)
         offset_hz = float(self.offsets_hz[first : first + width].mean())
+        bandwidth_hz = width * COLUMN_BINS * self.grid.bin_hz
         return Flicker(
-            offset_hz, width * COLUMN_BINS * self.grid.bin_hz, max(snr, 0.01), spans_s, clear_share, bool(steady_snr)
+            offset_hz, bandwidth_hz, max(snr, 0.01), spans_s, max(span_snr, 0.01), clear_share, bool(steady_snr)
         )

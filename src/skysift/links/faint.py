@@ -43,6 +43,7 @@ _FORGOTTEN_AFTER_S = 3.0
 _SKETCH_RATE_HZ, _SKETCH_SPACING_HZ = _RATE_HZ / 16, 13 * _TUNING_STEP_HZ
 _WORTH_CHECKING_NATS, _MOST_EXCERPTS = 4.0, 32
 _LOUDEST_DB = 10.0
+_ALIAS_REACH_HZ = 2e6
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ def _prepare(haze: Haze, bursts: list[Burst]) -> None:
         snr_db = 30 if burst.snr_db is None else burst.snr_db
         # Its skirts; its IQ image; and everywhere, once it is loud enough to overload the receiver.
         reach_hz = np.inf if snr_db > 27 else burst.bandwidth_hz * (1 + snr_db / 20) + 4e6
+        if burst.link in _NUMEROLOGIES:  # a weak box may be only one end of the channel
+            reach_hz = max(reach_hz, 2 * WIDTHS_HZ[0] - burst.bandwidth_hz)
         haze.hide(burst.start_s, burst.end_s, burst.offset_hz, reach_hz)
         if snr_db > 0:
             haze.hide(burst.start_s, burst.end_s, -burst.offset_hz, burst.bandwidth_hz + 2e6)
@@ -96,14 +99,20 @@ def _look(air: Air, haze: Haze, flicker: Flicker, start_s: float, duration_s: fl
     glimpses, rough = [], sketch(samples, apart_hz / rate_hz, round(rate_hz / _SKETCH_RATE_HZ))
     for link, numerology in _NUMEROLOGIES.items():
         if link == ocusync.NAME or not wide:
-            expected = _expected(numerology, burst, flicker.snr)
+            expected = _expected(numerology, burst, flicker.span_snr)
             useful, period = round(rate_hz / numerology.spacing_hz), rate_hz * numerology.symbol_s
             evidence = prefix_evidence(samples, useful, period, expected, -1.0)
-            if link == ocusync.NAME and evidence.max() > 0 and (cell_s := cell_prefix_s(air, burst)) is not None:
+            if link == ocusync.NAME and evidence.max() > 0 and (cell_s := _cell_s(air, haze, burst)) is not None:
                 taken = (cell_s - start_s) * rate_hz % period
                 evidence = prefix_evidence(samples, useful, period, expected, taken)
             glimpses.append(Glimpse(link, burst, evidence, flicker.is_steady, rough))
     return glimpses
+
+
+def _cell_s(air: Air, haze: Haze, burst: Burst) -> float | None:
+    """The search is slow, and needless while all is quiet outside: only an alias is as strong as its source."""
+    may_be_alias = abs(burst.offset_hz) + burst.bandwidth_hz / 2 > air.sample_rate_hz / 2 - _ALIAS_REACH_HZ
+    return cell_prefix_s(air, burst) if may_be_alias or not haze.is_quiet(~_in_band(haze), burst) else None
 
 
 def _expected(numerology: Numerology, burst: Burst, snr: float) -> float:
@@ -129,13 +138,17 @@ def _follow_up(air: Air, haze: Haze, flicker: Flicker) -> Iterator[Glimpse]:
 
 
 @lru_cache(maxsize=64)
-def _allowed_columns(frequencies_hz: tuple[float, ...]) -> Mask:
+def _inside_each(frequencies_hz: tuple[float, ...]) -> Mask:
     return np.array([inside(DRONE_BANDS_HZ, frequency_hz, 2e6) for frequency_hz in frequencies_hz])
+
+
+def _in_band(haze: Haze) -> Mask:
+    return _inside_each(tuple((haze.center_hz + haze.offsets_hz).tolist()))
 
 
 def glimpse(air: Air, haze: Haze, bursts: list[Burst], *, thorough: bool) -> list[Glimpse]:
     """Look for prefixes where a chunk's unexplained power flickers and, if thorough, where the floor has a plateau."""
-    allowed = _allowed_columns(tuple((haze.center_hz + haze.offsets_hz).tolist()))
+    allowed = _in_band(haze)
     if not allowed.any():
         return []
     _prepare(haze, bursts)
@@ -177,8 +190,8 @@ class Accumulator:
         self._suspects: list[_Suspect] = []
 
     def confirm(self, glimpses: list[Glimpse]) -> list[Burst]:
-        """The bursts among the glimpses that are now proven, named."""
-        confirmed = []
+        """The bursts among the glimpses that are now proven, named. Two looks at one burst give it once."""
+        confirmed: list[Burst] = []
         for seen in glimpses:
             suspect, burst = self._suspect(seen), seen.burst
             assert burst.frequency_hz
@@ -188,7 +201,7 @@ class Accumulator:
             if gained[best := suspect.evidence.argmax()] > 0:
                 suspect.heard_s = burst.end_s
                 suspect.frequency_hz += (burst.frequency_hz - suspect.frequency_hz) / 4
-                if suspect.evidence[best] > EVIDENCE_NATS:
+                if suspect.evidence[best] > EVIDENCE_NATS and not any(_repeats(seen, one) for one in confirmed[-4:]):
                     channel_offset_hz = burst.offset_hz + suspect.frequency_hz - burst.frequency_hz
                     confirmed.append(replace(burst, match=_match(seen.link, channel_offset_hz)))
         return confirmed
@@ -203,6 +216,11 @@ class Accumulator:
                 return suspect
         self._suspects.append(_Suspect(seen.link, seen.is_steady, burst.frequency_hz, burst.start_s, burst.start_s))
         return self._suspects[-1]
+
+
+def _repeats(seen: Glimpse, earlier: Burst) -> bool:
+    at_once = earlier.end_s - seen.burst.start_s > 0.5 * min(earlier.duration_s, seen.burst.duration_s)
+    return at_once and earlier.link == seen.link and earlier.shared_hz(seen.burst) > -0.1 * WIDTHS_HZ[0]
 
 
 def _match(link: str, channel_offset_hz: float) -> Match:

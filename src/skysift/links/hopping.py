@@ -192,11 +192,8 @@ def _slacks_s(run: Run) -> list[float]:
     """
     weakest_s, clue = max(map(edge_slack_s, run.packets), default=0), run.anchor.clue
     looser_s = max(min(weakest_s, 3 * run.slack_s), clue.symbol_s / 7 if isinstance(clue, Chirps) else 0)
-    return (
-        [run.slack_s]
-        + [_TIGHT_SLACK_S] * (run.slack_s > 2 * _TIGHT_SLACK_S)
-        + [looser_s] * (looser_s > 2 * run.slack_s)
-    )
+    slacks_s = [run.slack_s, _TIGHT_SLACK_S] if run.slack_s > 2 * _TIGHT_SLACK_S else [run.slack_s]
+    return [*slacks_s, looser_s] if looser_s > 2 * run.slack_s else slacks_s
 
 
 def _prove(run: Run, rhythm: Rhythm, greatest_chance: float) -> Proof | None:

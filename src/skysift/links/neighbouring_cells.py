@@ -4,15 +4,18 @@ An IQ image, an alias, or the mixing in an overloaded receiver can put a copy an
 timing of its source, so the whole of the spectrum outside the band is searched for a prefix in step with it.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
 import scipy.fft
 
-from skysift.core.arrays import Complex, Floats, Mask
+from skysift.core.arrays import Complex, Doubles, Floats, Ints, Mask
 from skysift.core.bands import DRONE_BANDS_HZ, touches
 from skysift.core.bursts import Burst
+from skysift.detect.floor import runs
 from skysift.dsp.fft import centring_window
+from skysift.dsp.jit import kernel
 from skysift.links.symbols import LTE_LIKE, Symbols
 from skysift.measure.air import Air
 from skysift.measure.receiver import receive
@@ -23,62 +26,70 @@ _BIN_HZ = 1 / (2 * _STEP_S)
 _SLICE_BINS = (5, 12, 36)  # from the narrowest cell, or what other traffic leaves clear of one, to most of 10 MHz
 _GUARD_HZ = 0.5e6
 _MOST_SYMBOLS = 140
-_LEAST_NATS = 9.0  # with some 30 slices, chance reaches it at one timing in 300
+_LEAST_NATS = 5.5  # so that chance finds a cell at one timing in 250
 _LEAST_SOURCE_RATIO = 0.25
+
+
+def _offsets_hz(bins: int) -> Doubles:
+    return (np.arange(bins, dtype=np.float64) - bins // 2) * _BIN_HZ
 
 
 @lru_cache(maxsize=64)
 def _outside(center_hz: float, sample_rate_hz: float, bins: int) -> Mask:
-    offsets_hz = (np.arange(bins) - bins // 2) * _BIN_HZ
+    offsets_hz = _offsets_hz(bins)
     in_band = np.array([touches(DRONE_BANDS_HZ, center_hz + one, 2 * _GUARD_HZ) for one in offsets_hz])
     outside: Mask = ~in_band & (np.abs(offsets_hz) < sample_rate_hz / 2)
     return outside
 
 
-@lru_cache(maxsize=8)
-def _stretches(bins: int) -> Mask:
-    apart = np.abs(np.arange(bins)[:, None] - np.arange(bins))
-    return np.concatenate([apart[:: width // 2] <= width / 2 for width in _SLICE_BINS])
-
-
-def _slices(air: Air, burst: Burst, bins: int) -> Floats | None:
-    """Weights that average stretches of the bins outside the drone bands, a column each; and last, the burst's."""
+def _slices(air: Air, burst: Burst, bins: int) -> Ints:
+    """The first and end bins of overlapping stretches outside the drone bands; and last, of the burst."""
     assert burst.frequency_hz
     outside = _outside(round(burst.frequency_hz - burst.offset_hz), air.sample_rate_hz, bins)
-    if not outside.any():
-        return None
-    half_hz = air.sample_rate_hz / 2
-    apart_hz = np.abs(((np.arange(bins) - bins // 2) * _BIN_HZ - burst.offset_hz + half_hz) % (2 * half_hz) - half_hz)
-    own = apart_hz < burst.bandwidth_hz / 2
-    if 3 * (own & outside).sum() < own.sum():  # its own fringe, across the band's edge or wrapped round
-        outside = outside & (apart_hz > burst.bandwidth_hz / 2 + _GUARD_HZ)
-    stretches = _stretches(bins)
-    parts = (stretches & outside)[2 * (stretches & outside).sum(axis=1) > stretches.sum(axis=1)]
-    if not len(parts):
-        return None
-    weights: Floats = np.vstack([parts, own]).T.astype(np.float32)
-    weights /= weights.sum(axis=0)
-    return weights
+    half_hz, from_burst_hz = air.sample_rate_hz / 2, _offsets_hz(bins) - burst.offset_hz
+    apart_hz = np.abs((from_burst_hz + half_hz) % (2 * half_hz) - half_hz) - burst.bandwidth_hz / 2
+    if 3 * outside[apart_hz < 0].sum() < (apart_hz < 0).sum():  # its own fringe, over the band's edge or wrapped round
+        outside = outside & (apart_hz > _GUARD_HZ)
+    stretches = {
+        (max(low, min(first, high - width)), min(first + width, high))
+        for low, high in runs(outside, _SLICE_BINS[0] - 2)
+        for width in _SLICE_BINS
+        for first in range(low, high, width // 2)
+    }
+    return np.array([*sorted(stretches), from_burst_hz.searchsorted(np.array([-0.5, 0.5]) * burst.bandwidth_hz)])
+
+
+@kernel
+def _slice_means(spectra: Complex, slices: Ints) -> tuple[Complex, Floats]:
+    count, bins = len(spectra) - _USEFUL_STEPS, spectra.shape[1]
+    products, power = np.empty((count, len(slices)), np.complex64), np.empty((count, len(slices)), np.float32)
+    running_products, running_power = np.zeros(bins + 1, np.complex128), np.zeros(bins + 1)
+    for step in range(count):
+        for k in range(bins):
+            early, late = spectra[step, k], spectra[step + _USEFUL_STEPS, k]
+            running_products[k + 1] = running_products[k] + late * early.conjugate()
+            running_power[k + 1] = running_power[k] + (early.real**2 + early.imag**2 + late.real**2 + late.imag**2)
+        for index in range(len(slices)):
+            low, high = slices[index, 0], slices[index, 1]
+            products[step, index] = (running_products[high] - running_products[low]) * (1 / (high - low))
+            power[step, index] = (running_power[high] - running_power[low]) / (high - low) + 1e-20
+    return products, power
 
 
 def _products(air: Air, burst: Burst, start_s: float, duration_s: float) -> tuple[Complex, Floats] | None:
     """Each step's spectrum times that of one useful symbol later, and their power: by symbol, step and slice."""
-    step = scipy.fft.next_fast_len(int(air.sample_rate_hz * _STEP_S) + 1)
     if not touches(DRONE_BANDS_HZ, burst.frequency_hz, burst.bandwidth_hz):
         return None
-    if (slices := _slices(air, burst, 2 * step)) is None:
+    step = scipy.fft.next_fast_len(int(air.sample_rate_hz * _STEP_S) + 1)
+    if len(slices := _slices(air, burst, 2 * step)) == 1:
         return None
-    count = _STEPS * min(round(duration_s / LTE_LIKE.symbol_s), _MOST_SYMBOLS)
+    symbol_count = min(round(duration_s / LTE_LIKE.symbol_s), _MOST_SYMBOLS)
     # Not `baseband`, which may clean away a strong cell that never pauses as it would a spur.
-    samples = receive(
-        air.receiver(step / _STEP_S, air.sample_rate_hz), start_s, 0.0, (count + _USEFUL_STEPS + 1) * step
-    )
+    receiver = air.receiver(step / _STEP_S, air.sample_rate_hz)
+    samples = receive(receiver, start_s, 0.0, (_STEPS * symbol_count + _USEFUL_STEPS + 1) * step)
     frames = np.lib.stride_tricks.sliding_window_view(samples, 2 * step)[::step] * centring_window(2 * step)
-    spectra = scipy.fft.fft(frames, overwrite_x=True)
-    power = (spectra.real**2 + spectra.imag**2) @ slices + np.float32(1e-20)
-    products = (spectra[_USEFUL_STEPS:] * spectra[:count].conj()) @ slices
-    shape = -1, _STEPS, slices.shape[1]
-    return products.reshape(shape), (power[_USEFUL_STEPS:] + power[:count]).reshape(shape)
+    products, power = _slice_means(scipy.fft.fft(frames, overwrite_x=True), slices)
+    return products.reshape(symbol_count, _STEPS, -1), power.reshape(symbol_count, _STEPS, -1)
 
 
 def _pulses(products: Complex, scale: Floats) -> Complex:
@@ -89,10 +100,10 @@ def _pulses(products: Complex, scale: Floats) -> Complex:
 
 
 def _nats(products: Complex, power: Floats) -> Floats:
-    """The evidence of a prefix at each step, in each slice outside the band."""
+    """The evidence of a prefix at each step, in each slice outside the band, less the price of trying them all."""
     pulses = _pulses(products, power)[:, :, :-1]
     nats: Floats = np.abs(pulses.sum(axis=0)) ** 2 / ((np.abs(pulses) ** 2).mean(axis=1).sum(axis=0) + 1e-20)
-    return nats
+    return nats - math.log(pulses.shape[2])
 
 
 def cell_prefix_s(air: Air, burst: Burst) -> float | None:
