@@ -11,6 +11,7 @@ from support import noise, shifted
 
 import skysift
 from skysift import Scene, Signal
+from skysift.detect.ghosts import find_ghosts
 from skysift.dsp.ofdm import modulate, random_qam
 from skysift.links import LINKS
 from skysift.links.link import Transmission
@@ -163,3 +164,12 @@ def test_any_ofdm_signal_gets_its_numbers(fft_size, share, rate_hz):
     burst = max(skysift.scan(scene.recording(), bursts=True).bursts, key=lambda burst: burst.duration_s)
     assert burst.useful_symbol_s == pytest.approx(fft_size / rate_hz, rel=0.005)
     assert burst.total_symbol_s == pytest.approx((fft_size + prefix) / rate_hz, rel=0.005)
+
+
+@pytest.mark.parametrize("before", [1, 100])
+def test_a_parent_from_the_last_chunk_does_not_lead_outside_this_one(before):
+    memory = np.ones((140, 64), np.float32)
+    memory[:100] = before
+    level, boxes = memory[100:], np.array([(-50, 40, 0, 8), (2, 14, 30, 4)])
+    level[:, :8], level[2:14, 30:34] = 1000, 10
+    assert not find_ghosts(level, boxes, np.array([999.0, 9]), np.array([999.0, 9]), 1).any()

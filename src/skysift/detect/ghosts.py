@@ -34,7 +34,7 @@ def _gap(box: Ints, parent: Ints, bins: int) -> float:
 def _stops_while_parent_goes_on(level: Floats, box: Ints, parent: Ints, excess: float) -> bool:
     # Skirts flicker, as symbol edges drift through the frames, so beside the parent it takes a longer look.
     look = _LOOK_ROWS * (10 if 2 * _gap(box, parent, level.shape[1]) < parent[WIDTH] else 1)
-    before = max(parent[ROW] + 1, box[ROW] - 1 - look), box[ROW] - 1
+    before = max(0, parent[ROW] + 1, box[ROW] - 1 - look), box[ROW] - 1
     after = box[ROW_END] + 1, min(parent[ROW_END] - 1, box[ROW_END] + 1 + look)
     sides = quiet_sides = 0
     for row, row_end in (before, after):
