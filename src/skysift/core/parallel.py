@@ -19,6 +19,8 @@ _AHEAD_PER_WORKER = 4  # bounds the results that wait for their turn
 _CONNECT_S = 10
 _FIRST_WORKER_S = 60
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Or loky takes 300 MB of caches for a leak, warns, and starts the worker again.
+_WORKER_ENVIRONMENT = {**_ONE_THREAD, "LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ class Workers:
     def _submit(self, function: Callable[[Item], Result], item: Item, count: int) -> Future[Result | Failure]:
         from loky import ProcessPoolExecutor
 
-        self._pool = self._pool or ProcessPoolExecutor(count, env=_ONE_THREAD)
+        self._pool = self._pool or ProcessPoolExecutor(count, env=_WORKER_ENVIRONMENT)
         future: Future[Result | Failure] = Future()
         try:
             future = self._pool.submit(_attempt, function, item)
