@@ -16,7 +16,7 @@ from skysift.core.bursts import Burst
 from skysift.detect.floor import runs
 from skysift.dsp.fft import centring_window
 from skysift.dsp.jit import kernel
-from skysift.links.symbols import LTE_LIKE, Symbols
+from skysift.links.symbols import LTE_LIKE, Symbols, symbols_in
 from skysift.measure.air import Air
 from skysift.measure.receiver import receive
 
@@ -42,10 +42,12 @@ def _outside(center_hz: float, sample_rate_hz: float, bins: int) -> Mask:
     return outside
 
 
-def _slices(air: Air, burst: Burst, bins: int) -> Ints:
+def _slices(air: Air, burst: Burst, bins: int) -> Ints | None:
     """The first and end bins of overlapping stretches outside the drone bands; and last, of the burst."""
     assert burst.frequency_hz
     outside = _outside(round(burst.frequency_hz - burst.offset_hz), air.sample_rate_hz, bins)
+    if not outside.any():
+        return None
     half_hz, from_burst_hz = air.sample_rate_hz / 2, _offsets_hz(bins) - burst.offset_hz
     apart_hz = np.abs((from_burst_hz + half_hz) % (2 * half_hz) - half_hz) - burst.bandwidth_hz / 2
     if 3 * outside[apart_hz < 0].sum() < (apart_hz < 0).sum():  # its own fringe, over the band's edge or wrapped round
@@ -56,7 +58,8 @@ def _slices(air: Air, burst: Burst, bins: int) -> Ints:
         for width in _SLICE_BINS
         for first in range(low, high, width // 2)
     }
-    return np.array([*sorted(stretches), from_burst_hz.searchsorted(np.array([-0.5, 0.5]) * burst.bandwidth_hz)])
+    own = from_burst_hz.searchsorted(np.array([-0.5, 0.5]) * burst.bandwidth_hz)
+    return np.array([*sorted(stretches), own]) if stretches else None
 
 
 @kernel
@@ -76,14 +79,14 @@ def _slice_means(spectra: Complex, slices: Ints) -> tuple[Complex, Floats]:
     return products, power
 
 
-def _products(air: Air, burst: Burst, start_s: float, duration_s: float) -> tuple[Complex, Floats] | None:
+def _products(air: Air, burst: Burst, start_s: float, symbol_count: int) -> tuple[Complex, Floats] | None:
     """Each step's spectrum times that of one useful symbol later, and their power: by symbol, step and slice."""
     if not touches(DRONE_BANDS_HZ, burst.frequency_hz, burst.bandwidth_hz):
         return None
     step = scipy.fft.next_fast_len(int(air.sample_rate_hz * _STEP_S) + 1)
-    if len(slices := _slices(air, burst, 2 * step)) == 1:
+    if (slices := _slices(air, burst, 2 * step)) is None:
         return None
-    symbol_count = min(round(duration_s / LTE_LIKE.symbol_s), _MOST_SYMBOLS)
+    symbol_count = min(symbol_count, _MOST_SYMBOLS)
     # Not `baseband`, which may clean away a strong cell that never pauses as it would a spur.
     receiver = air.receiver(step / _STEP_S, air.sample_rate_hz)
     samples = receive(receiver, start_s, 0.0, (_STEPS * symbol_count + _USEFUL_STEPS + 1) * step)
@@ -108,7 +111,7 @@ def _nats(products: Complex, power: Floats) -> Floats:
 
 def cell_prefix_s(air: Air, burst: Burst) -> float | None:
     """When a prefix starts outside the drone bands while the burst is on, if one does."""
-    if not (found := _products(air, burst, burst.start_s, burst.duration_s)):
+    if not (found := _products(air, burst, burst.start_s, symbols_in(burst, LTE_LIKE))):
         return None
     nats = _nats(*found).max(axis=1)
     return burst.start_s + int(nats.argmax()) * _STEP_S if nats.max() > _LEAST_NATS else None
@@ -116,9 +119,11 @@ def cell_prefix_s(air: Air, burst: Burst) -> float | None:
 
 def is_copy_of_cell(air: Air, burst: Burst, symbols: Symbols) -> bool:
     """Whether its prefix is in step with one outside the band. A drone's own image is too, but is far weaker."""
-    if not (found := _products(air, burst, symbols.prefix_start_s, len(symbols.carriers) * LTE_LIKE.symbol_s)):
+    if not (found := _products(air, burst, symbols.prefix_start_s, len(symbols.carriers))):
         return False
     products, power = found
+    if not (in_step := _nats(products, power)[0] > _LEAST_NATS).any():
+        return False
     both = power + power[:, :, -1:]
     outside, own = (np.abs(_pulses(one, both)[:, 0, :-1].sum(axis=0)) for one in (products, products[:, :, -1:]))
-    return bool(((_nats(products, power)[0] > _LEAST_NATS) & (outside > _LEAST_SOURCE_RATIO * own)).any())
+    return bool((in_step & (outside > _LEAST_SOURCE_RATIO * own)).any())

@@ -94,7 +94,8 @@ def _unlisted(run: Run) -> Proof | None:
     for apart, parts in ((1, (1, 2, 3)), (2, (1,))):
         if gap_s := commonest_gap_s(times_s[apart:] - times_s[:-apart], run.slack_s):
             for period_s in (gap_s / part for part in parts):
-                rhythm = Rhythm(period_s, 0.5 * run.slack_s / gap_s, 1, _UNLISTED_CHANNELS, drawn_from=2 * tries)
+                spread = 0.5 * run.slack_s / gap_s
+                rhythm = Rhythm(period_s, spread, fewest_channels=_UNLISTED_CHANNELS, drawn_from=2 * tries)
                 proof = prove(run, rhythm) if _may_be_unlisted(anchor, period_s) else None
                 if proof and _may_be_unlisted(anchor, proof.period_s):
                     return proof
