@@ -36,10 +36,9 @@ def at(east_m, north_m=0.0):
     return {"latitude": latitude, "longitude": longitude}
 
 
-def burst(link, time_s, *identities, snr_db=20.0, offset_hz=0.0, duration_s=6e-4, bandwidth_hz=9e6):
-    frequency_hz = 2.44e9 + offset_hz
+def burst(link, time_s, *identities, snr_db=20.0, offset_hz=0.0, duration_s=6e-4, bandwidth_hz=9e6, center_hz=2.44e9):
     return Burst(
-        time_s, duration_s, offset_hz, bandwidth_hz, frequency_hz, snr_db, match=_MATCHES[link], identities=identities
+        time_s, duration_s, offset_hz, bandwidth_hz, center_hz, snr_db, match=_MATCHES[link], identities=identities
     )
 
 

@@ -23,6 +23,11 @@ def capture(name):
     return CAPTURES / name
 
 
+def case(name):
+    """The path of an input with a known right answer, which lies beside the captures."""
+    return capture(f"../cases/{name}").resolve()
+
+
 def manifest(name):
     return next(entry for entry in json.loads(capture("manifest.json").read_text()) if entry["file"] == name)
 

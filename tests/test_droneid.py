@@ -32,7 +32,7 @@ def received(samples, snr_db=20, seed=0):
 def recognised(samples, *boxes):
     """A box is its start and duration as shares of the frame, and its offset and width."""
     bursts = [
-        Burst(START_S + start * DURATION_S, share * DURATION_S, offset_hz, width_hz, 2.4e9 + offset_hz, 10.0)
+        Burst(START_S + start * DURATION_S, share * DURATION_S, offset_hz, width_hz, 2.4e9, 10.0)
         for start, share, offset_hz, width_hz in boxes or [(0, 1, 0, 9e6)]
     ]
     droneid.LINK.recognise(Air.of(samples, frame.RATE_HZ), bursts)

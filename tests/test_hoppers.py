@@ -93,7 +93,7 @@ def follow(packets, center_hz):
     """The links that the followers name among (start, duration, offset), if all had a steady envelope."""
     followers = [LINKS[link].follower() for link in ("lightbridge-control", "rc-hopper")]
     bursts = [
-        Burst(start_s, duration_s, offset_hz, 0.9e6, center_hz and center_hz + offset_hz, 15.0, clue=STEADY)
+        Burst(start_s, duration_s, offset_hz, 0.9e6, center_hz, 15.0, clue=STEADY)
         for start_s, duration_s, offset_hz in sorted(packets)
     ]
     for _, chunk in groupby(bursts, lambda burst: burst.start_s // 0.034):

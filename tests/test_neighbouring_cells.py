@@ -21,9 +21,9 @@ def drones(scene):
 def test_the_timing_of_a_cell_outside_the_band_is_found(start_s):
     samples = Scene([Signal("cellular", "fdd-10mhz-full", -8e6, snr_db=0, start_s=start_s)], 30e6, 4e-3).samples()
     air = Air.of(samples, 30e6)
-    found_s = cell_prefix_s(air, Burst(1e-3, 2e-3, 6e6, 9e6, 2406e6, 0.0))
+    found_s = cell_prefix_s(air, Burst(1e-3, 2e-3, 6e6, 9e6, 2400e6, 0.0))
     assert (found_s - start_s + 3e-6) % LTE_LIKE.symbol_s < 6e-6
-    assert cell_prefix_s(air, Burst(1e-3, 2e-3, 6e6, 9e6, 2446e6, 0.0)) is None
+    assert cell_prefix_s(air, Burst(1e-3, 2e-3, 6e6, 9e6, 2440e6, 0.0)) is None
 
 
 @pytest.mark.parametrize("copy_db", [-20, -33])

@@ -251,7 +251,7 @@ def test_a_link_that_could_be_a_known_intruders_is_not_lessened(site):
 
 
 def from_another_tuning(bursts, shift_hz=14e6):
-    return [replace(one, offset_hz=one.offset_hz - shift_hz) for one in bursts]
+    return [replace(one, offset_hz=one.offset_hz - shift_hz, center_hz=one.center_hz + shift_hz) for one in bursts]
 
 
 @pytest.mark.parametrize(("apart_hz", "snr_db", "alert_count"), [(7e6, 22, 1), (7e6, 35, 2), (10e6, 20, 2)])

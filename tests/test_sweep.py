@@ -102,7 +102,7 @@ def test_a_sweep_finds_two_like_drones_and_then_a_droneid():
 def test_a_loud_drones_alias_is_no_second_drone_but_a_real_one_there_is():
     def heard(center_hz, frequency_hz, snr_db):
         one = burst("ocusync", 0, snr_db=snr_db, offset_hz=frequency_hz - center_hz)
-        one.frequency_hz = frequency_hz
+        one.center_hz = center_hz
         return one
 
     parent = Emitter(loud := heard(5790e6, 5790e6, 20), scattered=False)
@@ -143,7 +143,7 @@ def test_a_track_ages_only_while_its_band_is_heard():
 
 def test_a_droneid_in_both_bands_is_one_aircraft_and_lies_in_one_of_them():
     collator, upper = Collator(None), droneid(1.1)
-    upper.frequency_hz = 5776.5e6
+    upper.center_hz = 5776.5e6
     events = hear(collator, [droneid(0.1)], 0, 1) + hear(collator, [upper], 1, 17, band=(5.7e9, 5.9e9))
     assert [(one.state, one.frequency_hz) for one in events if isinstance(one, AlertEvent)] == [
         ("raised", 2.44e9),

@@ -11,7 +11,7 @@ from skysift.airspace.site import ids_of
 from skysift.core.bursts import Burst
 from skysift.core.events import Mode
 from skysift.core.identity import IDENTITY_FIELDS, Broadcast, Identity
-from skysift.emitters.emitter import Emitter, position_hz
+from skysift.emitters.emitter import Emitter
 
 STALE_S = 10.0
 """A position is unknown again once the aircraft has gone on broadcasting this long without one."""
@@ -89,7 +89,7 @@ class Aircraft:
         if burst:
             radio = self.radios.setdefault(sighting.link, Emitter(burst, scattered=True))
             if burst not in radio.recent:
-                radio.add(burst, position_hz(burst))
+                radio.add(burst, burst.position_hz)
         if fix:
             self._move(fix, sighting.is_timed)
 

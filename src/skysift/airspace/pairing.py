@@ -126,7 +126,7 @@ def is_seen_from_the_side(piece: Emitter, whole: Emitter) -> bool:
     if piece.link != whole.link or piece.scattered or whole.scattered:
         return False
     bursts = [*piece.recent, *whole.recent]
-    tunings = {round(one.frequency_hz - one.offset_hz, -3) for one in bursts if one.frequency_hz}
+    tunings = {one.center_hz for one in bursts}
     channel_hz = max((one.match and one.match.channel_hz) or 0 for one in bursts)
     is_as_loud = abs((piece.snr_db or 0) - (whole.snr_db or 0)) < _EDGE_LOSS_DB
     return len(tunings) > 1 and is_as_loud and abs(piece.position_hz - whole.position_hz) < _OVERLAPPING * channel_hz

@@ -15,7 +15,7 @@ from skysift.core.bursts import Kind
 from skysift.core.events import WITHDRAWALS, AlertEvent, Clearing, Clock, TrackEvent
 from skysift.core.units import count_of
 from skysift.emitters.ageing import Age
-from skysift.emitters.emitter import Emitter, position_hz
+from skysift.emitters.emitter import Emitter
 from skysift.emitters.evidence import describe
 
 Subject: TypeAlias = Emitter | Aircraft | Flood
@@ -203,13 +203,13 @@ def _extent_hz(radio: Emitter) -> tuple[float, float]:
     (low_hz, high_hz), latest = radio.extent_hz, radio.recent[-1]
     if high_hz - low_hz < _ONE_BAND_HZ:
         return low_hz, high_hz
-    return position_hz(latest) - latest.bandwidth_hz / 2, position_hz(latest) + latest.bandwidth_hz / 2
+    return latest.position_hz - latest.bandwidth_hz / 2, latest.position_hz + latest.bandwidth_hz / 2
 
 
 def _measurements(radio: Emitter) -> dict[str, Any]:
     latest, (low_hz, high_hz) = radio.recent[-1], _extent_hz(radio)
     return {
-        "offset_hz": latest.offset_hz + (low_hz + high_hz) / 2 - position_hz(latest),
+        "offset_hz": latest.offset_hz + (low_hz + high_hz) / 2 - latest.position_hz,
         "bandwidth_hz": radio.bandwidth_hz,
         "span_hz": high_hz - low_hz,
         "snr_db": radio.snr_db,

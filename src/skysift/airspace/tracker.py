@@ -18,7 +18,7 @@ from skysift.core.bursts import Burst
 from skysift.core.events import AlertEvent, Clock, Event, IdentityEvent, TrackEvent
 from skysift.core.identity import IDENTITY_FIELDS
 from skysift.emitters.ageing import Listening
-from skysift.emitters.emitter import Emitter, position_hz
+from skysift.emitters.emitter import Emitter
 from skysift.links import droneid
 
 if TYPE_CHECKING:
@@ -164,7 +164,7 @@ class Tracker:
         for burst in undecoded:
             if not self._is_explained(burst):
                 self._undecoded = self._undecoded or Emitter(burst, scattered=True)
-                self._undecoded.add(burst, position_hz(burst))
+                self._undecoded.add(burst, burst.position_hz)
                 heard[self._undecoded] = None
         newcomers = sorted((one for one in heard if one not in self._tracks), key=lambda one: one.start_s)
         for subject in newcomers:
@@ -219,7 +219,7 @@ class Tracker:
                 track = self._tracks[sender] = self._tracks.pop(nameless)
                 track.subject, track.waiting_since_s = sender, sender.start_s
             for decoded in radio.recent:
-                nameless.add(decoded, position_hz(decoded))
+                nameless.add(decoded, decoded.position_hz)
             sender.radios[droneid.NAME], self._undecoded = nameless, None
             sender.start_s = min(sender.start_s, nameless.start_s)
 
@@ -230,7 +230,7 @@ class Tracker:
             return True
         for aircraft, radio in radios.items():
             if resembles(radio, undecoded) and self._allowances[aircraft].spend(undecoded.start_s, decoded=False):
-                radio.add(undecoded, position_hz(undecoded))
+                radio.add(undecoded, undecoded.position_hz)
                 return True
         return False
 

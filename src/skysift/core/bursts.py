@@ -61,7 +61,8 @@ class Burst:
     duration_s: float
     offset_hz: float
     bandwidth_hz: float
-    frequency_hz: float | None
+    center_hz: float | None
+    """The tuning that it was heard in."""
     snr_db: float | None
     crossed: bool = False
     """It is long, and most of the power in its box is that of louder bursts."""
@@ -80,6 +81,15 @@ class Burst:
         return self.start_s + self.duration_s
 
     @property
+    def frequency_hz(self) -> float | None:
+        return None if self.center_hz is None else self.center_hz + self.offset_hz
+
+    @property
+    def position_hz(self) -> float:
+        """Its frequency, or its offset if the centre is unknown. Offsets from two tunings cannot be compared."""
+        return (self.center_hz or 0.0) + self.offset_hz
+
+    @property
     def area(self) -> float:
         """Duration times bandwidth: how many independent values it holds."""
         return self.duration_s * self.bandwidth_hz
@@ -90,5 +100,5 @@ class Burst:
 
     def shared_hz(self, other: "Burst") -> float:
         """How much spectrum the two have in common; negative is the gap between them."""
-        reach_hz = (self.bandwidth_hz + other.bandwidth_hz) / 2 - abs(self.offset_hz - other.offset_hz)
+        reach_hz = (self.bandwidth_hz + other.bandwidth_hz) / 2 - abs(self.position_hz - other.position_hz)
         return min(reach_hz, self.bandwidth_hz, other.bandwidth_hz)

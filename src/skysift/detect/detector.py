@@ -126,7 +126,7 @@ class Detector:
             (end - start) * grid.row_s,
             offsets_hz,
             (high - low) * grid.bin_hz,
-            np.full(len(outlines), None) if self._center_hz is None else self._center_hz + offsets_hz,
+            np.full(len(outlines), self._center_hz),
             10 * np.log10(excess),
             (others > 2) & ((end - start) * grid.row_s > _LONG_S),
         )

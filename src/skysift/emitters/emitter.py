@@ -81,8 +81,8 @@ class Emitter:
         if not self.scattered:
             return self.position_hz - self.bandwidth_hz / 2, self.position_hz + self.bandwidth_hz / 2
         return (
-            min(position_hz(burst) - burst.bandwidth_hz / 2 for burst in self.recent),
-            max(position_hz(burst) + burst.bandwidth_hz / 2 for burst in self.recent),
+            min(burst.position_hz - burst.bandwidth_hz / 2 for burst in self.recent),
+            max(burst.position_hz + burst.bandwidth_hz / 2 for burst in self.recent),
         )
 
     @property
@@ -106,12 +106,7 @@ class Emitter:
         return typical if sum(math.isclose(gap, typical, rel_tol=0.05) for gap in gaps) > 0.6 * len(gaps) else None
 
 
-def position_hz(burst: Burst) -> float:
-    """The true frequency, which holds through a retune, or the offset if that is all there is."""
-    return burst.offset_hz if burst.frequency_hz is None else burst.frequency_hz
-
-
 def channel_position_hz(burst: Burst) -> float:
     if burst.match is None or burst.match.channel_offset_hz is None:
-        return position_hz(burst)
-    return position_hz(burst) + burst.match.channel_offset_hz - burst.offset_hz
+        return burst.position_hz
+    return burst.position_hz + burst.match.channel_offset_hz - burst.offset_hz

@@ -44,8 +44,6 @@ def _widen(whole: Burst, piece: Burst, apart_hz: float, sample_rate_hz: float) -
     low_hz = min(-whole.bandwidth_hz / 2, apart_hz - piece.bandwidth_hz / 2)
     high_hz = max(whole.bandwidth_hz / 2, apart_hz + piece.bandwidth_hz / 2)
     offset_hz = _wrapped(whole.offset_hz + (low_hz + high_hz) / 2, sample_rate_hz)
-    if whole.frequency_hz is not None:
-        whole.frequency_hz += offset_hz - whole.offset_hz
     whole.offset_hz, whole.bandwidth_hz = offset_hz, min(high_hz - low_hz, sample_rate_hz)
 
 

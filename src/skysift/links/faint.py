@@ -90,7 +90,7 @@ def _prepare(haze: Haze, bursts: list[Burst]) -> None:
 def _look(air: Air, haze: Haze, flicker: Flicker, start_s: float, duration_s: float) -> list[Glimpse]:
     wide = flicker.bandwidth_hz > sum(WIDTHS_HZ) / 2
     offset_hz, rate_hz = _TUNING_STEP_HZ * round(flicker.offset_hz / _TUNING_STEP_HZ), _RATE_HZ * (1 + wide)
-    burst = Burst(start_s, duration_s, offset_hz, WIDTHS_HZ[wide], haze.center_hz + offset_hz, decibels(flicker.snr))
+    burst = Burst(start_s, duration_s, offset_hz, WIDTHS_HZ[wide], haze.center_hz, decibels(flicker.snr))
     # The filter's own slopes make up the rest of the width.
     samples = air.baseband(replace(burst, bandwidth_hz=0.85 * burst.bandwidth_hz), rate_hz, start_s, duration_s)
     duck(samples)

@@ -15,7 +15,6 @@ import numpy as np
 from skysift.core.arrays import Doubles
 from skysift.core.bands import DRONE_BANDS_HZ, inside
 from skysift.core.bursts import Burst, Match
-from skysift.emitters.emitter import position_hz
 from skysift.emitters.rhythm import (
     BLUETOOTH_SLOT_S,
     Beat,
@@ -91,7 +90,7 @@ def _are_alike(one: Burst, other: Burst, slack_s: float) -> bool:
 
 
 def _same_channel(one: Burst, other: Burst) -> bool:
-    return abs(position_hz(one) - position_hz(other)) < max(150e3, 0.3 * (one.bandwidth_hz + other.bandwidth_hz))
+    return abs(one.position_hz - other.position_hz) < max(150e3, 0.3 * (one.bandwidth_hz + other.bandwidth_hz))
 
 
 def _continues(one: Burst, later: Burst) -> bool:
@@ -114,7 +113,7 @@ def _put_together(pieces: Iterable[Burst], packet_s: float) -> list[list[Burst]]
 
 def _channel_count(packets: list[Burst]) -> int:
     channels: list[Burst] = []
-    for packet in sorted(packets, key=position_hz):
+    for packet in sorted(packets, key=attrgetter("position_hz")):
         if not (channels and _same_channel(channels[-1], packet)):
             channels.append(packet)
     return len(channels)

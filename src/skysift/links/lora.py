@@ -124,8 +124,6 @@ class _Chain:
     def name(self, chirps: Chirps) -> None:
         """Its largest box becomes the whole packet, which then takes in the others as its pieces."""
         box, whole = max(self.boxes, key=lambda box: box.area), self.whole
-        if box.frequency_hz is not None:
-            box.frequency_hz += whole.offset_hz - box.offset_hz
         box.start_s, box.duration_s, box.snr_db = whole.start_s, whole.duration_s, whole.snr_db
         box.offset_hz, box.bandwidth_hz = whole.offset_hz, max(whole.bandwidth_hz, chirps.bandwidth_hz)
         box.match, box.clue = Match(NAME, "ambient", 0.95, (str(chirps),), channel_hz=None), chirps

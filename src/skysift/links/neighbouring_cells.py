@@ -44,8 +44,8 @@ def _outside(center_hz: float, sample_rate_hz: float, bins: int) -> Mask:
 
 def _slices(air: Air, burst: Burst, bins: int) -> Ints | None:
     """The first and end bins of overlapping stretches outside the drone bands; and last, of the burst."""
-    assert burst.frequency_hz
-    outside = _outside(round(burst.frequency_hz - burst.offset_hz), air.sample_rate_hz, bins)
+    assert burst.center_hz
+    outside = _outside(burst.center_hz, air.sample_rate_hz, bins)
     if not outside.any():
         return None
     half_hz, from_burst_hz = air.sample_rate_hz / 2, _offsets_hz(bins) - burst.offset_hz

@@ -16,8 +16,7 @@ _MOST_TRIES = 2  # in a chunk, since most such boxes are Wi-Fi whose preamble wa
 
 def _edge(air: Air, burst: Burst, side: int, width_hz: float) -> Burst:
     offset_hz = math.remainder(burst.offset_hz + side * (burst.bandwidth_hz - width_hz) / 2, air.sample_rate_hz)
-    frequency_hz = burst.frequency_hz and burst.frequency_hz + offset_hz - burst.offset_hz
-    return replace(burst, offset_hz=offset_hz, bandwidth_hz=width_hz, frequency_hz=frequency_hz)
+    return replace(burst, offset_hz=offset_hz, bandwidth_hz=width_hz)
 
 
 def _link_at_edge(air: Air, burst: Burst, side: int) -> Burst | None:

@@ -12,8 +12,8 @@ _FILTER_REACH = 0.7  # of the rate, from the centre: beyond it nothing gets thro
 
 def _is_ghost(burst: Burst, parent: Emitter, rate_hz: float) -> bool:
     """Whether it is a much louder link's alias or image. A real drone there is heard by a tuning further off."""
-    assert burst.frequency_hz
-    parent_hz, width_hz = parent.position_hz - (burst.frequency_hz - burst.offset_hz), parent.bandwidth_hz
+    assert burst.center_hz
+    parent_hz, width_hz = parent.position_hz - burst.center_hz, parent.bandwidth_hz
     if abs(parent_hz) - width_hz / 2 > _FILTER_REACH * rate_hz or abs(parent_hz - burst.offset_hz) < width_hz / 2:
         return False
     copies_hz = parent_hz - rate_hz, parent_hz + rate_hz, -parent_hz

@@ -148,8 +148,9 @@ class Scene:
                 min(start_s + transmission.duration_s, self.duration_s),
             )
             if heard_to_s > heard_from_s:
-                frequency_hz = self.center_hz and self.center_hz + offset_hz
-                burst = Burst(heard_from_s, heard_to_s - heard_from_s, offset_hz, width_hz, frequency_hz, signal.snr_db)
+                burst = Burst(
+                    heard_from_s, heard_to_s - heard_from_s, offset_hz, width_hz, self.center_hz, signal.snr_db
+                )
                 yield _Sent(Truth(signal.link, burst), replace(transmission, start_s=start_s), channel)
 
     def _transmissions(self) -> Iterator[_Sent]:

@@ -125,8 +125,6 @@ def recognise(air: Air, bursts: list[Burst]) -> None:
             continue
         if found := _probe(air, burst, (first_s, last_s)):
             sync, offset_hz = found
-            if burst.frequency_hz is not None:
-                burst.frequency_hz += offset_hz - burst.offset_hz
             burst.offset_hz, burst.bandwidth_hz = offset_hz, min(WIDTH_HZ, air.sample_rate_hz)
             match = _match(sync, offset_hz, burst.frequency_hz)
             for other in bursts:

@@ -65,8 +65,6 @@ def _take(air: Air, burst: Burst, frames: list[tuple[Location, Demodulated]]) ->
     burst.start_s = max(frames[0][1].start_s, first_s)
     burst.duration_s = min(frames[-1][1].end_s, last_s) - burst.start_s
     offset_hz = math.remainder(frames[0][0].offset_hz, air.sample_rate_hz)
-    if burst.frequency_hz is not None:
-        burst.frequency_hz += offset_hz - burst.offset_hz
     burst.offset_hz, burst.bandwidth_hz = offset_hz, frame.BANDWIDTH_HZ
 
 
