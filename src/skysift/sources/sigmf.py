@@ -1,6 +1,8 @@
 """SigMF recordings: JSON metadata beside a file of bare samples."""
 
 import json
+import math
+import operator
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -10,14 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from skysift.core.clips import MOST_CLIP_SAMPLES, Clip, Excerpt
 from skysift.core.errors import SkysiftError
 from skysift.core.times import from_unix
 from skysift.core.units import parse_hz
-from skysift.sources.dossier import Dossier
-from skysift.sources.file import File, folded, on_disk
+from skysift.sources.dossier import Dossier, Fact
+from skysift.sources.file import File, folded, from_blocks, on_disk
 from skysift.sources.foreign import refuse_if_foreign
 from skysift.sources.packing import COMPRESSED_SUFFIXES, compression_of, decompressed
-from skysift.sources.recording import Segment
+from skysift.sources.playback import Playback
+from skysift.sources.recording import LOWEST_RATE_HZ, Segment
 from skysift.sources.sample_types import stored_type
 
 META_SUFFIX = ".sigmf-meta"
@@ -126,7 +130,7 @@ def samples_of(meta: File) -> File | None:
     return next(filter(None, (_beside(meta, name) for name in names)), None)
 
 
-def _capture_time(capture: dict[str, Any], dossier: Dossier) -> datetime | None:
+def _stated_time(capture: dict[str, Any]) -> datetime | None:
     stated = capture.get("core:datetime")
     with suppress(ValueError, OverflowError):
         if isinstance(stated, int | float) and (time := from_unix(stated)):
@@ -135,9 +139,65 @@ def _capture_time(capture: dict[str, Any], dossier: Dossier) -> datetime | None:
             time = datetime.fromisoformat(stated.strip().upper().replace(" UTC", "Z"))
             if 1970 <= time.year < 3000:
                 return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    if stated and (note := "core:datetime is no time, so it is not used") not in dossier.notes:
-        dossier.notes.append(note)
     return None
+
+
+def _capture_time(capture: dict[str, Any], dossier: Dossier) -> datetime | None:
+    time, note = _stated_time(capture), "core:datetime is no time, so it is not used"
+    if not time and capture.get("core:datetime") and note not in dossier.notes:
+        dossier.notes.append(note)
+    return time
+
+
+def _signed(entry: dict[str, Any], key: str, default: float) -> float:
+    if not isinstance(value := entry.get(key, default), int | float) or not abs(value) < 1e12:
+        raise SkysiftError(f"{key} is {value!r:.40}; it must be a number")
+    return float(value)
+
+
+def read_moments(metadata: dict[str, Any], data: File, alert_id: str = "") -> list[Clip]:
+    """What a clip holds. Each capture is an excerpt. Format 1 had one moment, and none of the `skysift:` fields."""
+    header, captures, starts = metadata["global"], metadata["captures"], capture_starts(metadata)
+    rate_hz, match = number(header, "core:sample_rate") or 0, _datatype(header)
+    if not match or rate_hz < LOWEST_RATE_HZ or data.measured_bytes() > 8 * MOST_CLIP_SAMPLES:
+        raise SkysiftError("its type, rate or length is not a clip's; copy it again")
+    content, stored = b"".join(data.blocks()), stored_type(f"c{match['type']}")
+    values = np.frombuffer(content, stored, len(content) // (2 * stored.itemsize) * 2).astype(np.float32)
+    samples = np.nan_to_num(values).view(np.complex64)
+    labels = {whole_number(one, "core:sample_start"): one for one in metadata["annotations"]}
+    moments: dict[str, list[Excerpt]] = {}
+    for capture, start, end in zip(captures, starts, [*starts[1:], len(samples)], strict=False):
+        label, own = labels.get(start, {}), samples[start:end]
+        edges_hz = (_signed(label, f"core:freq_{side}_edge", 0) for side in ("upper", "lower"))
+        if 0 < (energy := float(np.vdot(own, own).real)) < math.inf:
+            excerpt = Excerpt(
+                own * np.float32(math.sqrt(np.count_nonzero(own) / energy)),
+                str(label.get("core:label", "unknown")),
+                number(capture, "core:frequency"),
+                abs(operator.sub(*edges_hz)) or rate_hz,
+                _signed(capture, "skysift:start_s", 2 * start / rate_hz),
+                _stated_time(capture),
+                _signed(capture, "skysift:offset_hz", 0),
+                _signed(capture, "skysift:snr_db", Excerpt.snr_db),
+                capture.get("skysift:named") is True,
+            )
+            moments.setdefault(str(capture.get("skysift:moment", "first")), []).append(excerpt)
+    if not moments:
+        raise SkysiftError("it holds no samples")
+    return [Clip(alert_id, rate_hz, tuple(excerpts), moment) for moment, excerpts in moments.items()]
+
+
+def _play_back(metadata: dict[str, Any], data: File, dossier: Dossier) -> None:
+    playback, origin = Playback(read_moments(metadata, data)), "its playback"
+    dossier.layers.append("clip")
+    dossier.notes.append("it is a clip, whose bursts are played back in made-up noise; --as-is reads them end to end")
+    dossier.segments, dossier.meta_path, dossier.interleaved = tuple(playback.segments), None, 1
+    for key in ("sample_rate_hz", "center_hz", "start_time"):
+        value = playback.sample_rate_hz if key == "sample_rate_hz" else getattr(playback.segments[0], key)
+        if value and not dossier.facts.get(key, Fact(None, origin)).is_given:
+            dossier.facts[key] = Fact(value, origin)
+    played = from_blocks(data.name, playback.blocks, 8 * playback.sample_count)
+    dossier.hold_typed(origin, played, np.dtype(np.float32))
 
 
 def _learn_layout(header: dict[str, Any], origin: str, dossier: Dossier) -> None:
@@ -190,6 +250,8 @@ def read_sigmf(meta: File, data: File | None, dossier: Dossier) -> None:
     dossier.hold(_without_headers(data, header_bytes, whole_number(header, "core:trailing_bytes"), dossier.frame_bytes))
     if dossier.sample_count and max(segments) > dossier.sample_count:
         dossier.lose("the last captures in its metadata, whose samples are cut off")
+    if "skysift:moment" in captures[0] and not dossier.given.as_is:
+        _play_back(metadata, data, dossier)
 
 
 def _without_headers(data: File, header_bytes: dict[int, int], trailing_bytes: int, frame_bytes: int) -> File:

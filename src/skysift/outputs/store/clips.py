@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import re
+import secrets
 import shutil
 import tarfile
 import time
@@ -13,11 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from skysift.core.clips import Clip
+from skysift.core.clips import MOST_CLIP_SAMPLES, Clip, Excerpt
 from skysift.core.errors import SkysiftError
 from skysift.outputs.files import replacing
 from skysift.outputs.records import utc_text
+from skysift.sources.file import on_disk
+from skysift.sources.packing import members
+from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX, read_metadata, read_moments
 
+_FORMAT = 2
+_MOST_MOMENTS = 3
+_COUNTS_AT_UNIT_POWER = 2048  # leaves 24 dB for peaks
 _LEFT_FREE_BYTES = 32 << 20  # alerts need the last of a disk more than clips do
 
 
@@ -27,15 +34,37 @@ def _stem(alert_id: str) -> str:
     return plain if plain == alert_id else f"{plain}-{hashlib.sha256(ascii(alert_id).encode()).hexdigest()[:12]}"
 
 
-def _metadata(clip: Clip, data: bytes) -> dict[str, Any]:
-    captures, annotations, first = [], [], 0
-    for excerpt in clip.excerpts:
-        capture: dict[str, Any] = {"core:sample_start": first}
-        if excerpt.frequency_hz is not None:
-            capture["core:frequency"] = excerpt.frequency_hz
-        if excerpt.time_utc:
-            capture["core:datetime"] = utc_text(excerpt.time_utc)
-        captures.append(capture)
+def _chosen(moments: list[Clip]) -> list[Clip]:
+    """The first, and the clearest others that fit, in their order and at one rate."""
+    kept = {0}
+    for index in sorted(range(1, len(moments)), key=lambda index: moments[index].clarity, reverse=True):
+        together = [moments[one] for one in (*kept, index)]
+        rate_hz = max(one.sample_rate_hz for one in together)
+        if len(kept) < _MOST_MOMENTS and sum(one.airtime_s for one in together) * rate_hz <= MOST_CLIP_SAMPLES:
+            kept.add(index)
+    rate_hz = max(moments[index].sample_rate_hz for index in kept)
+    return [moments[index].at_rate(rate_hz) for index in sorted(kept)]
+
+
+def _counts(excerpt: Excerpt) -> bytes:
+    values = np.rint(excerpt.samples.view(np.float32) * _COUNTS_AT_UNIT_POWER)
+    return bytes(values.clip(-32767, 32767).astype("<i2").data)
+
+
+def _metadata(moments: list[Clip], data: bytes) -> dict[str, Any]:
+    captures, annotations, first, clip = [], [], 0, moments[0]
+    for moment, excerpt in ((one.moment, excerpt) for one in moments for excerpt in one.excerpts):
+        capture = {
+            "core:sample_start": first,
+            "core:frequency": excerpt.frequency_hz,
+            "core:datetime": excerpt.time_utc and utc_text(excerpt.time_utc),
+            "skysift:moment": moment,
+            "skysift:start_s": excerpt.start_s,
+            "skysift:offset_hz": excerpt.offset_hz,
+            "skysift:snr_db": excerpt.snr_db,
+            "skysift:named": excerpt.is_named,
+        }
+        captures.append({key: value for key, value in capture.items() if value is not None})
         annotations.append(
             {
                 "core:sample_start": first,
@@ -47,9 +76,10 @@ def _metadata(clip: Clip, data: bytes) -> dict[str, Any]:
         )
         first += len(excerpt.samples)
     header = {
-        "core:datatype": "cf32_le",
+        "core:datatype": "ci16_le",
         "core:sample_rate": clip.sample_rate_hz,
         "core:version": "1.2.0",
+        "core:extensions": [{"name": "skysift", "version": f"{_FORMAT}.0.0", "optional": True}],
         "core:recorder": "skysift watch",
         "core:description": f"The bursts behind alert {clip.alert_id}, each filtered to its own band",
         "core:sha512": hashlib.sha512(data).hexdigest(),
@@ -57,11 +87,11 @@ def _metadata(clip: Clip, data: bytes) -> dict[str, Any]:
     return {"global": header, "captures": captures, "annotations": annotations}
 
 
-def _archive(clip: Clip) -> bytes:
-    data = np.concatenate([excerpt.samples for excerpt in clip.excerpts]).astype("<c8").tobytes()
-    stem, packed = _stem(clip.alert_id), io.BytesIO()
+def _archive(moments: list[Clip]) -> bytes:
+    data = b"".join(_counts(excerpt) for moment in moments for excerpt in moment.excerpts)
+    stem, packed = _stem(moments[0].alert_id), io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
-        for part, content in (("meta", json.dumps(_metadata(clip, data), indent=1).encode()), ("data", data)):
+        for part, content in (("meta", json.dumps(_metadata(moments, data), indent=1).encode()), ("data", data)):
             member = tarfile.TarInfo(f"{stem}/{stem}.sigmf-{part}")
             member.size, member.mtime = len(content), int(time.time())
             archive.addfile(member, io.BytesIO(content))
@@ -78,15 +108,30 @@ class Clips:
     def find(self, alert_id: str) -> Path | None:
         return path if (path := self._path(alert_id)).is_file() else None
 
+    def _stored(self, alert_id: str) -> list[Clip]:
+        if not (path := self.find(alert_id)):
+            return []
+        try:
+            parts = {one.suffix: one for one in members(on_disk(path), lambda _: None).values()}
+            return read_moments(read_metadata(parts[META_SUFFIX]), parts[DATA_SUFFIX], alert_id)
+        except (SkysiftError, KeyError):  # what can still be had from it expires like any clip
+            path.rename(path.with_suffix(f".damaged-{secrets.token_hex(4)}.sigmf"))
+            return []
+
     def add(self, clip: Clip, quota_bytes: float) -> None:
-        if not clip.excerpts or len(archive := _archive(clip)) > quota_bytes:
+        """Add a moment to those that its alert has already, from this run or an earlier one."""
+        if not clip.excerpts or not quota_bytes:
+            return
+        moments = {one.moment: one for one in (*self._stored(clip.alert_id), clip)}
+        chosen = _chosen(list(moments.values()))
+        if all(one.moment != clip.moment for one in chosen) or len(archive := _archive(chosen)) > quota_bytes:
             return
         self._folder.mkdir(exist_ok=True)
-        self.trim(quota_bytes - len(archive))
         if shutil.disk_usage(self._folder).free < len(archive) + _LEFT_FREE_BYTES:
             raise SkysiftError("the disk is nearly full, so none is being saved")
         with replacing(self._path(clip.alert_id)) as file:
             file.write(archive)
+        self.trim(quota_bytes)
 
     def trim(self, quota_bytes: float, before_utc: datetime | None = None) -> None:
         """Delete the oldest until the rest fit, and any draft that a killed run left."""

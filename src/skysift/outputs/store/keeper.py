@@ -3,7 +3,6 @@
 import sqlite3
 import threading
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -19,7 +18,7 @@ from skysift.outputs.store.database import MOST_UNSAVED, Bookmark, Changes, Data
 
 _SAVED_EVERY_S = 1.0
 _TIDIED_EVERY_S = 600.0
-_MOST_WAITING_CLIPS = 16
+_MOST_WAITING_CLIPS = 256
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -44,7 +43,7 @@ class Keeper:
         self.database, self.clips, self._situation = Database(folder), Clips(folder), situation
         self._lock, self._wake = threading.Lock(), threading.Event()
         self._changes = Changes()
-        self._waiting_clips: deque[Clip] = deque(maxlen=_MOST_WAITING_CLIPS)
+        self._waiting_clips: dict[tuple[str, str], Clip] = {}
         self._tidy_at_s, self._is_closing = 0.0, False
         self._thread = threading.Thread(target=self._run, name="skysift store", daemon=True)
         try:
@@ -95,7 +94,8 @@ class Keeper:
             self.bookmarks[output] = self._changes.bookmarks[output] = bookmark
 
     def add_clip(self, clip: Clip) -> None:
-        self._waiting_clips.append(clip)
+        with self._lock:
+            put_newest(self._waiting_clips, (clip.alert_id, clip.moment), clip, _MOST_WAITING_CLIPS)
         self._wake.set()
 
     def stored_letters(self, after: int = 0, most: int = 0, also: Iterable[int] = ()) -> list[Letter]:
@@ -119,8 +119,10 @@ class Keeper:
                 self._tidy()
             saved = self._save()
             if self._waiting_clips:
+                with self._lock:
+                    clip = self._waiting_clips.pop(next(iter(self._waiting_clips)))
                 with self._reporting("Clips"):
-                    self.clips.add(self._waiting_clips.popleft(), self._situation.site.keeping.clips_mb * 1e6)
+                    self.clips.add(clip, self._situation.site.keeping.clips_mb * 1e6)
                 self._situation.revision += 1
             elif is_last:
                 return
