@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 from airfield import SENSOR, at, site_of
@@ -69,6 +70,12 @@ def station(folder, *outputs, site=SENSOR, **options):
     )
 
 
+def set_clock(monkeypatch, days):
+    """Put the store's clock that far ahead."""
+    clock = SimpleNamespace(time=lambda: time.time() + days * 86_400)
+    monkeypatch.setattr("skysift.outputs.store.retention.time", clock)
+
+
 def until(condition, timeout_s=15):
     deadline_s = time.monotonic() + timeout_s
     while not (result := condition()):
@@ -91,7 +98,7 @@ def fetch(url, method="GET", **headers):
 
 
 class Webhook:
-    """`answer` gives the status for each message."""
+    """`answer` gives the status for each message, or None to hang up."""
 
     def __init__(self, tls=None):
         self.posts, self.answer = [], lambda _: 204
@@ -103,6 +110,8 @@ class Webhook:
                 if len(body) == length:  # or else its sender was killed
                     status = webhook.answer(json.loads(body))
                     webhook.posts.append((status, dict(self.headers), body, time.time()))
+                    if status is None:
+                        return
                     with suppress(OSError):
                         self.send_response(status)
                         self.send_header("Location", "/elsewhere")
@@ -125,7 +134,7 @@ class Webhook:
         self._server.server_close()
 
     def taken(self, event="alert"):
-        messages = (json.loads(body) for status, _, body, _ in list(self.posts) if status < 300)
+        messages = (json.loads(body) for status, _, body, _ in list(self.posts) if status and status < 300)
         return [message for message in messages if message["event"] == event]
 
     def story(self):

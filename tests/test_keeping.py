@@ -6,6 +6,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -29,15 +30,16 @@ from receivers import (
     heard,
     identity,
     output,
+    set_clock,
     station,
     track,
     until,
 )
 from support import noise, run_cli
 
-from skysift import SkysiftError
+from skysift import SkysiftError, open_recording
 from skysift.core.clips import Clip, Excerpt
-from skysift.station import history
+from skysift.station import Station, history
 
 ENDLESS_ALERTS = """
 import itertools, sys, time
@@ -49,6 +51,10 @@ with station(Path(sys.argv[1]), sys.argv[2]) as sensor:
         sensor.publish(alert(f"{sys.argv[3]}-{number}"))
         time.sleep(0.002)
 """
+
+
+DATA = Path(__file__).with_name("data")
+DAY_S = 86_400
 
 
 def ids(folder, **options):
@@ -150,27 +156,166 @@ def test_a_backlog_longer_than_memory_comes_from_the_disk_in_order(tmp_path, mon
     assert [one["id"] for one in webhook.taken()] == [f"A{number}" for number in range(150)]
 
 
-def test_what_is_older_than_the_retention_is_erased_unless_it_stands(tmp_path):
-    with station(tmp_path, output(f"http://127.0.0.1:{free_port()}")) as sensor:
-        for item in (track(serial="OLD1"), alert(serial="OLD1"), clip("A1"), alert(state="cleared"), alert("A2")):
+def age(folder, days):
+    for table in ("alerts", "tracks", "steps", "outbox"):
+        sql(folder, f"UPDATE {table} SET saved_at = {time.time() - days * DAY_S}")
+    for path in folder.glob("state/clips/*"):
+        os.utime(path, (time.time() - days * DAY_S,) * 2)
+
+
+def run(folder, *items, outputs=(), **options):
+    """One start and stop. Returns its notices."""
+    notices = []
+    with station(folder, *outputs, on_notice=notices.append, **options) as sensor:
+        for item in items:
             sensor.publish(item)
+    return notices
 
-    def age(days):
-        for table in ("alerts", "tracks", "steps", "outbox"):
-            sql(tmp_path, f"UPDATE {table} SET saved_at = {time.time() - days * 86400}")
-        os.utime(tmp_path / "state/clips/A1.sigmf", (time.time() - days * 86400,) * 2)
 
-    age(29)
-    with station(tmp_path):
-        pass
-    age(31)
-    with station(tmp_path, site="[keep]\ndays = 90\n"):
-        pass
-    assert (ids(tmp_path), ids(tmp_path, tracks=True)) == (["A1", "A2"], ["T1"])
-    with station(tmp_path):
-        pass
-    assert (ids(tmp_path), ids(tmp_path, tracks=True), os.listdir(tmp_path / "state/clips")) == (["A2"], [], [])  # noqa: PTH208
+def dead_output():
+    return output(f"http://127.0.0.1:{free_port()}")
+
+
+def clip_names(folder):
+    return sorted(path.stem for path in folder.glob("state/clips/*"))
+
+
+def test_what_is_older_than_the_retention_is_erased_unless_it_stands_and_what_was_owed_is_told(tmp_path):
+    old = track(serial="OLD1"), alert(serial="OLD1"), clip("A1"), alert(state="cleared")
+    run(tmp_path, *old, alert("A2"), clip("A2"), outputs=[dead_output()])
+    age(tmp_path, 29)
+    run(tmp_path)
+    assert (ids(tmp_path), ids(tmp_path, tracks=True), clip_names(tmp_path)) == (["A1", "A2"], ["T1"], ["A1", "A2"])
+    age(tmp_path, 31)
+    assert run(tmp_path) == [
+        "Output webhook: 3 alert events that it never got outlived the 30 days that alerts are kept"
+    ]
+    assert (ids(tmp_path), ids(tmp_path, tracks=True), clip_names(tmp_path)) == (["A2"], [], ["A2"])
     assert b"OLD1" not in (tmp_path / "state/skysift.db").read_bytes()
+    with Webhook() as webhook, station(tmp_path, output(webhook.url)) as sensor:
+        sensor.publish(alert("A3"))
+        until(webhook.taken)
+        assert "Outbox of webhook: it lost 3 alert events to age or damage" in sensor.situation.standing()[1]
+
+
+def test_the_store_keeps_its_retention_until_a_site_file_gives_another(tmp_path):
+    run(tmp_path, alert(), clip("A1"), alert(state="cleared"), site="[keep]\ndays = 365\n")
+    age(tmp_path, 100)
+    with Station(state_folder=tmp_path / "state", page=None):
+        pass
+    run(tmp_path, site="[keep]\nclips_mb = 50\n")
+    assert (ids(tmp_path), clip_names(tmp_path)) == (["A1"], ["A1"])
+    run(tmp_path, site="[keep]\ndays = 90\n")
+    assert (ids(tmp_path), clip_names(tmp_path)) == ([], [])
+
+
+@pytest.mark.parametrize("wrong_days", [45, -45, 30_000])
+def test_a_wrong_clock_erases_nothing_and_all_expires_in_its_time(tmp_path, monkeypatch, wrong_days):
+    def run_on(day, *items):
+        set_clock(monkeypatch, day)
+        run(tmp_path, *items, outputs=[dead_output()])
+        return ids(tmp_path), clip_names(tmp_path), sql(tmp_path, "SELECT count(*) FROM outbox")[0][0]
+
+    run_on(0, alert(), clip("A1"), alert(state="cleared"))
+    everything = ["A1", "A2"], ["A1", "A2"], 4
+    assert run_on(wrong_days, alert("A2"), clip("A2"), alert("A2", "cleared")) == everything
+    assert [run_on(day) for day in (0, 10, 20, 29, 32)] == [everything] * 5
+    run_on(40)
+    assert run_on(47) == ([], [], 0)
+
+
+def test_a_store_of_format_1_opens_whole_and_delivers_what_it_owed(tmp_path):
+    (tmp_path / "state/clips").mkdir(parents=True)
+    shutil.copy(DATA / "format-1-clip.sigmf", tmp_path / "state/clips/A3.sigmf")
+    with closing(sqlite3.connect(tmp_path / "state/skysift.db")) as connection:
+        connection.executescript((DATA / "format-1.sql").read_text())
+    age(tmp_path, 1)
+    sql(tmp_path, f"UPDATE alerts SET saved_at = {time.time() - 200 * DAY_S} WHERE id = 'A1'")  # it was told 365
+    listed_then = [json.loads(line) for line in (DATA / "format-1-history.jsonl").read_text().splitlines()]
+
+    def assert_whole():
+        rows = [row | {"clip": None} for tracks in (False, True) for row in history(tmp_path / "state", tracks=tracks)]
+        assert [{key: row[key] for key in old} for row, old in zip(rows, listed_then, strict=True)] == listed_then
+        assert len(sql(tmp_path, "SELECT * FROM steps")) == 2
+
+    assert_whole()
+    assert sql(tmp_path, "PRAGMA user_version") == [(1,)]
+    assert open_recording(tmp_path / "state/clips/A3.sigmf").sample_count == 128
+    with Webhook() as refusing, Webhook() as unreached:
+        outputs = output(refusing.url), output(unreached.url, name="cot")
+        with station(tmp_path, *outputs) as sensor:
+            assert [one.id for one in sensor.open_alerts] == ["A3", "A2"]
+            sensor.publish(clip("A3"))
+    assert refusing.story() == [("A2", "raised")]
+    assert unreached.story() == [("A1", "raised"), ("A1", "cleared"), ("A2", "raised"), ("A3", "raised")]
+    assert_whole()
+    assert sql(tmp_path, "PRAGMA user_version") == [(2,)]
+    frequencies_hz = [one["core:frequency"] for one in sigmf.fromfile(tmp_path / "state/clips/A3.sigmf").get_captures()]
+    assert frequencies_hz == [2.402e9, 2.402e9, 2.44e9 + 1, 2.44e9 + 2]
+
+
+@pytest.mark.parametrize("others", [0, 250])
+def test_an_alert_that_is_raised_again_is_one_incident_that_stands_unacknowledged(tmp_path, others):
+    """Even if so many came between that the station has forgotten it."""
+    with station(tmp_path) as sensor:
+        sensor.publish(alert(time_utc=NOON))
+        sensor.acknowledge("A1")
+        sensor.publish(alert(state="updated", zone="apron"))
+        sensor.publish(alert(state="cleared", zone="apron"))
+        for number in range(others):
+            sensor.publish(alert(f"B{number}", "cleared"))
+        until(lambda: (tmp_path / "state/skysift.db").exists() and len(ids(tmp_path)) == 1 + others)
+        sensor.publish(alert(severity="medium", proximity="outside", zone=None))
+    row = history(tmp_path / "state").rows[0]
+    assert (row["id"], row["raised_utc"][:19], row["severity"]) == ("A1", "2026-05-01T12:00:00", "critical")
+    assert (row["cleared_utc"], row["acknowledged_utc"], row["return_count"]) == (None, None, 1)
+    assert row["zones"] == ["runway", "apron"]
+    run(tmp_path, alert(state="cleared", reason="merged"))
+    assert history(tmp_path / "state").rows[0]["withdrawn"] is False
+
+
+@pytest.mark.parametrize(
+    "junk", ["NULL", "'{\"event\": 1'", "CAST(x'fffe' AS TEXT)", "x'00ff'", "9e300", "-7", "'[1e99]'"]
+)
+def test_no_damaged_value_stops_a_start_a_delivery_or_the_history(tmp_path, junk):
+    run(tmp_path / "sound", track(), alert(), alert("A2", track="T2"), outputs=[dead_output()])
+    cells = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND NOT pk"
+    with Webhook() as webhook:
+        for table, column in sql(tmp_path / "sound", cells):
+            folder = shutil.copytree(tmp_path / "sound", tmp_path / f"{table}-{column}")
+            sql(folder, f"UPDATE {table} SET {column} = {junk} WHERE rowid = (SELECT min(rowid) FROM {table})")
+            for tracks in (False, True):
+                history(folder / "state", tracks=tracks).write(io.StringIO(), "geojson")
+            webhook.posts.clear()
+            notices = run(folder, alert("A3"), outputs=[output(webhook.url)])
+            arrived = [one["id"] for one in webhook.taken()]
+            assert (arrived[-2:], ids(folder)[-2:]) == (["A2", "A3"], ["A2", "A3"]), (table, column)
+            assert "A1" in arrived or any("1 alert event" in notice for notice in notices), (table, column)
+
+
+def test_the_history_says_what_it_could_not_read(tmp_path):
+    run(tmp_path, alert(), alert("A2"))
+    sql(tmp_path, "UPDATE alerts SET worst = 'x' WHERE id = 'A1'")
+    listing = run_cli("history", "--state", tmp_path / "state", "--json")
+    assert ([json.loads(line)["id"] for line in listing.stdout.splitlines()], listing.returncode) == (["A2"], 2)
+    assert "alert A1" in listing.stderr
+    assert run(tmp_path) == ["History: alert A1 is damaged in the database, and is passed over"]
+
+
+def test_a_damaged_page_costs_only_its_own_rows(tmp_path):
+    run(tmp_path, *(alert(f"A{number}") for number in range(100)))
+    content = bytearray((path := tmp_path / "state/skysift.db").read_bytes())
+    page = content.index(b'"id": "A50"') // 4096 * 4096
+    content[page : page + 4096] = bytes(4096)
+    path.write_bytes(content)
+    assert "set aside" in run(tmp_path, alert("B"))[0]
+    assert 96 < len(ids(tmp_path)) < 101
+
+
+def test_text_in_the_lock_file_is_no_obstacle(tmp_path):
+    run(tmp_path)
+    (tmp_path / "state/lock").write_text("4242\n" * 100)
+    assert (run(tmp_path, alert()), ids(tmp_path)) == ([], ["A1"])
 
 
 def test_clips_are_sigmf_and_the_oldest_give_way_to_the_quota(tmp_path):

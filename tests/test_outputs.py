@@ -6,7 +6,9 @@ import ssl
 import subprocess
 import threading
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from xml.etree import ElementTree
 
 import pytest
@@ -128,6 +130,88 @@ def test_an_alert_that_a_receiver_chokes_on_is_held_and_blocks_no_other(tmp_path
     tries = [json.loads(body) for _, _, body, _ in webhook.posts]
     first_try, *later = (one["message_id"] for one in tries if one.get("serial") == "POISON")
     assert set(later) == {first_try}
+
+
+@pytest.mark.parametrize("status", [301, 403, 404, 409, 502, None])
+def test_whatever_the_refusal_and_however_many_its_events_later_alerts_pass(tmp_path, status):
+    with Webhook() as webhook, station(tmp_path, output(webhook.url)) as sensor:
+        webhook.answer = lambda message: status if "POISON" in json.dumps(message) else 200
+        for number in range(1100):
+            sensor.publish(alert(state="updated", serial="POISON", time_s=number))
+        sensor.publish(alert("A2"))
+        until(lambda: webhook.story() == [("A2", "raised")] and sensor.couriers[0].owed == 1100)
+        assert sensor.couriers[0].failures
+
+
+@pytest.mark.parametrize("status", [401, 503])
+def test_a_receiver_that_refused_everything_gets_it_all_in_order(tmp_path, status):
+    events = [alert(f"A{number % 7}", time_s=number) for number in range(150)]
+    with Webhook() as webhook, station(tmp_path, output(webhook.url)) as sensor:
+        webhook.answer = lambda _: status
+        for event in events[:-1]:
+            sensor.publish(event)
+        until(lambda: sensor.couriers[0].failures > 7 or (status == 503 and webhook.posts))
+        sensor.set_site(site_of(tmp_path, ""))
+        with Webhook() as mended:
+            sensor.set_site(site_of(tmp_path, output(mended.url)))
+            sensor.publish(events[-1])
+            until(lambda: len(mended.taken()) == 150)
+    assert [one["time_s"] for one in mended.taken()] == list(range(150))
+
+
+def test_a_conflict_in_answer_to_a_repeat_means_that_it_has_arrived(tmp_path):
+    stored = {}
+
+    def store_once(message):
+        is_repeat, is_first = message["message_id"] in stored, message["state"] == "raised"
+        stored[message["message_id"]] = message
+        return 409 if is_repeat else None if is_first else 200
+
+    with Webhook() as webhook, station(tmp_path, output(webhook.url)) as sensor:
+        webhook.answer = store_once
+        sensor.publish(alert())
+        sensor.publish(alert(state="cleared"))
+        until(lambda: sensor.couriers[0].owed == 0 and sensor.couriers[0].is_up)
+    assert [one["state"] for one in stored.values() if one["event"] == "alert"] == ["raised", "cleared"]
+
+
+@pytest.mark.parametrize("dribble", [b"HTTP/1.1 100 Continue\r\n\r\n", b"H"])
+def test_an_answer_that_never_ends_is_a_failure(tmp_path, monkeypatch, dribble):
+    monkeypatch.setattr("skysift.outputs.deliveries.webhook.TIMEOUT_S", 0.3)
+    with Listener() as server, station(tmp_path, output(f"http://{server.address}")) as sensor:
+        connection = server.accept()
+        with pytest.raises(ConnectionError):
+            until(lambda: connection.sendall(dribble))
+        until(lambda: "Output webhook: it gave no HTTP answer" in sensor.situation.standing()[1])
+        server.__exit__()
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_an_output_that_is_put_back_gets_what_came_between(tmp_path, restarts):
+    with Webhook() as webhook:
+        with station(tmp_path, output(webhook.url)) as sensor:
+            sensor.set_site(site_of(tmp_path, ""))
+            sensor.publish(alert())
+            if not restarts:
+                sensor.set_site(site_of(tmp_path, output(webhook.url)))
+        if restarts:
+            with station(tmp_path) as sensor:
+                sensor.publish(alert("A2"))
+            with station(tmp_path, output(webhook.url)):
+                pass
+    assert webhook.story() == [("A1", "raised"), ("A2", "raised")][: 1 + restarts]
+
+
+def test_an_alert_that_is_raised_again_stands_again_at_every_output(tmp_path):
+    with Webhook() as webhook, Listener() as tak, SapientPeer() as peer:
+        outputs = output(webhook.url), output(f"cot+tcp://{tak.address}", heartbeat_s=3600), output(peer.url)
+        with station(tmp_path, *outputs) as sensor:
+            markers = (one for one in cot_events(tak.accept()) if one.get("uid") == "skysift-T1")
+            for state in ("raised", "cleared", "raised"):
+                sensor.publish(alert(state=state))
+            assert [one.get("stale") > one.get("time") for one in islice(markers, 3)] == [True, False, True]
+    assert len({one["message_id"] for one in webhook.taken()}) == 3
+    assert ([one.status for one in peer.alerts], len({one.alert_id for one in peer.alerts})) == ([1, 5, 1], 1)
 
 
 def test_a_fault_is_told_without_waiting_for_the_next_heartbeat(tmp_path):
@@ -299,6 +383,49 @@ def sapient_messages(connection):
 def tell(connection, **content):
     data = SapientMessage(node_id=str(uuid.uuid4()), **content).SerializeToString()
     connection.sendall(len(data).to_bytes(4, "little") + data)
+
+
+class SapientPeer(Listener):
+    """Like Apex, it answers only the registration and what it `refuses`, with an error that holds the packet."""
+
+    def __enter__(self):
+        self.url, self.alerts, self.refuses = f"sapient+tcp://{self.address}", [], lambda _: False
+        threading.Thread(target=self._serve, daemon=True).start()
+        return self
+
+    def _serve(self):
+        with suppress(OSError):
+            while connection := self.accept():
+                for message in sapient_messages(connection):
+                    if message.HasField("registration"):
+                        tell(connection, registration_ack={"acceptance": True})
+                    elif self.refuses(message):
+                        tell(connection, error={"packet": message.SerializeToString(), "error_message": ["Too old"]})
+                    elif message.HasField("alert"):
+                        self.alerts.append(message.alert)
+
+
+def test_an_alert_that_a_sapient_peer_refuses_stays_owed_and_blocks_no_other(tmp_path):
+    with SapientPeer() as peer:
+        peer.refuses = lambda message: "A1" in message.alert.description or message.HasField("detection_report")
+        with station(tmp_path, output(peer.url)) as sensor:
+            sensor.publish(alert())
+            sensor.publish(alert("A2"))
+            until(lambda: sensor.couriers[0].delivered)
+            assert (sensor.couriers[0].owed, sensor.couriers[0].is_up) == (1, False)
+            assert "Too old" in sensor.situation.standing()[1][-1]
+        peer.refuses = lambda _: False
+        with station(tmp_path, output(peer.url)) as sensor:
+            until(lambda: sensor.couriers[0].owed == 0)
+    assert [one.description[:8] for one in peer.alerts] == ["Alert A2", "Alert A1"]
+
+
+def test_the_test_alert_fails_if_a_sapient_peer_refuses_it(tmp_path):
+    with SapientPeer() as refusing, SapientPeer() as taking:
+        refusing.refuses = lambda _: True
+        results = send_test_alert(site_of(tmp_path, output(refusing.url) + output(taking.url, name="taking")))
+    assert results == {"sapient": 'it answered "Too old"', "taking": None}
+    assert [one.status for one in taking.alerts] == [1, 5]
 
 
 def test_sapient_registers_reports_answers_and_says_goodbye(tmp_path, tls):

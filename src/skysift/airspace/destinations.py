@@ -24,6 +24,7 @@ _SCHEMES: dict[str, tuple[Protocol, Carrier, int | None]] = {
     "sapient+tcp": ("sapient", "tcp", None),
 }
 _LONGEST_SECRET = 4096
+UNSTATED = -1.0
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Destination:
 
 @dataclass(frozen=True)
 class Keeping:
-    """The `[keep]` table."""
+    """The `[keep]` table. What it leaves unstated stays as the store was last told."""
 
-    days: float = 30.0
-    clips_mb: float = 1000.0
+    days: float = UNSTATED
+    clips_mb: float = UNSTATED

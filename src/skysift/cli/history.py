@@ -32,9 +32,12 @@ def _line(row: dict[str, Any]) -> str:
     if "severity" in row:
         began, grade = row["raised_utc"], row["severity"]
         where = row["zone"] and f"{row['proximity']} {row['zone']}"
-        notes = row["reason"], where, f"cleared as {row['cleared_because']}" if row["cleared_utc"] else "not cleared"
+        where = f"inside {' and '.join(row['zones'])}" if row["zones"] else where
+        returns = row["return_count"] and f"came back {count_of(row['return_count'], 'time')}"
+        ending = f"cleared as {row['cleared_because']}" if row["cleared_utc"] else "not cleared"
+        notes = [row["reason"], where, returns, ending]
     else:
-        began, grade, notes = row["first_utc"], row["kind"], (row["verdict"], row["reason"], row["mode"])
+        began, grade, notes = row["first_utc"], row["kind"], [row["verdict"], row["reason"], row["mode"]]
     words = ": ".join(filter(None, ("EXERCISE " * row["exercise"] + who, ", ".join(filter(None, notes)))))
     return printable(f"{began[:10]} {began[11:19]}Z {grade:<10} {row['id']}  {words}")
 
@@ -72,3 +75,5 @@ def history(
         with replacing(output) as file:
             kept.write(text := io.TextIOWrapper(file, "utf-8", newline=""), form)
             text.detach()
+    if kept.damaged:
+        raise SkysiftError(f"left out as damaged: {', '.join(sorted(kept.damaged)):.500}")

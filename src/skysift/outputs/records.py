@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 
 from pydantic import TypeAdapter
 
-from skysift.core.events import AlertEvent, Event, HealthEvent, TrackEvent
+from skysift.core.events import WITHDRAWALS, AlertEvent, Event, HealthEvent, TrackEvent
 
 Standing: TypeAlias = Literal["ok", "degraded", "fault"]
 _Record = TypeVar("_Record")
@@ -83,17 +83,40 @@ class Incident:
     """Its last event at its highest severity."""
     latest: AlertEvent
     acknowledged_utc: datetime | None = None
+    zones: tuple[str, ...] = ()
+    """Each that it was inside, in order."""
+    return_count: int = 0
+    """How often it was raised again after it had run its course."""
+
+    def __post_init__(self) -> None:
+        inside = (one.zone for one in (self.worst, self.latest) if one.zone and one.proximity == "inside")
+        object.__setattr__(self, "zones", tuple(dict.fromkeys((*self.zones, *inside))))
 
     @property
     def is_open(self) -> bool:
         return self.latest.state != "cleared"
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """A withdrawal takes back only what followed the last raising."""
+        return self.latest.reason in WITHDRAWALS and not self.return_count
 
     def after(self, alert: AlertEvent) -> "Incident":
         """Whoever acknowledged it has not seen it get worse, or come back."""
         if alert.state == "cleared":
             return replace(self, latest=alert)
         seen_utc = self.acknowledged_utc if self.is_open and alert.rank <= self.worst.rank else None
-        return Incident(self.raised_utc, max(alert, self.worst, key=lambda one: one.rank), alert, seen_utc)
+        return self.joined_to(Incident(self.raised_utc, alert, alert, seen_utc))
+
+    def joined_to(self, later: "Incident") -> "Incident":
+        """One incident, from two stretches of the same alert's life."""
+        return replace(
+            later,
+            raised_utc=self.raised_utc,
+            worst=max(later.worst, self.worst, key=lambda one: one.rank),
+            zones=(*self.zones, *later.zones),
+            return_count=self.return_count + later.return_count + (not self.is_open and not self.is_withdrawn),
+        )
 
 
 def recast(event: Event, kind: type[_Record], **more: Any) -> _Record:

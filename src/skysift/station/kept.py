@@ -15,7 +15,6 @@ from itertools import chain
 from typing import Any, Literal, TextIO, TypeAlias
 
 from skysift.core.errors import SkysiftError
-from skysift.core.events import WITHDRAWALS
 from skysift.core.times import parse_time
 from skysift.outputs.records import Incident, time_of, utc_text
 from skysift.outputs.store.clips import Clips
@@ -38,10 +37,12 @@ def _alert_row(incident: Incident, clips: Clips) -> _Row:
         "raised_utc": utc_text(incident.raised_utc),
         "cleared_utc": None if incident.is_open else utc_text(time_of(latest)),
         "cleared_because": None if incident.is_open else latest.reason,
-        "withdrawn": latest.reason in WITHDRAWALS,
+        "withdrawn": incident.is_withdrawn,
         "acknowledged_utc": incident.acknowledged_utc and utc_text(incident.acknowledged_utc),
         **_lasting(incident.worst.to_dict()),
         "clip": clip and str(clip),
+        "zones": list(incident.zones),
+        "return_count": incident.return_count,
     }
 
 
@@ -69,9 +70,8 @@ def _cell(value: Any) -> Any:
 def _reading(database: Database) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.Error, ValueError) as error:
-        cause = error if isinstance(error, sqlite3.Error) else "a record in it is damaged"
-        raise SkysiftError(f"{database.path}: {cause}; check its permissions, or restore it from a backup") from None
+    except sqlite3.Error as error:
+        raise SkysiftError(f"{database.path}: {error}; check its permissions, or restore it from a backup") from None
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ class History:
     _database: Database
     _ids: list[str]
     _of_tracks: bool
+    damaged: set[str]
+    """The records that could not be read, and were left out. It grows as the rows are read."""
 
     @property
     def count(self) -> int:
@@ -146,11 +148,12 @@ def history(
 ) -> History:
     """The alerts, or the tracks, that stood at any time in a period."""
     folder = state_folder_at(state_folder)
-    database = Database(folder)
+    damaged: set[str] = set()
+    database = Database(folder, damaged.add)
     period = parse_time(since).timestamp() if since else -math.inf, parse_time(until).timestamp() if until else math.inf
     if period[0] >= period[1]:
         raise SkysiftError("the period ends before it starts; swap --since and --until")
     if not database.path.is_file():
         raise SkysiftError(f"{folder}: nothing is kept there; give --state the folder that watch used")
     with _reading(database):
-        return History(database, (database.track_ids if tracks else database.incident_ids)(*period), tracks)
+        return History(database, (database.track_ids if tracks else database.incident_ids)(*period), tracks, damaged)

@@ -69,7 +69,7 @@ class Station:
             if self._is_temporary:
                 self.state_folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="skysift-")))
             stack.enter_context(sole_use_of(self.state_folder))
-            self._keeper = stack.enter_context(Keeper(self.state_folder, self.situation))
+            self._keeper = stack.enter_context(Keeper(self.state_folder, self.situation, self._on_notice))
             self._outbox, self.clips = Outbox(self._keeper), self._keeper.clips
             self.open_alerts = [incident.latest for incident in self.situation.open_incidents()]
             if self._page is not None:
@@ -114,7 +114,8 @@ class Station:
     def _add_alert(self, alert: AlertEvent) -> None:
         with self._lock:
             incident = self.situation.add_alert(alert)
-            (self._outbox.add if self.couriers else self._keeper.add_incident)(incident)
+            # An output that is out of the site file for a while is owed it too.
+            (self._outbox.add if self._sends and self._keeper.bookmarks else self._keeper.add_incident)(incident)
             for courier in self.couriers:
                 courier.wake()
 

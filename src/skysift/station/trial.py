@@ -10,7 +10,7 @@ from skysift.airspace.destinations import Destination
 from skysift.airspace.site import Site
 from skysift.core.errors import SkysiftError
 from skysift.core.events import AlertEvent
-from skysift.outputs.deliveries.channel import RefusedError
+from skysift.outputs.deliveries.channel import OBJECTS_WITHIN_S, Objecting, RefusedError
 from skysift.outputs.deliveries.protocols import connect, why_not
 from skysift.outputs.situation import Situation
 
@@ -50,6 +50,10 @@ def send_test_alert(site: Site | None, *, sensor_id: str = "local", timeout_s: f
                 channel.send_alert(
                     replace(alert, state="cleared", reason="no longer heard", time_utc=datetime.now(UTC))
                 )
+                if isinstance(channel, Objecting):
+                    time.sleep(OBJECTS_WITHIN_S)
+                    if why := channel.objections([name]).get(name):
+                        raise RefusedError(why)
             finally:
                 channel.close(goodbye=False)
             results[destination.name] = None

@@ -3,11 +3,21 @@
 import math
 import threading
 import time
+from collections import Counter, deque
 from contextlib import suppress
+from typing import NamedTuple
 
 from skysift.airspace.destinations import Destination
-from skysift.outputs.deliveries.channel import Channel, RefusedError
-from skysift.outputs.deliveries.outbox import Outbox
+from skysift.core.units import count_of
+from skysift.outputs.deliveries.channel import (
+    OBJECTS_WITHIN_S,
+    Channel,
+    ConflictError,
+    Objecting,
+    RefusedError,
+    UnreachableError,
+)
+from skysift.outputs.deliveries.outbox import AT_ONCE, Outbox
 from skysift.outputs.deliveries.privacy import impersonal, impersonal_heartbeat
 from skysift.outputs.deliveries.protocols import connect, why_not
 from skysift.outputs.situation import Situation
@@ -15,14 +25,21 @@ from skysift.outputs.store.database import Bookmark, Letter
 
 _LOOKS_EVERY_S = 0.5
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 5.0
-_MOST_HELD = 1000
+_PATIENCE_S = 2.0  # with a failure that may be the receiver's or the message's
+
+
+class _Sent(NamedTuple):
+    number: int
+    alert_id: str
+    at_s: float
 
 
 class Courier:
     """Delivers in order, at least once.
 
-    An alert that the receiver refuses is held, with its later events, and tried again while others pass. Anyone
-    can broadcast a serial number that a receiver chokes on, and that must not silence the sensor.
+    An alert that the receiver will not take is held, with its later events, and tried again while others pass. Anyone
+    can broadcast a serial number that a receiver chokes on, and that must not silence the sensor. The oldest that is
+    held is always tried first, so a receiver that refused everything still gets it all in order.
     """
 
     def __init__(self, destination: Destination, outbox: Outbox, situation: Situation, after: "Courier | None") -> None:
@@ -32,9 +49,18 @@ class Courier:
         self._subject = f"Output {destination.name}"
         if destination.name not in outbox.keeper.bookmarks:
             outbox.keeper.add_bookmark(destination.name, Bookmark(outbox.last_number))
-        self._reached = outbox.keeper.bookmarks[destination.name].reached
-        self._held: dict[str, list[Letter]] = {}
-        self._refusal = self._told_state = ""
+        self._reached = self._lost_count = 0
+        self._held: dict[int, str] = {}
+        """The alert's id, by the letter's number."""
+        self._held_counts: Counter[str] = Counter()
+        self._unsettled: deque[_Sent] = deque()
+        """Those that the receiver may yet object to."""
+        self._inherited_number = outbox.last_number if after else outbox.inherited_number
+        self._tried: set[int] = set()
+        """Like the inherited ones, they may have arrived although no answer said so."""
+        self._failing_since_s: float | None = None
+        """Since a new letter failed, if none has been accepted since."""
+        self._retried_number, self._told_state = 0, ""
         self._channel: Channel | None = None
         self._heartbeat_at_s = self._retry_at_s = 0.0
         self._held_pause_s = _FIRST_PAUSE_S
@@ -66,7 +92,7 @@ class Courier:
         pause_s, has_resumed = _FIRST_PAUSE_S, False
         while time.monotonic() < self._stop_at_s:
             self._wake.clear()
-            is_stopping = self._stop_at_s < math.inf
+            is_stopping, reached = self._stop_at_s < math.inf, self._reached
             try:
                 has_resumed = has_resumed or self._resume()
                 has_more = self._do_round()
@@ -75,88 +101,178 @@ class Courier:
                 self._close(goodbye=False)
                 if is_stopping:
                     break
+                is_patient = time.monotonic() - (self._failing_since_s or -math.inf) < _PATIENCE_S
+                pause_s = _FIRST_PAUSE_S if is_patient or self._reached != reached else pause_s
                 time.sleep(_FIRST_PAUSE_S)
                 self._wake.wait(pause_s)
                 pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
             else:
                 pause_s = _FIRST_PAUSE_S
-                if is_stopping and not has_more:
+                if is_stopping and not (has_more or self._unsettled):
                     break
                 if not has_more:
                     due_s = min(self._heartbeat_at_s, self._retry_at_s if self._held else math.inf)
-                    self._wake.wait(min(_LOOKS_EVERY_S, due_s - time.monotonic()))
+                    self._wake.wait(
+                        min(_FIRST_PAUSE_S if self._unsettled else _LOOKS_EVERY_S, due_s - time.monotonic())
+                    )
         self._close(goodbye=True)
         self._situation.set_problem(self._subject, None, quietly=True)
 
     def _resume(self) -> bool:
         self._reached, held = self._outbox.keeper.bookmarks[self.destination.name]
-        for letter in self._outbox.keeper.stored_letters(also=held) if held else ():
-            self._held.setdefault(letter.alert.id, []).append(letter)
+        for start in range(0, len(held), AT_ONCE):
+            for number, letter in self._outbox.find(held[start : start + AT_ONCE]).items():
+                self._hold(number, letter.alert.id)
+        self._lose(len(set(held)) - len(self._held))
+        self._mark()
         return True
 
     def _do_round(self) -> bool:
         """Returns whether more letters may be waiting."""
-        channel = self._channel = self._channel or connect(self.destination, self._situation)
-        if time.monotonic() >= self._retry_at_s:
-            self._retry_held(channel)
+        self._connected()
+        self._settle()
         letters, reached = self._outbox.after(self._reached)
-        for letter in letters:
-            if time.monotonic() >= self._stop_at_s:
-                return False
-            if letter.alert.id in self._held or not self._deliver(channel, letter):
-                if sum(map(len, self._held.values())) >= _MOST_HELD:
-                    raise ConnectionError(self._refusal)
-                self._held.setdefault(letter.alert.id, []).append(letter)
-            self._mark(letter.number)
-        if reached != self._reached:
-            self._mark(reached)
+        # If the receiver has taken nothing since it last refused, it may only have been down.
+        may_overtake = any(letter.alert.id not in self._held_counts for letter in letters)
+        is_due = time.monotonic() >= self._retry_at_s or (may_overtake and self._failing_since_s is not None)
+        has_more = bool(self._held) and is_due and self._retry_held()
+        if not has_more:
+            self._deliver_new(letters, reached)
         is_deaf = self._situation.standing()[0] == "fault"
-        if time.monotonic() >= self._heartbeat_at_s or is_deaf != (self._told_state == "fault"):
-            self._send_heartbeat(channel)
-        return bool(letters)
+        is_due = time.monotonic() >= self._heartbeat_at_s or is_deaf != (self._told_state == "fault")
+        if is_due and (self.is_up or len(letters) < AT_ONCE):  # one that fails would hold up a backlog
+            self._send_heartbeat()
+        return has_more or bool(letters)
 
-    def _deliver(self, channel: Channel, letter: Letter) -> bool:
-        try:
-            channel.send_alert(letter.alert if self.destination.personal else impersonal(letter.alert))
-        except OSError:
-            raise
-        except Exception as error:  # a refusal, or something in this alert that the protocol cannot carry
-            self._refusal = why_not(error)
-            self._report(self._refusal)
+    def _deliver_new(self, letters: list[Letter], reached: int) -> None:
+        for letter in letters:
+            self._pass_over(letter.number - 1)
+            if time.monotonic() >= self._stop_at_s:
+                return
+            is_behind_another, began_s = letter.alert.id in self._held_counts, time.monotonic()
+            if error := None if is_behind_another else self._try(letter):
+                self._failing_since_s = self._failing_since_s or began_s
+                if isinstance(error, OSError) and time.monotonic() - self._failing_since_s < _PATIENCE_S:
+                    raise error
+            if error or is_behind_another:
+                self._hold(letter.number, letter.alert.id)
+            self._reached = letter.number
+            if not is_behind_another or letter is letters[-1]:
+                self._mark()
+            if isinstance(error, OSError):
+                raise error
+        self._pass_over(reached)
+
+    def _pass_over(self, number: int) -> None:
+        """Letters are numbered without a gap, so any that are missing up to this one were lost."""
+        if number > self._reached:
+            self._lose(number - self._reached)
+            self._reached = number
+            self._mark()
+
+    def _lose(self, count: int) -> None:
+        if count:
+            self._lost_count += count
+            events = count_of(self._lost_count, "alert event")
+            self._outbox.keeper.tell_of_loss(f"Outbox of {self.destination.name}", f"it lost {events} to age or damage")
+
+    def _retry_held(self) -> bool:
+        """The oldest first. If that is refused, the others take turns. Returns whether to go on at once."""
+        passed_over: set[str] = set()
+        sent_count, has_failed = 0, False
+        for number, alert_id in sorted(self._held.items()):
+            if alert_id in passed_over or (has_failed and number <= self._retried_number):
+                passed_over.add(alert_id)
+            elif sent_count == AT_ONCE or time.monotonic() >= self._stop_at_s:
+                return True
+            elif not self._try_again(number):
+                if has_failed:
+                    self._retried_number = number
+                    break
+                has_failed = True
+                passed_over.add(alert_id)
+            else:
+                sent_count += 1
+        else:
+            self._retried_number = 0
+        self._retry_at_s = time.monotonic() + self._held_pause_s
+        self._held_pause_s = min(2 * self._held_pause_s, _LONGEST_PAUSE_S)
+        return False
+
+    def _try_again(self, number: int) -> bool:
+        """Returns whether it is no longer held."""
+        letter = self._outbox.find([number]).get(number)
+        if letter and self._try(letter):
             return False
-        self.delivered += 1
-        if self._held.keys() <= {letter.alert.id}:
-            self._report(None)
+        self._lose(letter is None)
+        alert_id = self._held.pop(number)
+        if (left := self._held_counts.pop(alert_id) - 1) > 0:
+            self._held_counts[alert_id] = left
+        self._mark()
         return True
 
-    def _retry_held(self, channel: Channel) -> None:
-        """Until one is refused again, which then goes to the back."""
-        while self._held:
-            alert_id, letters = next(iter(self._held.items()))
-            if not self._deliver(channel, letters[0]):
-                self._held[alert_id] = self._held.pop(alert_id)
+    def _try(self, letter: Letter) -> Exception | None:
+        """Returns why the receiver did not take it, or raises if the receiver cannot be reached."""
+        channel, number = self._connected(), letter.number
+        try:
+            channel.send_alert(letter.alert if self.destination.personal else impersonal(letter.alert))
+        except UnreachableError:
+            raise
+        except Exception as error:  # or there is something in this alert that the protocol cannot carry
+            if not isinstance(error, ConflictError):
+                self._tried.add(number)
+            if not isinstance(error, ConflictError) or (number > self._inherited_number and number not in self._tried):
+                self._report(why_not(error))
+                if isinstance(error, OSError):
+                    self._close(goodbye=False)
+                return error
+        self._tried.discard(number)
+        if isinstance(channel, Objecting):
+            self._unsettled.append(_Sent(number, letter.alert.id, time.monotonic()))
+        else:
+            self._count_as_delivered(number)
+        return None
+
+    def _count_as_delivered(self, number: int) -> None:
+        self.delivered, self._failing_since_s = self.delivered + 1, None
+        if len(self._held) == (number in self._held):
+            self._held_pause_s = _FIRST_PAUSE_S
+            self._report(None)
+
+    def _settle(self) -> None:
+        """Count what has stood unanswered long enough as delivered, and hold again what the receiver objects to."""
+        if isinstance(self._channel, Objecting):
+            objections = self._channel.objections({one.alert_id for one in self._unsettled})
+            self._take_back([one for one in self._unsettled if one.alert_id in objections])
+            for why in objections.values():
+                self._report(why)
                 self._retry_at_s = time.monotonic() + self._held_pause_s
-                self._held_pause_s = min(2 * self._held_pause_s, _LONGEST_PAUSE_S)
-                return
-            del letters[0]
-            if not letters:
-                del self._held[alert_id]
-            self._mark(self._reached)
-        self._held_pause_s = _FIRST_PAUSE_S
+        while self._unsettled and time.monotonic() - self._unsettled[0].at_s > OBJECTS_WITHIN_S:
+            self._count_as_delivered(self._unsettled.popleft().number)
+            self._mark()
 
-    def _mark(self, reached: int) -> None:
-        self._reached, held = reached, tuple(letter.number for letters in self._held.values() for letter in letters)
-        self._outbox.keeper.add_bookmark(self.destination.name, Bookmark(reached, held))
+    def _take_back(self, sent: list[_Sent]) -> None:
+        for one in sent:
+            self._unsettled.remove(one)
+            self._hold(one.number, one.alert_id)
 
-    def _send_heartbeat(self, channel: Channel) -> None:
-        heartbeat = self._situation.heartbeat(self.destination.heartbeat_s)
+    def _hold(self, number: int, alert_id: str) -> None:
+        self._held_counts[alert_id] += number not in self._held
+        self._held[number] = alert_id
+
+    def _mark(self) -> None:
+        held = *self._held, *(one.number for one in self._unsettled)
+        self._outbox.keeper.add_bookmark(self.destination.name, Bookmark(self._reached, held))
+
+    def _send_heartbeat(self) -> None:
+        channel, heartbeat = self._connected(), self._situation.heartbeat(self.destination.heartbeat_s)
         self._heartbeat_at_s, self._told_state = time.monotonic() + self.destination.heartbeat_s, heartbeat.state
         try:
             channel.send_heartbeat(heartbeat if self.destination.personal else impersonal_heartbeat(heartbeat))
         except RefusedError as error:
             self._report(f"{error} to a heartbeat")
         else:
-            if not self._held:
+            if not (self._held or self._unsettled):
                 self._report(None)
 
     def _report(self, problem: str | None) -> None:
@@ -164,8 +280,13 @@ class Courier:
         self.failures += not self.is_up
         self._situation.set_problem(self._subject, problem)
 
+    def _connected(self) -> Channel:
+        self._channel = self._channel or connect(self.destination, self._situation)
+        return self._channel
+
     def _close(self, *, goodbye: bool) -> None:
         channel, self._channel, self._heartbeat_at_s = self._channel, None, 0.0
+        self._take_back(list(self._unsettled))
         with suppress(OSError):
             if channel:
                 channel.close(goodbye=goodbye)

@@ -9,7 +9,7 @@ import math
 import socket
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
@@ -20,7 +20,7 @@ from skysift.airspace.destinations import Destination
 from skysift.airspace.places import Place, place_of
 from skysift.core.events import AlertEvent
 from skysift.outputs import wording
-from skysift.outputs.deliveries.channel import TIMEOUT_S, UNPLACED_ERROR_M
+from skysift.outputs.deliveries.channel import TIMEOUT_S, UNPLACED_ERROR_M, RefusedError
 from skysift.outputs.deliveries.sapient_schema import Message
 from skysift.outputs.deliveries.stream import Stream
 from skysift.outputs.records import Heartbeat, LiveTrack, plain_text, time_of, utc_text
@@ -30,6 +30,7 @@ _Fields: TypeAlias = dict[str, Any]
 
 _MODE = "Listening"
 _LARGEST_MESSAGE_BYTES = 1 << 20
+_READ_WITHIN_S = 0.2  # Apex drops what it has not read when a connection ends
 _METRES_A_DEGREE = 111_200
 _ONE_SCAN, _LATE = timedelta(seconds=0.1), timedelta(seconds=5)
 # Values of the standard's enumerations.
@@ -60,6 +61,10 @@ def _digest(name: str) -> bytes:
 def _lasting_id(name: str) -> str:
     """A ULID that is the same after a restart, and so can hold no true time."""
     return str(ULID.from_bytes(b"\x01" + _digest(name)[:15]))
+
+
+def _alert_ulid(alert_id: str) -> str:
+    return _lasting_id(f"alert {alert_id}")
 
 
 def _location(place: Place, altitude_m: float | None = None, error_m: float | None = None) -> _Fields:
@@ -108,6 +113,9 @@ class Sapient:
         self._situation, self._stream = situation, Stream(destination)
         self._received, self._is_registered, self._last_status = b"", False, dict[str, Any]()
         self._scanned_utc = datetime.fromtimestamp(0, UTC)
+        self._errors: list[tuple[bytes, str]] = []
+        """Each refused packet, and why."""
+        self._other_error: str | None = None
         try:
             registration = _registration("EXERCISE " * situation.exercise + name, destination.heartbeat_s)
             self._stream.send(self._framed(registration=registration))
@@ -148,10 +156,24 @@ class Sapient:
                 raise ConnectionError(f"it refused the registration: {reasons:.200}")
             self._is_registered = True
         elif message.HasField("error"):
-            raise ConnectionError(f"it found fault: {'; '.join(map(plain_text, message.error.error_message)):.200}")
+            reasons = "; ".join(map(plain_text, [*message.error.version_1_message, *message.error.error_message]))
+            if not self._is_registered:
+                raise ConnectionError(f"it found fault: {reasons:.200}")
+            self._errors.append((message.error.packet, f'it answered "{reasons:.200}"'))
         elif message.HasField("task"):
             ack = {"task_id": message.task.task_id, "task_status": _REJECTED, "reason": ["This node takes no tasks"]}
             self._stream.send(self._framed(destination_id=message.node_id, task_ack=ack))
+
+    def objections(self, alert_ids: Collection[str]) -> dict[str, str]:
+        """An error that quotes no packet may be about any of them."""
+        self._listen()
+        errors, self._errors, refused = self._errors, [], dict[str, str]()
+        for packet, why in errors:
+            blamed = [one for one in alert_ids if not packet or _alert_ulid(one).encode() in packet]
+            refused |= dict.fromkeys(blamed, why)
+            if not blamed:
+                self._other_error, self._last_status = why, {}  # the next status must not be "unchanged"
+        return refused
 
     def _status(self, state: str, problems: list[str]) -> bytes:
         sensor = self._situation.site.sensor
@@ -202,7 +224,7 @@ class Sapient:
         level, at = _TYPES_AND_PRIORITIES[alert.severity], time_of(alert)
         words = ". ".join(filter(None, [wording.alert_line(alert), alert.detail]))
         report = {
-            "alert_id": _lasting_id(f"alert {alert.id}"),
+            "alert_id": _alert_ulid(alert.id),
             "alert_type": level,
             "status": _CLEAR if alert.state == "cleared" else _ACTIVE,
             "description": plain_text("EXERCISE " * alert.exercise + words),
@@ -219,10 +241,14 @@ class Sapient:
         self._listen()
         detections = (frame for subject, _ in heartbeat.subjects() for frame in self._detections(subject))
         self._stream.send(b"".join([self._status(heartbeat.state, list(heartbeat.problems)), *detections]))
+        why, self._other_error = self._other_error, None
+        if why:
+            raise RefusedError(why)
 
     def close(self, *, goodbye: bool) -> None:
         try:
             if goodbye:
                 self._stream.send(self._status("goodbye", []))
+                time.sleep(_READ_WITHIN_S)
         finally:
             self._stream.close()

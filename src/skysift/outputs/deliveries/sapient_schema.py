@@ -48,7 +48,7 @@ _MESSAGES = {
     "Alert": "1 alert_id string, 2 alert_type int32, 3 status int32, 4 description string, 6 location Location, "
     "8 priority int32, 12 associated_detection Association[], 13 additional_information string",
     "Association": "2 node_id string, 3 object_id string",
-    "Error": "3 error_message string[]",
+    "Error": "1 packet bytes, 2 version_1_message string[], 3 error_message string[]",
 }
 
 

@@ -5,6 +5,7 @@ import socket
 import ssl
 import sys
 import time
+from contextlib import suppress
 
 from skysift.airspace.destinations import Destination
 from skysift.outputs.deliveries.channel import TIMEOUT_S, tls_context
@@ -55,6 +56,8 @@ class Stream:
         return int.from_bytes(fcntl.ioctl(self._socket, termios.TIOCOUTQ, bytes(4)), sys.byteorder)
 
     def close(self) -> None:
+        with suppress(OSError):
+            self.receive()  # unread bytes would make it a reset, on which a receiver may drop what it has not read
         self._socket.close()
 
 

@@ -3,17 +3,26 @@
 import base64
 import binascii
 import hmac
+import socket
+import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
 from skysift.airspace.destinations import Destination, Secret
 from skysift.core.errors import SkysiftError
 from skysift.core.events import AlertEvent, Event
-from skysift.outputs.deliveries.channel import TIMEOUT_S, RefusedError, message_of, tls_context
+from skysift.outputs.deliveries.channel import (
+    TIMEOUT_S,
+    ConflictError,
+    RefusedError,
+    UnreachableError,
+    message_of,
+    tls_context,
+)
 from skysift.outputs.records import Heartbeat
 
-_MAY_BLAME_THE_MESSAGE = (400, 409, 413, 422, 500)
+_UNAVAILABLE = (408, 429, 502, 503, 504)
 
 
 def signing_key(secret: Secret) -> bytes:
@@ -23,6 +32,29 @@ def signing_key(secret: Secret) -> bytes:
         return base64.b64decode(text.removeprefix("whsec_").encode() + b"==")
     except binascii.Error:
         raise SkysiftError("what follows whsec_ in its secret is not Base64; copy the secret again") from None
+
+
+def _status(connection: HTTPConnection, path: str, body: bytes, headers: dict[str, str]) -> int:
+    """A socket's timeout is for each read, so an answer that trickles or never ends needs a deadline too."""
+    try:
+        connection.connect()
+    except OSError as error:
+        raise UnreachableError(error.strerror or str(error)) from None
+
+    def cut_off(open_socket: socket.socket) -> None:
+        with suppress(OSError):
+            socket.socket.shutdown(open_socket, socket.SHUT_RDWR)  # under any TLS, which another thread is using
+
+    (deadline := threading.Timer(TIMEOUT_S, cut_off, [connection.sock])).daemon = True
+    deadline.start()
+    try:
+        connection.request("POST", path, body, headers)
+        with connection.getresponse() as response:
+            return response.status
+    except HTTPException:
+        raise ConnectionError("it gave no HTTP answer") from None
+    finally:
+        deadline.cancel()
 
 
 class Webhook:
@@ -46,14 +78,10 @@ class Webhook:
             if self._tls
             else HTTPConnection(address.host, address.port, timeout=TIMEOUT_S)
         ) as connection:
-            try:
-                connection.request("POST", "/" + address.path.removeprefix("/"), body, self._headers | signed)
-                with connection.getresponse() as response:
-                    status = response.status
-            except HTTPException:
-                raise ConnectionError("it gave no HTTP answer") from None
+            status = _status(connection, "/" + address.path.removeprefix("/"), body, self._headers | signed)
         if not 200 <= status < 300:
-            raise (RefusedError if status in _MAY_BLAME_THE_MESSAGE else ConnectionError)(f"it answered HTTP {status}")
+            failure = ConnectionError if status in _UNAVAILABLE else ConflictError if status == 409 else RefusedError
+            raise failure(f"it answered HTTP {status}")
 
     def send_alert(self, alert: AlertEvent) -> None:
         self._post(alert)

@@ -3,12 +3,14 @@
 import hashlib
 import io
 import json
+import math
+import os
 import re
 import secrets
 import shutil
 import tarfile
 import time
-from datetime import datetime
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from skysift.core.clips import MOST_CLIP_SAMPLES, Clip, Excerpt
 from skysift.core.errors import SkysiftError
 from skysift.outputs.files import replacing
 from skysift.outputs.records import utc_text
+from skysift.outputs.store.retention import Retention
 from skysift.sources.file import on_disk
 from skysift.sources.packing import members
 from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX, read_metadata, read_moments
@@ -118,7 +121,7 @@ class Clips:
             path.rename(path.with_suffix(f".damaged-{secrets.token_hex(4)}.sigmf"))
             return []
 
-    def add(self, clip: Clip, quota_bytes: float) -> None:
+    def add(self, clip: Clip, quota_bytes: float, saved_at: float | None = None) -> None:
         """Add a moment to those that its alert has already, from this run or an earlier one."""
         if not clip.excerpts or not quota_bytes:
             return
@@ -131,14 +134,26 @@ class Clips:
             raise SkysiftError("the disk is nearly full, so none is being saved")
         with replacing(self._path(clip.alert_id)) as file:
             file.write(archive)
-        self.trim(quota_bytes)
+        if saved_at:
+            os.utime(self._path(clip.alert_id), (saved_at, saved_at))
+        self._trim(quota_bytes)
 
-    def trim(self, quota_bytes: float, before_utc: datetime | None = None) -> None:
-        """Delete the oldest until the rest fit, and any draft that a killed run left."""
+    def statuses(self) -> dict[Path, os.stat_result]:
+        return {path: path.stat() for path in self._folder.glob("*.sigmf") if path.is_file()}
+
+    def _trim(self, quota_bytes: float, oldest_at: float = 0.0) -> None:
+        """Delete the oldest until the rest fit."""
+        for path, status in sorted(self.statuses().items(), key=lambda file: -file[1].st_mtime_ns):
+            quota_bytes -= status.st_size
+            if quota_bytes < 0 or status.st_mtime < oldest_at:
+                path.unlink()
+
+    def expire(self, retention: Retention, standing: Iterable[str]) -> None:
+        """A clip ages from when its alert last stood. Any draft that a killed run left goes too."""
         for draft in self._folder.glob(".*.tmp"):
             draft.unlink()
-        files = [(path.stat(), path) for path in self._folder.glob("*.sigmf")]
-        for status, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):
-            quota_bytes -= status.st_size
-            if quota_bytes < 0 or (before_utc and status.st_mtime < before_utc.timestamp()):
-                path.unlink()
+        renewed, newest_at = set(map(self._path, standing)), retention.newest_at or math.inf
+        for path, status in self.statuses().items():
+            if path in renewed or status.st_mtime > newest_at:
+                os.utime(path, (retention.stamp_at,) * 2)
+        self._trim(retention.clips_mb * 1e6, retention.oldest_at)

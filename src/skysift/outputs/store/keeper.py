@@ -1,25 +1,28 @@
 """Writes to the disk on its own thread, so that a slow or full one holds up nothing else."""
 
+import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from skysift.core.clips import Clip
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import TrackEvent
+from skysift.core.units import count_of
 from skysift.outputs.records import Incident, time_of
 from skysift.outputs.situation import MOST_PAST_INCIDENTS, Situation, put_newest
 from skysift.outputs.store.clips import Clips
-from skysift.outputs.store.database import MOST_UNSAVED, Bookmark, Changes, Database, Letter, Sighted, Step
+from skysift.outputs.store.database import MOST_UNSAVED, Bookmark, Changes, Database, Letter, Sighted, Step, is_damage
+from skysift.outputs.store.retention import DAY_S, Retention
 
 _SAVED_EVERY_S = 1.0
 _TIDIED_EVERY_S = 600.0
 _MOST_WAITING_CLIPS = 256
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_LOSS_SHOWN_FOR_S = 3600.0
 
 
 @contextmanager
@@ -28,7 +31,12 @@ def sole_use_of(folder: Path) -> Iterator[None]:
     with blamed_on(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (folder / "lock").touch()
-    with closing(sqlite3.connect(folder / "lock", timeout=0.5, check_same_thread=False)) as lock:
+        os.truncate(folder / "lock", 0)  # SQLite would refuse any text in it
+    try:
+        lock = sqlite3.connect(folder / "lock", timeout=0.5, check_same_thread=False)
+    except sqlite3.Error as error:
+        raise SkysiftError(f"{folder / 'lock'}: {error}; check its owner and permissions") from None
+    with closing(lock):
         try:
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
         except sqlite3.OperationalError:
@@ -39,26 +47,51 @@ def sole_use_of(folder: Path) -> Iterator[None]:
 class Keeper:
     """What cannot be written waits in memory, and is tried again every second."""
 
-    def __init__(self, folder: Path, situation: Situation) -> None:
-        self.database, self.clips, self._situation = Database(folder), Clips(folder), situation
+    def __init__(self, folder: Path, situation: Situation, on_notice: Callable[[str], None]) -> None:
+        self.database, self.clips = Database(folder, self._tell_of_damaged_row), Clips(folder)
+        self._situation, self._on_notice = situation, on_notice
         self._lock, self._wake = threading.Lock(), threading.Event()
         self._changes = Changes()
         self._waiting_clips: dict[tuple[str, str], Clip] = {}
-        self._tidy_at_s, self._is_closing = 0.0, False
+        self._losses_told_s: dict[str, float] = {}
+        self._damaged_rows: set[str] = set()
+        self._tidy_at_s = self._clips_at_s = 0.0
+        self._clock_read_s, self._is_closing = time.monotonic(), False
         self._thread = threading.Thread(target=self._run, name="skysift store", daemon=True)
         try:
-            self._recall()
+            try:
+                self._recall()
+            except sqlite3.Error as error:
+                if not is_damage(error):
+                    raise
+                self._rebuild()  # a sensor that will not start is worse than one with no past
+                self._recall()
         except sqlite3.Error as error:
-            if error.sqlite_errorcode not in _DAMAGE:
-                raise SkysiftError(f"{self.database.path}: {error}; check its owner and permissions") from None
-            # A sensor that will not start is worse than one with no past.
-            aside = self.database.path.rename(f"{self.database.path}.damaged-{datetime.now(UTC):%Y%m%dT%H%M%S}")
-            situation.set_problem("History", f"the database was damaged, and has been set aside as {aside.name}")
-            self._recall()
+            raise SkysiftError(f"{self.database.path}: {error}; check its owner and permissions") from None
 
     def _recall(self) -> None:
-        self.bookmarks, self.last_number = self.database.bookmarks(), self.database.last_number()
-        self._situation.recall(self.database.last_run(self._situation.exercise, MOST_PAST_INCIDENTS))
+        database, clips = self.database, self.clips.statuses().values()
+        self.last_number = database.last_number()
+        self.bookmarks = database.bookmarks(self.last_number)
+        self._retention = database.retention() or Retention.inferred(
+            [*database.saved_ats(), *(one.st_mtime for one in clips)], sum(one.st_size for one in clips)
+        )
+        self._situation.recall(database.last_run(self._situation.exercise, MOST_PAST_INCIDENTS))
+
+    def _rebuild(self) -> None:
+        aside = self.database.rebuild()
+        self.tell_of_loss("History", f"the database was damaged, and is set aside as {aside.name}; the rest is kept")
+
+    def tell_of_loss(self, subject: str, loss: str) -> None:
+        """Nothing can put it right, so it spoils the health only for a while."""
+        self._losses_told_s[subject] = time.monotonic()
+        self._situation.set_problem(subject, None, quietly=True)
+        self._situation.set_problem(subject, loss)
+
+    def _tell_of_damaged_row(self, what: str) -> None:
+        if what not in self._damaged_rows:
+            self._damaged_rows.add(what)
+            self.tell_of_loss("History", f"{what} is damaged in the database, and is passed over")
 
     def __enter__(self) -> "Keeper":
         self._thread.start()
@@ -72,9 +105,17 @@ class Keeper:
     def add_incident(self, incident: Incident, letter: Letter | None = None) -> None:
         """Both go in one transaction: an alert that is stored is owed to the outputs."""
         with self._lock:
-            put_newest(self._changes.incidents, incident.latest.id, incident, MOST_UNSAVED)
-            self._changes.letters.extend(filter(None, [letter]))
+            self._add_incident(self._changes, incident)
+            if letter:
+                self._changes.letters.append(letter)
+                self.last_number = letter.number
         self._wake.set()
+
+    @staticmethod
+    def _add_incident(changes: Changes, incident: Incident) -> None:
+        if (unsaved := changes.incidents.get(incident.latest.id)) and unsaved.raised_utc != incident.raised_utc:
+            incident = unsaved.joined_to(incident)
+        put_newest(changes.incidents, incident.latest.id, incident, MOST_UNSAVED)
 
     def add_track(self, track: TrackEvent) -> None:
         with self._lock:
@@ -98,16 +139,6 @@ class Keeper:
             put_newest(self._waiting_clips, (clip.alert_id, clip.moment), clip, _MOST_WAITING_CLIPS)
         self._wake.set()
 
-    def stored_letters(self, after: int = 0, most: int = 0, also: Iterable[int] = ()) -> list[Letter]:
-        """None if the file is damaged: those that are lost must not hold up the new ones."""
-        try:
-            return self.database.letters(after, most, also)
-        except sqlite3.Error as error:
-            if error.sqlite_errorcode not in _DAMAGE:
-                raise
-            self._situation.set_problem("History", "the database is damaged, and alerts that were owed are lost")
-            return []
-
     def tidy_soon(self) -> None:
         self._tidy_at_s = 0.0
 
@@ -115,21 +146,28 @@ class Keeper:
         while True:
             self._wake.clear()
             is_last = self._is_closing
-            if time.monotonic() >= self._tidy_at_s:
-                self._tidy()
             saved = self._save()
-            if self._waiting_clips:
-                with self._lock:
-                    clip = self._waiting_clips.pop(next(iter(self._waiting_clips)))
-                with self._reporting("Clips"):
-                    self.clips.add(clip, self._situation.site.keeping.clips_mb * 1e6)
-                self._situation.revision += 1
+            if is_last or time.monotonic() >= self._tidy_at_s:
+                self._tidy()
+            if self._waiting_clips and (is_last or time.monotonic() >= self._clips_at_s):
+                self._save_a_clip()
             elif is_last:
+                if unsaved := len(self._changes.incidents):
+                    self._on_notice(f"Storing alerts: {count_of(unsaved, 'alert')} could not be stored")
                 return
             elif saved:
                 self._wake.wait(_SAVED_EVERY_S)
             else:
                 time.sleep(_SAVED_EVERY_S)
+
+    def _save_a_clip(self) -> None:
+        with self._lock:
+            clip = self._waiting_clips.pop(next(iter(self._waiting_clips)))
+            if not self._waiting_clips:  # a moment grows with each chunk, and each write is of the whole file
+                self._clips_at_s = time.monotonic() + _SAVED_EVERY_S
+        with self._reporting("Clips"):
+            self.clips.add(clip, self._retention.clips_mb * 1e6, self._retention.stamp_at)
+        self._situation.revision += 1
 
     @contextmanager
     def _reporting(self, subject: str) -> Iterator[None]:
@@ -138,6 +176,16 @@ class Keeper:
             self._situation.set_problem(subject, None)
         except Exception as error:  # this thread must outlive whatever goes wrong, and say so
             self._situation.set_problem(subject, str(error))
+            if is_damage(error):
+                with suppress(OSError):
+                    self._rebuild()
+                    self._save_all_again()
+
+    def _save_all_again(self) -> None:
+        with self._lock:
+            self._changes.bookmarks |= self.bookmarks
+            standing = {one.latest.id: one for one in self._situation.open_incidents()}
+            self._changes.incidents = standing | self._changes.incidents
 
     def _save(self) -> bool:
         with self._lock:
@@ -145,12 +193,12 @@ class Keeper:
         if not changes:
             return True
         with self._reporting("Storing alerts"):
-            self.database.save(changes, self._situation.exercise)
+            self.database.save(changes, self._situation.exercise, self._retention.stamp_at)
             return True
         with self._lock:
             later, self._changes = self._changes, changes
-            for alert_id, incident in later.incidents.items():
-                put_newest(changes.incidents, alert_id, incident, MOST_UNSAVED)
+            for incident in later.incidents.values():
+                self._add_incident(changes, incident)
             for sighted in later.tracks.values():
                 self._add_sighted(changes, sighted)
             changes.bookmarks |= later.bookmarks
@@ -159,10 +207,36 @@ class Keeper:
         return False
 
     def _tidy(self) -> None:
-        self._tidy_at_s, keeping = time.monotonic() + _TIDIED_EVERY_S, self._situation.site.keeping
-        before_utc = datetime.now(UTC) - timedelta(days=keeping.days)
-        if not self._situation.exercise:  # whose events bear the time of their recording
-            self._situation.forget_before(before_utc)
+        retention, situation, now_s = self._retention, self._situation, time.monotonic()
+        self._tidy_at_s, leapt_at = now_s + _TIDIED_EVERY_S, retention.leapt_at
+        retention.follow(situation.site.keeping)
+        retention.read_clock(ran_s=now_s - self._clock_read_s)
+        self._clock_read_s = now_s
+        if retention.leapt_at != leapt_at and (days := retention.leap_s / DAY_S) > min(7, retention.days):
+            self._on_notice(f"History: the clock is {days:,.0f} days on; in case it is wrong, those do not count yet")
+        for subject, told_s in list(self._losses_told_s.items()):
+            if now_s - told_s > _LOSS_SHOWN_FOR_S:
+                situation.set_problem(subject, None, quietly=True)
         with self._reporting("Deleting old records"):
-            self.clips.trim(keeping.clips_mb * 1e6, before_utc)
-            self.database.forget_before(before_utc, (one.latest.id for one in self._situation.open_incidents()))
+            if not situation.exercise:  # whose events bear the time of their recording
+                situation.forget_before(datetime.fromtimestamp(min(retention.oldest_at, time.time()), UTC))
+            self._expire([one.latest.id for one in situation.open_incidents()])
+
+    def _expire(self, standing: list[str]) -> None:
+        """An output that has been out of the site file for the whole retention is forgotten."""
+        retention, present = self._retention, {one.name for one in self._situation.site.outputs}
+        self.clips.expire(retention, standing)
+        with self._lock:
+            bookmarks = dict(self.bookmarks)
+        seen_at = retention.outputs_seen_at | dict.fromkeys(present, retention.stamp_at)
+        retention.outputs_seen_at = {name: seen_at.get(name, retention.stamp_at) for name in bookmarks}
+        forgotten = [name for name, at in retention.outputs_seen_at.items() if at < retention.oldest_at]
+        gone = self.database.expire(retention, standing, forgotten)
+        for name, (reached, held) in bookmarks.items():
+            if count := len({number for number in gone if number > reached}.union(set(held).intersection(gone))):
+                events, days = count_of(count, "alert event"), f"{retention.days:g} days"
+                self._on_notice(f"Output {name}: {events} that it never got outlived the {days} that alerts are kept")
+        for name in set(forgotten) - {one.name for one in self._situation.site.outputs}:
+            with self._lock:
+                del self.bookmarks[name]
+            self._on_notice(f"Output {name}: it has been out of the site file too long, and is owed nothing more")

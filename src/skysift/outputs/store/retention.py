@@ -1,0 +1,74 @@
+"""How long the store keeps things, and the clock that it ages them by."""
+
+import time
+from dataclasses import dataclass, field
+
+from skysift.airspace.destinations import UNSTATED, Keeping
+
+DAY_S = 86_400
+_DEFAULT = Keeping(days=30.0, clips_mb=1000.0)
+_UNTIL_TOLD = Keeping(days=36_500.0, clips_mb=1e9)
+_TOLERANCE_S = 3600
+_PROBATION_S = 7 * DAY_S
+
+
+@dataclass
+class Retention:
+    """It is stored, so that neither a missing site file nor a wrong clock erases anything.
+
+    A clock that has leapt ahead looks just like a sensor that was switched off. So a leap counts only once the clock
+    has gone on from it for a week. Until then records age by the time that the sensor has run.
+    """
+
+    days: float
+    clips_mb: float
+    believed_at: float
+    """The time, without a leap that is still in doubt."""
+    leap_s: float = 0.0
+    leapt_at: float = 0.0
+    outputs_seen_at: dict[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not (self.days > 0 and self.clips_mb >= 0 and 0 <= self.believed_at < 1e11 and self.leap_s >= 0):
+            raise ValueError("it is out of range")
+
+    @classmethod
+    def inferred(cls, saved_ats: list[float], clips_bytes: int) -> "Retention":
+        """For a store that does not say. One that holds more than the defaults allow was told to keep more."""
+        now = time.time()
+        newest_at = max(0, min(now, max(saved_ats, default=now)))
+        is_longer = newest_at - min(saved_ats, default=now) > _DEFAULT.days * DAY_S + _TOLERANCE_S
+        is_larger = clips_bytes > _DEFAULT.clips_mb * 1e6
+        return cls(
+            (_UNTIL_TOLD if is_longer else _DEFAULT).days, (_UNTIL_TOLD if is_larger else _DEFAULT).clips_mb, newest_at
+        )
+
+    def follow(self, stated: Keeping) -> None:
+        self.days = self.days if stated.days == UNSTATED else stated.days
+        self.clips_mb = self.clips_mb if stated.clips_mb == UNSTATED else stated.clips_mb
+
+    def read_clock(self, ran_s: float) -> None:
+        """`ran_s` is the time since the last reading by a clock that cannot be set, or 0 at a start."""
+        now = time.time()
+        self.believed_at += ran_s
+        if self.leap_s and now - self.leapt_at >= min(_PROBATION_S, self.days * DAY_S):
+            self.believed_at, self.leap_s = min(self.believed_at + self.leap_s, now), 0.0
+        ahead_s = now - self.believed_at
+        if abs(ahead_s) <= _TOLERANCE_S:
+            self.believed_at, self.leap_s = now, 0.0
+        elif ahead_s > 0 and not 0 < self.leap_s <= ahead_s + _TOLERANCE_S:
+            self.leap_s, self.leapt_at = ahead_s, now
+
+    @property
+    def stamp_at(self) -> float:
+        """For what is saved now. A clock that is behind must not make it old."""
+        return max(time.time(), self.believed_at)
+
+    @property
+    def oldest_at(self) -> float:
+        return self.believed_at - self.days * DAY_S
+
+    @property
+    def newest_at(self) -> float | None:
+        """A later stamp came from a clock that was ahead. None while the clock is behind, and so cannot tell."""
+        return self.stamp_at if time.time() > self.believed_at - _TOLERANCE_S else None
