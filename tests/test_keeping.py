@@ -320,7 +320,7 @@ def test_text_in_the_lock_file_is_no_obstacle(tmp_path):
 
 def test_clips_are_sigmf_and_the_oldest_give_way_to_the_quota(tmp_path):
     names = ["A1", "A2", "../A3", "A4"]
-    with station(tmp_path, site="[keep]\nclips_mb = 0.2\n") as sensor:
+    with station(tmp_path, site="[keep]\nclips_mb = 0.4\n") as sensor:
         for name in names:
             sensor.publish(alert(name))
             sensor.publish(clip(name, 100_000 if name == "A4" else 10_000))
@@ -330,7 +330,7 @@ def test_clips_are_sigmf_and_the_oldest_give_way_to_the_quota(tmp_path):
     assert [path and Path(path).parent.name for path in paths] == [None, "clips", "clips", None]
     recording = sigmf.fromfile(paths[1])
     recording.validate()
-    assert np.allclose(16 * recording.read_samples(10_000, 10_000), noise(10_000, 2), atol=1e-3)
+    assert np.array_equal(recording.read_samples(10_000, 10_000), noise(10_000, 2))
     assert [one["core:frequency"] for one in recording.get_captures()] == [2.44e9 + 1, 2.44e9 + 2]
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from skysift.core.clips import MOST_CLIP_SAMPLES, Clip, Excerpt
+from skysift.core.clips import MOST_CLIP_SAMPLES, Clip
 from skysift.core.errors import SkysiftError
 from skysift.outputs.files import replacing
 from skysift.outputs.records import utc_text
@@ -27,6 +27,7 @@ from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX, read_metadata, read_
 
 _FORMAT = 2
 _MOST_MOMENTS = 3
+_MOST_FLOAT_SAMPLES = 1 << 18
 _COUNTS_AT_UNIT_POWER = 2048  # leaves 24 dB for peaks
 _LEFT_FREE_BYTES = 32 << 20  # alerts need the last of a disk more than clips do
 
@@ -49,12 +50,16 @@ def _chosen(moments: list[Clip]) -> list[Clip]:
     return [moments[index].at_rate(rate_hz) for index in sorted(kept)]
 
 
-def _counts(excerpt: Excerpt) -> bytes:
-    values = np.rint(excerpt.samples.view(np.float32) * _COUNTS_AT_UNIT_POWER)
-    return bytes(values.clip(-32767, 32767).astype("<i2").data)
+def _stored_as(moments: list[Clip]) -> tuple[str, bytes]:
+    """A long clip takes half the room as integers."""
+    samples = np.concatenate([excerpt.samples for moment in moments for excerpt in moment.excerpts]).astype("<c8")
+    if len(samples) <= _MOST_FLOAT_SAMPLES:
+        return "cf32_le", samples.tobytes()
+    counts = np.rint(samples.view("<f4") * _COUNTS_AT_UNIT_POWER).clip(-32767, 32767)
+    return "ci16_le", counts.astype("<i2").tobytes()
 
 
-def _metadata(moments: list[Clip], data: bytes) -> dict[str, Any]:
+def _metadata(moments: list[Clip], datatype: str, data: bytes) -> dict[str, Any]:
     captures, annotations, first, clip = [], [], 0, moments[0]
     for moment, excerpt in ((one.moment, excerpt) for one in moments for excerpt in one.excerpts):
         capture = {
@@ -79,7 +84,7 @@ def _metadata(moments: list[Clip], data: bytes) -> dict[str, Any]:
         )
         first += len(excerpt.samples)
     header = {
-        "core:datatype": "ci16_le",
+        "core:datatype": datatype,
         "core:sample_rate": clip.sample_rate_hz,
         "core:version": "1.2.0",
         "core:extensions": [{"name": "skysift", "version": f"{_FORMAT}.0.0", "optional": True}],
@@ -91,10 +96,11 @@ def _metadata(moments: list[Clip], data: bytes) -> dict[str, Any]:
 
 
 def _archive(moments: list[Clip]) -> bytes:
-    data = b"".join(_counts(excerpt) for moment in moments for excerpt in moment.excerpts)
+    datatype, data = _stored_as(moments)
+    meta = json.dumps(_metadata(moments, datatype, data), indent=1).encode()
     stem, packed = _stem(moments[0].alert_id), io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
-        for part, content in (("meta", json.dumps(_metadata(moments, data), indent=1).encode()), ("data", data)):
+        for part, content in (("meta", meta), ("data", data)):
             member = tarfile.TarInfo(f"{stem}/{stem}.sigmf-{part}")
             member.size, member.mtime = len(content), int(time.time())
             archive.addfile(member, io.BytesIO(content))
