@@ -11,6 +11,7 @@ from recorders import auxi, chunk, meta, put, saved, tar, wav
 
 import skysift
 from skysift import Scene, Signal, SkysiftError
+from skysift.core.documents import read_document
 
 SCENE = Scene([Signal("ocusync", offset_hz=3e6, start_s=1e-3)], 20e6, 0.02, 2.44e9, "cs16")
 
@@ -123,3 +124,21 @@ def test_what_sigmf_would_describe_wrongly_is_left_alone(tmp_path):
             skysift.scan(put(tmp_path, name, data), sample_rate_hz=20e6, format="cs16", annotate=True)
         assert (tmp_path / name).read_bytes() == data
     assert len(list(tmp_path.iterdir())) == len(files) + 2
+
+
+@pytest.mark.parametrize("filler", ["{}", "[]", "0,0,0"])
+def test_metadata_that_would_fill_the_memory_is_refused_unparsed(tmp_path, monkeypatch, filler):
+    path = skysift.write_scene(SCENE, tmp_path / "scene")
+    path.write_text(path.read_text().replace('"global"', f'"x": [{",".join([filler] * 1_000_001)}], "global"'))
+    monkeypatch.setattr(json, "loads", None)
+    for read in (skysift.open_recording, read_document):
+        with pytest.raises(skysift.SkysiftError, match="over 1,000,000 entries"):
+            read(path)
+
+
+def test_annotations_never_make_metadata_too_large_to_open(tmp_path, monkeypatch):
+    before = (path := skysift.write_scene(SCENE, tmp_path / "scene")).read_bytes()
+    monkeypatch.setattr("skysift.outputs.sigmf.LARGEST_METADATA_BYTES", len(before))
+    with pytest.raises(skysift.SkysiftError, match="too large to open"):
+        skysift.scan(path, annotate=True)
+    assert path.read_bytes() == before

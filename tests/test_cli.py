@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -59,6 +60,27 @@ def test_bad_input_exits_2_with_one_line(arguments, cause, tmp_path):
     done = run_cli(*arguments, cwd=tmp_path)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
     assert cause in done.stderr
+
+
+@pytest.mark.parametrize("name", ["a.cf32", "a.csv", "a.html"])
+def test_a_report_never_replaces_a_recording(tmp_path, name):
+    (tmp_path / name).write_bytes(content := b"1,2\n" * 9999 if name == "a.csv" else noise(9999).tobytes())
+    (tmp_path / "out.html").symlink_to(name)
+    done = run_cli("scan", name, "--rate", "20M", "--report", "out.html", cwd=tmp_path)
+    assert (done.returncode, "out.html" in done.stderr, (tmp_path / name).read_bytes()) == (2, True, content)
+
+
+@pytest.mark.parametrize("flags", [["--json", "--bursts"], []])
+def test_files_are_written_though_nobody_reads_the_output(tmp_path, flags):
+    for name in ("a.cf32", "b.cf32"):
+        noise(99_999).tofile(tmp_path / name)
+    unread, closed = os.pipe()
+    os.close(unread)
+    scan = ["scan", "a.cf32", "b.cf32", "--rate", "20M", "--report", "out.html", "--annotate", *flags]
+    done = subprocess.run([sys.executable, "-m", "skysift", *scan], stdout=closed, stderr=subprocess.PIPE, cwd=tmp_path)
+    os.close(closed)
+    assert (done.returncode, b"Error" in done.stderr, (tmp_path / "b.sigmf-meta").exists()) == (0, False, True)
+    assert (tmp_path / "out.html").read_text().count("<section>") == 2
 
 
 def test_one_bad_file_loses_no_other_and_names_stay_text(tmp_path):

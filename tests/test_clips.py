@@ -2,6 +2,7 @@
 
 import json
 import tarfile
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -145,3 +146,24 @@ def test_a_damaged_clip_is_set_aside_for_a_new_one(tmp_path):
     Clips(tmp_path).add(moment(7), QUOTA_BYTES)
     assert [one["skysift:snr_db"] for one in captures(Clips(tmp_path).find("A1"))] == [7]
     assert next(tmp_path.glob("clips/A1.damaged-*")).read_bytes() == b"damaged"
+
+
+@given(
+    st.sampled_from(["start_s", "offset_hz", "snr_db", "moment", "frequency", "datetime", "sample_start"]),
+    st.sampled_from([None, "x", -1, 0, 1e-9, 999, 1e11, -1e11, 1e300, [], "1970-01-01T00:00:00Z"]),
+)
+def test_a_clip_with_any_damaged_field_is_played_back_or_refused(tmp_path_factory, field, junk):
+    folder = tmp_path_factory.mktemp("clips")
+    (excerpt,) = (clip := moment(20)).excerpts
+    Clips(folder).add(replace(clip, excerpts=(excerpt, replace(excerpt, start_s=0.01))), QUOTA_BYTES)
+    with tarfile.open(Clips(folder).find("A1")) as archive:
+        archive.extractall(folder, filter="data")
+    metadata = json.loads((path := folder / "A1/A1.sigmf-meta").read_text())
+    metadata["captures"][1][next(key for key in metadata["captures"][1] if key.endswith(f":{field}"))] = junk
+    path.write_text(json.dumps(metadata))
+    with suppress(skysift.SkysiftError):
+        recording = skysift.open_recording(path)
+        with recording.open() as read_into:
+            read_into(values := np.zeros(1 << 18, np.float32))
+        assert np.isfinite(values).all()
+        assert recording.sample_count / recording.sample_rate_hz < 7

@@ -110,6 +110,51 @@ def test_annotations_label_stretches_of_a_recording(tmp_path):
     assert (trained.layout, trained.windows) == ("annotated SigMF", {"background": 4, "mavic/hovering": 2})
 
 
+def test_a_scan_with_annotate_leaves_every_kind_of_set_as_it_was(tmp_path):
+    scene = Scene([Signal("ocusync", offset_hz=1e6)], RATE_HZ, 0.01)
+    (tmp_path / "annotated").mkdir()
+    labelled = skysift.write_scene(scene, tmp_path / "annotated" / "flight")
+    labelled.write_text(json.dumps(json.loads(labelled.read_text()) | {"annotations": [{"core:label": "mavic"}]}))
+    paths = ["folders/mavic/a.cf32", "DroneDetect_V2/BLUE/MP1_FY/MA1_0110_00.dat", "rfuav/DJI MINI3/pack1_0-1s.iq"]
+    for name in paths:
+        write(tmp_path / name, scene.samples().tobytes())
+
+    def examples(path):
+        found, reported = find(tmp_path / path.relative_to(tmp_path).parts[0])
+        return found.layout, [one.label for one in found.examples], reported
+
+    for path in (labelled, *(tmp_path / name for name in paths)):
+        before = examples(path)
+        skysift.scan(path, annotate=True, **({"sample_rate_hz": RATE_HZ} if path.suffix == ".cf32" else {}))
+        assert (len(before[1]), examples(path)) == (1, before)
+
+
+def test_a_scans_annotations_are_labels_where_there_are_no_others_or_once_they_are_edited(tmp_path):
+    def labels():
+        return {span.label for example in find(tmp_path)[0].examples for span in example.label}
+
+    path = skysift.write_scene(Scene([Signal("ocusync")], RATE_HZ, 0.01), tmp_path / "flight")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"annotations": []}))
+    skysift.scan(path, annotate=True)
+    assert labels() == {"ocusync"}
+    path.write_text(path.read_text().replace('"ocusync"', '"mavic"', 1))
+    skysift.scan(path, annotate=True)
+    assert labels() == {"mavic"}
+
+
+def test_training_takes_the_rate_of_most_recordings_wherever_they_lie(tmp_path):
+    for number in range(10):
+        rate = "2" if number in (0, 2, 4, 6) else "1"
+        name = f"{'ab'[number // 5]}/{number}.sigmf-meta"
+        write(
+            tmp_path / name,
+            json.dumps({"global": {"core:datatype": "cf32_le", "core:sample_rate": f"{rate}M"}}).encode(),
+        )
+        write((tmp_path / name).with_suffix(".sigmf-data"), noise(20_000, number).tobytes())
+    trained = training.train(tmp_path, cache=tmp_path / ".cache")
+    assert (trained.model.card.preprocessing.sample_rate_hz, len(trained.skipped)) == (1e6, 4)
+
+
 def test_the_scaling_by_class_in_rf_data_csv_does_not_reach_a_model(tmp_path):
     classes = np.arange(3).repeat(200)
     power = np.random.default_rng(0).exponential(size=(2048, 600)) * 100.0**-classes

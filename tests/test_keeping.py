@@ -412,6 +412,23 @@ def test_the_command_lists_and_exports(kept, tmp_path):
     assert (refusal.returncode, "nothing is kept there" in refusal.stderr) == (2, True)
 
 
+@pytest.mark.parametrize("form", ["json", "csv", "geojson"])
+def test_an_export_overwrites_only_an_export(kept, tmp_path, form):
+    for earlier in ("json", "csv", "geojson"):
+        for options in ({}, {"tracks": True}, {"until": "2001-01-01T00:00:00Z"}):
+            history(kept / "state", **options).export(tmp_path / "export", earlier)
+            history(kept / "state").export(tmp_path / "export", form)
+    zone = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [7, 51]}, "properties": {"id": "runway"}}
+    (tmp_path / "zones.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": [zone]}))
+    (tmp_path / "link.csv").symlink_to(kept / "state/skysift.db")
+    os.mkfifo(tmp_path / "pipe.json")
+    own = (kept / "state" / name for name in ("skysift.db", "skysift.db-journal", "lock"))
+    for path in (*own, *(tmp_path / name for name in ("zones.geojson", "link.csv", "pipe.json"))):
+        with pytest.raises(SkysiftError, match=r"choose another|name a file"):
+            history(kept / "state").export(path, form)
+    assert ids(kept) == ["A1", "A2"]
+
+
 def test_a_new_site_changes_the_quota(tmp_path):
     with station(tmp_path) as sensor:
         sensor.publish(clip("A1"))

@@ -1,9 +1,12 @@
 """What a person sees. Results go to stdout; progress and errors go to stderr."""
 
 import io
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any, TextIO, cast
 
 from rich import box
 from rich.console import Console
@@ -30,6 +33,42 @@ def printable(text: str) -> str:
 def escape_what_stdout_cannot_show() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+class _Unheeded:
+    """A stream that drops its text once nobody reads it."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def _despite_no_reader(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except BrokenPipeError:
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+
+    def write(self, text: str) -> int:
+        self._despite_no_reader(lambda: self._stream.write(text))
+        return len(text)
+
+    def flush(self) -> None:
+        self._despite_no_reader(self._stream.flush)
+
+
+@contextmanager
+def outliving_its_reader(has_files_to_write: bool = True) -> Iterator[None]:
+    """A command that has files to write must go on when its output is piped to `head`."""
+    if not has_files_to_write:
+        yield
+        return
+    stdout, stderr = (cast(TextIO, _Unheeded(stream)) for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(stdout), redirect_stderr(stderr):
+        yield
+        stdout.flush()
 
 
 def print_error(message: str) -> None:
@@ -130,10 +169,10 @@ def _print_findings(findings: Findings, summary: SummaryEvent) -> None:
         console.print(_table(tracks[:_MOST_ROWS], console))
     by_id = {track.id: track for track in tracks}
     for alert in alerts[:_MOST_ROWS]:
-        track, heading = by_id[alert.track], f"{alert.severity.upper()} {wording.alert_line(alert)}"
-        sentences = (*wording.alert_notes(alert, findings), *track.evidence)
+        track, heading = by_id.get(alert.track), f"{alert.severity.upper()} {wording.alert_line(alert)}"
+        sentences = (*wording.alert_notes(alert, findings), *(track.evidence if track else ()))
         # Where it met the zone, or else where it was last.
-        print_block(heading, _SEVERITY_STYLES[alert.severity], alert if alert.zone else track, sentences)
+        print_block(heading, _SEVERITY_STYLES[alert.severity], alert if alert.zone else track or alert, sentences)
     for track in [track for track in tracks if track.verdict == "cooperative" and not track.part_of][:_MOST_ROWS]:
         print_block(f"{track.id} is cooperative", "green", track, track.evidence)
     if max(len(tracks), len(alerts)) > _MOST_ROWS:

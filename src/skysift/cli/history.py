@@ -1,6 +1,5 @@
 """`skysift history`."""
 
-import io
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -58,7 +57,6 @@ def history(
     ] = None,
 ) -> None:
     """List or export the alerts and tracks that watch has kept."""
-    from skysift.outputs.files import replacing
     from skysift.station import history as read_history
 
     form = form or ("json" if as_json else None) or (_FORMS.get(output.suffix.lower()) if output else None)
@@ -72,8 +70,6 @@ def history(
     elif not output:
         kept.write(sys.stdout, form)
     else:
-        with replacing(output) as file:
-            kept.write(text := io.TextIOWrapper(file, "utf-8", newline=""), form)
-            text.detach()
+        kept.export(output, form)
     if kept.damaged:
         raise SkysiftError(f"left out as damaged: {', '.join(sorted(kept.damaged)):.500}")

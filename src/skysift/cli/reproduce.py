@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from skysift.cli import jobs
+from skysift.cli import display, jobs
 from skysift.cli.jobs import Cache, Data, JsonObject, Scheduler, Seed, WorkerCount
 from skysift.cli.scan import Center, Format, Rate
 from skysift.core.units import count_of
@@ -21,6 +21,7 @@ def _pair(accuracy: float | None, f1: float | None) -> str:
 
 
 @app.command()
+@display.outliving_its_reader()
 def feg(
     data: Data,
     parts: Annotated[
@@ -82,6 +83,7 @@ def feg(
 
 
 @app.command()
+@display.outliving_its_reader()
 def cepstrum(
     data: Annotated[
         Path | None,

@@ -101,14 +101,15 @@ def scan(
         "sensor_id": sensor_id,
     }
     paths = skysift.find_recordings(*paths)
-    # A worker returns a whole file's events at once, which with --bursts would be many.
-    if scheduler or workers is not None or (worth_sharing_out(paths) and not (page or bursts)):
-        results = skysift.scan_many(paths, scheduler=scheduler, workers=workers, **options)
-        failures = sum(not _show_result(result, as_json) for result in results)
-    else:
-        failures = sum(not _scan_here(path, as_json, options) for path in paths)
-    if page and not page.is_empty:
-        page.write()
-        if not as_json:
-            print(f"Report: {display.printable(str(report))}")
+    with display.outliving_its_reader(bool(page or annotate)):
+        # A worker returns a whole file's events at once, which with --bursts would be many.
+        if scheduler or workers is not None or (worth_sharing_out(paths) and not (page or bursts)):
+            results = skysift.scan_many(paths, scheduler=scheduler, workers=workers, **options)
+            failures = sum(not _show_result(result, as_json) for result in results)
+        else:
+            failures = sum(not _scan_here(path, as_json, options) for path in paths)
+        if page and not page.is_empty:
+            page.write()
+            if not as_json:
+                print(f"Report: {display.printable(str(report))}")
     raise typer.Exit(2 if failures else 0)

@@ -14,6 +14,7 @@ from skysift.core.units import format_seconds, parse_hz, parse_seconds
 Seed = Annotated[int, typer.Option(help="The same seed gives the same scene.")]
 
 
+@display.outliving_its_reader()
 def demo(
     report: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the report.")] = Path(
         "skysift-demo.html"

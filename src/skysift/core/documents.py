@@ -11,6 +11,7 @@ from typing import Any, Literal
 from skysift.core.errors import SkysiftError
 
 MOST_LEVELS = 64
+MOST_CONTAINERS, MOST_VALUES = 1_000_000, 3_000_000
 _TOO_DEEP = f"it is nested too deeply, over {MOST_LEVELS} levels; check that it is the right file"
 # tomllib's time and memory grow with the square of a dotted key's parts.
 _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MOST_LEVELS}}}""")
@@ -29,7 +30,14 @@ def _hidden_cause(text: str, error: str) -> str:
     return f". There is a {unicodedata.name(found, ascii(found)).lower()} there; retype or remove it"
 
 
+def check_crowding(content: bytes | bytearray) -> None:
+    """A tiny value takes 30 times its text in memory, so a limit on bytes is not enough."""
+    if content.count(b"{") + content.count(b"[") > MOST_CONTAINERS or content.count(b",") > MOST_VALUES:
+        raise SkysiftError(f"it has over {MOST_CONTAINERS:,} entries or {MOST_VALUES:,} values; split it")
+
+
 def parse_document(content: bytes | bytearray, form: Literal["JSON", "TOML"]) -> Any:
+    check_crowding(content)
     try:
         text = content.decode("utf-8-sig")
         if form == "TOML" and _DEEP_KEY.search(text):

@@ -1,5 +1,6 @@
 """One function over many items, in order, on the local cores or on a Dask cluster."""
 
+import logging
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -127,6 +128,10 @@ class Workers:
         require_extra("train", "a cluster", "distributed")
         from distributed import Client
 
+        # It logs a traceback for each try to reach a scheduler that has gone.
+        log = logging.getLogger("distributed.client")
+        self._closing.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL + 1)
         try:
             self._client = self._closing.enter_context(Client(address, timeout=_CONNECT_S, set_as_default=False))
         except (OSError, ValueError):
@@ -143,7 +148,29 @@ class Workers:
     def _map_on_cluster(self, function: Callable[[Item], Result], items: list[Item]) -> Iterator[Result | Failure]:
         from distributed import KilledWorker
 
-        client, waiting, running = self._client, iter(items), deque[tuple[Item, Any]]()
+        futures = self._submit_to_cluster(function, items)
+        for item in items:
+            future = None
+            try:
+                result = (future := next(futures)).result()
+            except KilledWorker:
+                result = _killer(item)
+            except Exception:  # a lost connection comes as any of several
+                if (future and future.status == "error") or self._scheduler_answers():
+                    raise
+                raise SkysiftError(
+                    f"the Dask scheduler at {self._scheduler!r} has gone; start it and run again"
+                ) from None
+            yield result
+
+    def _scheduler_answers(self) -> bool:
+        try:
+            return self._client.status == "running" and self._client.nthreads() is not None
+        except Exception:
+            return False
+
+    def _submit_to_cluster(self, function: Callable[[Item], Result], items: list[Item]) -> Iterator[Any]:
+        client, waiting, running = self._client, iter(items), deque[Any]()
         # The function may carry much data. As a task it is sent once and, unlike scattered data, outlives any worker.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -151,11 +178,5 @@ class Workers:
         while True:
             ahead = _AHEAD_PER_WORKER * max(1, sum(client.nthreads().values()))
             for item in islice(waiting, max(0, ahead - len(running))):
-                running.append((item, client.submit(_attempt, held, item, pure=False)))
-            if not running:
-                return
-            item, future = running.popleft()
-            try:
-                yield future.result()
-            except KilledWorker:
-                yield _killer(item)
+                running.append(client.submit(_attempt, held, item, pure=False))
+            yield running.popleft()

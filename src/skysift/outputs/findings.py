@@ -1,18 +1,42 @@
 """A finished scan's tracks and alerts, as a person wants them told."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from skysift.core.bursts import Kind
 from skysift.core.events import WITHDRAWALS, AlertEvent, Event, SummaryEvent, TrackEvent
 
 
+@dataclass
+class Story:
+    """What one alert went through."""
+
+    raised: AlertEvent
+    worst: AlertEvent
+    """Its latest event, unless an earlier one was worse, and in a zone or before it was cleared."""
+    visits: dict[tuple[str, str | None], AlertEvent] = field(default_factory=dict)
+    """The first event at each zone, by zone and proximity."""
+    tracks: dict[str, None] = field(default_factory=dict)
+    cleared: AlertEvent | None = None
+    """None while it stands."""
+    last_return: AlertEvent | None = None
+    return_count: int = 0
+
+    def add(self, alert: AlertEvent) -> None:
+        if self.cleared:
+            self.cleared, self.last_return, self.return_count = None, alert, self.return_count + 1
+        if not ((self.worst.zone or self.return_count) and self.worst.rank > alert.rank):
+            self.worst = alert
+        if alert.zone:
+            self.visits.setdefault((alert.zone, alert.proximity), alert)
+        self.tracks[alert.track] = None
+
+
 class Findings:
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self._tracks: list[TrackEvent] = []
-        self._alerts: dict[str, AlertEvent] = {}
-        self.raisings: dict[str, AlertEvent] = {}
-        self.clearings: dict[str, AlertEvent] = {}
+        self.stories: dict[str, Story] = {}
         self.is_of_packets = False
         for event in events:
             self.add(event)
@@ -21,28 +45,36 @@ class Findings:
         match event:
             case TrackEvent(state="ended", merged_into=None):
                 self._tracks.append(event)
-            case AlertEvent(state="cleared") if event.reason in WITHDRAWALS:
-                del self._alerts[event.id], self.raisings[event.id]
             case AlertEvent(state="cleared"):
-                self.clearings[event.id] = event
+                # A withdrawal takes back only what followed the last raising.
+                if (story := self.stories.get(event.id)) and (story.return_count or event.reason not in WITHDRAWALS):
+                    story.cleared = event
+                else:
+                    self.stories.pop(event.id, None)
             case AlertEvent():
-                self.raisings.setdefault(event.id, event)
-                # A flight through a zone is told as that, though it ended outside.
-                earlier = self._alerts.get(event.id)
-                if not (earlier and earlier.zone and earlier.rank > event.rank):
-                    self._alerts[event.id] = event
+                self.stories.setdefault(event.id, Story(event, event)).add(event)
             case SummaryEvent():
                 self.is_of_packets = event.packet_count is not None
 
     @property
     def alerts(self) -> list[AlertEvent]:
         """The most severe first, and of equals, those that say where."""
-        return sorted(self._alerts.values(), key=lambda alert: (-alert.rank, alert.latitude is None))
+        worst = (story.worst for story in self.stories.values())
+        return sorted(worst, key=lambda alert: (-alert.rank, alert.latitude is None))
+
+    @property
+    def alerts_by_track(self) -> dict[str, AlertEvent]:
+        """In the order of the alerts. One that was raised again has a track for each time."""
+        found: dict[str, AlertEvent] = {}
+        for alert in self.alerts:
+            for track_id in self.stories[alert.id].tracks:
+                found.setdefault(track_id, alert)
+        return found
 
     @property
     def tracks(self) -> list[TrackEvent]:
         """In the order of their alerts, and then by kind."""
-        alerting = {track: place for place, track in enumerate(dict.fromkeys(alert.track for alert in self.alerts))}
+        alerting = {track: place for place, track in enumerate(self.alerts_by_track)}
         return sorted(
             self._tracks,
             key=lambda track: (alerting.get(track.id, len(alerting)), get_args(Kind).index(track.kind), track.start_s),
@@ -50,6 +82,6 @@ class Findings:
 
     @property
     def mood(self) -> Literal["alerting", "doubtful", "calm"]:
-        if any(alert.is_urgent for alert in self._alerts.values()):
+        if any(alert.is_urgent for alert in self.alerts):
             return "alerting"
-        return "doubtful" if any(alert.rank for alert in self._alerts.values()) else "calm"
+        return "doubtful" if any(alert.rank for alert in self.alerts) else "calm"

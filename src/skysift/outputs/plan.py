@@ -16,17 +16,16 @@ from skysift.core.events import TrackEvent
 from skysift.outputs.findings import Findings
 from skysift.outputs.sketch import Flight
 
-_RED, _GREEN, _BLUE = "#b3261e", "#1b7f3b", "#1f5f99"
+_RED, _AMBER, _GREEN, _BLUE = "#b3261e", "#d98e04", "#1b7f3b", "#1f5f99"
 _FARTHEST_M = 100_000  # one forged position must not shrink the rest to a dot
 _SMALLEST_SPAN_M = 100
-_MOST_LABELS = 30
+_MOST_PATHS, _MOST_NAMED_FLIGHTS, _MOST_LABELS = 200, 15, 60
 _AHEAD_S = 20
 
 
 def _label(axes: Axes, text: str, at: Any, colour: str, offset: tuple[int, int], **style: Any) -> None:
-    if len(axes.texts) < _MOST_LABELS:
-        shown = "".join(filter(str.isprintable, text))[:40]
-        axes.annotate(shown, at, offset, textcoords="offset points", color=colour, size=9, parse_math=False, **style)
+    shown = "".join(filter(str.isprintable, text))[:40]
+    axes.annotate(shown, at, offset, textcoords="offset points", color=colour, size=9, parse_math=False, **style)
 
 
 def _draw_volumes(axes: Axes, origin: Place, name: str, volumes: Iterable[Volume], key: str, colour: str) -> None:
@@ -35,12 +34,14 @@ def _draw_volumes(axes: Axes, origin: Place, name: str, volumes: Iterable[Volume
     for rings in shapes:
         path = Path.make_compound_path(*(Path(ring, closed=True) for ring in rings))
         axes.add_patch(PathPatch(path, facecolor=(colour, 0.09), edgecolor=(colour, 0.7), label=key))
-    if shapes:
+    if shapes and len(axes.texts) < _MOST_LABELS:
         edge = shapes[0][0]
         _label(axes, name, ((edge[:, 0].min() + edge[:, 0].max()) / 2, edge[:, 1].max()), colour, (0, 3), ha="center")
 
 
-def _draw_flight(axes: Axes, origin: Place, flight: Flight, track: TrackEvent, colour: str, key: str) -> int:
+def _draw_flight(
+    axes: Axes, origin: Place, flight: Flight, track: TrackEvent, colour: str, key: str, is_named: bool
+) -> int:
     """Returns how many of its positions are too far away to draw."""
     near = [place for place in flight.path if origin.distance_m(place) < _FARTHEST_M]
     if near:
@@ -53,12 +54,27 @@ def _draw_flight(axes: Axes, origin: Place, flight: Flight, track: TrackEvent, c
                 course = np.radians(flight.course_deg)
                 ahead = path[-1] + _AHEAD_S * flight.speed_m_s * np.array([np.sin(course), np.cos(course)])
                 axes.plot(*np.array([path[-1], ahead]).T, ":", color=colour, label=f"Next {_AHEAD_S} s")
-        _label(axes, track.id, path[-1], colour, (7, 3), weight="bold")
+        if is_named:
+            _label(axes, track.id, path[-1], colour, (7, 3), weight="bold")
     if flight.pilot and origin.distance_m(flight.pilot) < _FARTHEST_M and track.reason != "flood of identities":
         (pilot,) = east_north_m(origin, [flight.pilot])
         axes.plot(*pilot, "s", color=colour, markerfacecolor="white", label="Pilot")
-        _label(axes, f"pilot of {track.id}", pilot, colour, (7, -11))
+        if is_named:
+            _label(axes, f"pilot of {track.id}", pilot, colour, (7, -11))
     return len(flight.path) - len(near)
+
+
+def _looks(tracks: list[TrackEvent], findings: Findings) -> list[tuple[str, str]]:
+    """Each one's colour and key. The worst must stand out in a crowd."""
+    alerts = findings.alerts_by_track
+    worst_rank = max((alerts[track.id].rank for track in tracks if track.id in alerts), default=0)
+
+    def look(track: TrackEvent) -> tuple[str, str]:
+        if not (alert := alerts.get(track.id)):
+            return _GREEN, "Cooperative"
+        return (_RED, f"{alert.severity.capitalize()} alert") if alert.rank == worst_rank else (_AMBER, "Lesser alert")
+
+    return list(map(look, tracks))
 
 
 def plan_figure(site: Site, flights: Mapping[str, Flight], findings: Findings) -> Figure:
@@ -70,10 +86,16 @@ def plan_figure(site: Site, flights: Mapping[str, Flight], findings: Findings) -
 
     figure = Figure(figsize=(11, 6), layout="constrained")
     axes = figure.subplots()
-    alerting, left_out = {alert.track for alert in findings.alerts}, 0
-    for track in tracks:
-        look = (_RED, "Alert") if track.id in alerting else (_GREEN, "Cooperative")
-        left_out += _draw_flight(axes, origin, flights[track.id], track, *look)
+    left_out, looks = 0, _looks(tracks, findings)
+    # The most severe come first, and are drawn last.
+    for look in dict.fromkeys(reversed(looks[_MOST_PATHS:])):
+        rest = (track for track, own in zip(tracks[_MOST_PATHS:], looks[_MOST_PATHS:], strict=True) if own == look)
+        ends = [place for track in rest for place in flights[track.id].path[-1:]]
+        if near := [place for place in ends if origin.distance_m(place) < _FARTHEST_M]:
+            axes.plot(*east_north_m(origin, near).T, "o", color=look[0], label=look[1])
+        left_out += len(ends) - len(near)
+    for place, track in reversed(list(enumerate(tracks[:_MOST_PATHS]))):
+        left_out += _draw_flight(axes, origin, flights[track.id], track, *looks[place], place < _MOST_NAMED_FLIGHTS)
     for zone in site.zones:
         look = ("Restricted zone", _RED) if zone.restricted else ("Other zone", _GREEN)
         _draw_volumes(axes, origin, zone.name, zone.volumes, *look)

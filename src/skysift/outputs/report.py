@@ -13,10 +13,11 @@ from skysift.core.pictures import Portrait
 from skysift.core.units import format_hz, format_seconds
 from skysift.outputs import wording
 from skysift.outputs.figures import KIND_COLOURS, data_url, portrait_figure, waterfall_figure
-from skysift.outputs.files import check_writable, replacing
+from skysift.outputs.files import check_replaceable, replacing
 from skysift.outputs.sketch import Sketch
 
 _CLOSE_UP_FROM_S = 0.04
+_TEXT = rb"[^\0-\x08]*\Z"
 
 
 def _measurements(portrait: Portrait) -> dict[str, str]:
@@ -78,10 +79,11 @@ class Report:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        check_writable(self.path)
-        # `--report *.cf32` would otherwise overwrite the first recording.
-        if self.path.exists() and self.path.stat().st_size and self.path.suffix.lower() not in (".html", ".htm"):
-            raise SkysiftError(f"{path}: the report would overwrite it; give a name that ends in .html")
+        check_replaceable(self.path, _TEXT, "a page")
+        # `--report *.csv` would otherwise overwrite the first recording.
+        target = self.path.resolve()
+        if target.exists() and target.stat().st_size and target.suffix.lower() not in (".html", ".htm"):
+            raise SkysiftError(f"{path}: the report would overwrite {target.name}; give a new name that ends in .html")
         self._sections: list[dict[str, Any]] = []
 
     @property

@@ -9,15 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from skysift.core.bursts import Burst
+from skysift.core.documents import check_crowding
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import BurstEvent, Event
 from skysift.core.units import format_hz
+from skysift.links import LINKS
 from skysift.outputs.files import check_writable, replacing
 from skysift.simulate.scene import Scene
 from skysift.sources.file import folded, in_folder
 from skysift.sources.recording import Recording, Segment
 from skysift.sources.sigmf import (
     DATA_SUFFIX,
+    LARGEST_METADATA_BYTES,
     META_SUFFIX,
     capture_starts,
     center_of,
@@ -33,6 +36,12 @@ TRUTH_GENERATOR = "skysift simulate"
 _DESCRIBED_BY_SCAN = "Described by skysift scan"
 MOST_ANNOTATIONS = 50_000
 """Of drones and controllers, and as many again of other bursts."""
+
+
+def is_by_scan(annotation: dict[str, Any]) -> bool:
+    """One that has been given another label than a link's is the user's, whatever made its box."""
+    is_link = annotation.get("core:label") in ("unknown", *LINKS)
+    return is_link and str(annotation.get("core:generator")).startswith(SCAN_GENERATOR)
 
 
 def _capture(segment: Segment) -> dict[str, Any]:
@@ -85,8 +94,12 @@ def _annotations(
 
 def _write_metadata(path: Path, metadata: dict[str, Any]) -> None:
     metadata["annotations"].sort(key=lambda annotation: whole_number(annotation, "core:sample_start"))
+    content = json.dumps(metadata, indent=1).encode() + b"\n"
     with replacing(path) as file:
-        file.write(json.dumps(metadata, indent=1).encode() + b"\n")
+        check_crowding(content)
+        if len(content) > LARGEST_METADATA_BYTES:
+            raise SkysiftError("the annotations would make it too large to open; split the recording")
+        file.write(content)
 
 
 class Annotator:
@@ -116,7 +129,9 @@ class Annotator:
 
     def write(self) -> None:
         metadata = self._metadata()  # read again, in case it was edited during the scan
-        others = [one for one in metadata["annotations"] if one.get("core:generator") != self._generator]
+        others = [
+            one for one in metadata["annotations"] if not is_by_scan(one) or one["core:generator"] != self._generator
+        ]
         bursts = self._bursts[True] + self._bursts[False]
         metadata["annotations"] = others + _annotations(
             bursts, self._recording.sample_rate_hz, metadata, self._generator

@@ -1,4 +1,4 @@
-"""What the report keeps of one scan: a bounded amount, however long the recording."""
+"""What the report keeps of one scan: a bounded amount for each track, however long the recording."""
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
@@ -16,8 +16,8 @@ from skysift.pipeline.chunks import CHUNKS_BEHIND
 _MOST_COLUMNS = 2400
 _MOST_BOXES_A_LINK = 600
 _CLOSE_UP_S = 0.015
-_MOST_FLIGHTS = 200
-_MOST_PLACES_A_FLIGHT = 1000
+_MOST_PLACES_A_FLIGHT, _FEWEST_PLACES_A_FLIGHT = 1000, 16
+_MOST_PLACES = 200_000
 
 
 def _pooled(power: Floats, rows: int) -> Floats:
@@ -63,7 +63,7 @@ class Flight:
     _seen: int = 0
     _stride: int = 1
 
-    def add(self, identity: IdentityEvent) -> None:
+    def add(self, identity: IdentityEvent, most_places: int) -> None:
         self.pilot = place_of(identity.operator_latitude, identity.operator_longitude) or self.pilot
         if place := place_of(identity.latitude, identity.longitude):
             self.speed_m_s, self.course_deg = identity.speed_m_s, identity.course_deg
@@ -72,7 +72,7 @@ class Flight:
             else:
                 self.path.append(place)
             self._seen += 1
-            if len(self.path) > _MOST_PLACES_A_FLIGHT:
+            if len(self.path) > most_places:
                 del self.path[1:-1:2]
                 self._stride *= 2
 
@@ -104,8 +104,9 @@ class Sketch:
                     self._recent.append(Waterfall(item.start_s, item.row_s, item.power.copy()))
             case Portrait():
                 self.portraits.setdefault(item.burst.link, item)
-            case IdentityEvent() if item.track in self.flights or len(self.flights) < _MOST_FLIGHTS:
-                self.flights[item.track].add(item)
+            case IdentityEvent():
+                flight, share = self.flights[item.track], _MOST_PLACES // len(self.flights)
+                flight.add(item, min(max(share, _FEWEST_PLACES_A_FLIGHT), _MOST_PLACES_A_FLIGHT))
             case TrackEvent() | AlertEvent():
                 self.findings.add(item)
             case SummaryEvent():

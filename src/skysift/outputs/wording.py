@@ -81,7 +81,7 @@ def title(track: SubjectEvent) -> str:
 def headline(findings: Findings) -> str:
     """Whether there is a drone and, if not, what there is."""
     tracks = [track for track in findings.tracks if not track.part_of]
-    alerting = {alert.track for alert in findings.alerts}
+    alerting = findings.alerts_by_track
     drones = [track for track in tracks if track.kind == "drone"]
     if unwanted := _listed(
         _FLOOD if track.reason == "flood of identities" else title(track) for track in drones if track.id in alerting
@@ -119,12 +119,19 @@ def alert_line(alert: AlertEvent) -> str:
 
 
 def alert_notes(alert: AlertEvent, findings: Findings) -> list[str]:
-    raised = findings.raisings[alert.id]
+    story = findings.stories[alert.id]
+    raised = story.raised
     when = f"Raised at {format_seconds(raised.time_s)}"
     if raised.time_utc:
         when += f" ({raised.time_utc:%Y-%m-%d %H:%M:%S} UTC)"
-    if alert.zone and alert is not raised:
-        when += f"; {alert.proximity} at {format_seconds(alert.time_s)}"
-    if cleared := findings.clearings.get(alert.id):
-        when += f"; cleared at {format_seconds(cleared.time_s)}, {cleared.reason}"
+    steps = [(one.time_s, f"{one.proximity} {one.zone}", "") for one in story.visits.values()]
+    if len(steps) == 1 and alert.zone and story.visits.get((alert.zone, alert.proximity)) is raised:
+        steps = []  # the alert's own line says it all
+    if again := story.last_return:
+        times = f" {story.return_count:,} times, the last" if story.return_count > 1 else ""
+        steps.insert(0, (again.time_s, f"raised again{times}", ""))
+    if story.cleared:
+        steps.append((story.cleared.time_s, "cleared", f", {story.cleared.reason}"))
+    for time_s, what, why in sorted(steps, key=lambda step: step[0]):
+        when += f"; {what} at {format_seconds(time_s)}{why}"
     return [when, *filter(None, [alert.detail])]

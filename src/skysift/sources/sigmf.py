@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from skysift.core.clips import MOST_CLIP_SAMPLES, Clip, Excerpt
-from skysift.core.errors import SkysiftError
+from skysift.core.documents import check_crowding
+from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.times import from_unix
 from skysift.core.units import parse_hz
 from skysift.sources.dossier import Dossier, Fact
@@ -27,6 +28,7 @@ from skysift.sources.sample_types import stored_type
 META_SUFFIX = ".sigmf-meta"
 DATA_SUFFIX = ".sigmf-data"
 LARGEST_METADATA_BYTES = 64 << 20
+MOST_CAPTURES = 500_000
 _DATATYPE = re.compile(r"(?P<domain>[cr])(?P<type>(?:f16|f32|f64|[iu](?:8|16|32))(?:_le|_be)?)")
 
 
@@ -34,6 +36,8 @@ def read_metadata(source: Path | File) -> dict[str, Any]:
     """The metadata, with `global` sure to be an object, and `captures` and `annotations` lists of objects."""
     file = on_disk(source) if isinstance(source, Path) else source
     name, content = file.name.name, file.whole(LARGEST_METADATA_BYTES)
+    with blamed_on(name):
+        check_crowding(content)
     try:
         metadata = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -45,6 +49,8 @@ def read_metadata(source: Path | File) -> dict[str, Any]:
         metadata[section] = entries = [entries] if isinstance(entries, dict) else entries
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
             raise SkysiftError(f'"{section}" in {name} must be a list of objects')
+    if len(metadata["captures"]) > MOST_CAPTURES:
+        raise SkysiftError(f"{name} has over {MOST_CAPTURES:,} captures; split it")
     return metadata
 
 

@@ -1,6 +1,7 @@
 """Lists and exports what a station has kept. It may run while the station does."""
 
 import csv
+import io
 import json
 import math
 import os
@@ -12,17 +13,23 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import Any, Literal, TextIO, TypeAlias
 
 from skysift.core.errors import SkysiftError
 from skysift.core.times import parse_time
+from skysift.outputs.files import check_replaceable, replacing
 from skysift.outputs.records import Incident, time_of, utc_text
 from skysift.outputs.store.clips import Clips
-from skysift.outputs.store.database import Database, Sighted, state_folder_at
+from skysift.outputs.store.database import LOCK_NAME, Database, Sighted, state_folder_at
 
 Form: TypeAlias = Literal["json", "csv", "geojson"]
 _Row: TypeAlias = dict[str, Any]
 _AT_ONCE = 200
+_EXPORT_START = (
+    rb'\{"id": [^\n]*"(raised|first)_utc"|id(,raised_utc,|,first_utc,|\n\Z)|'
+    rb'\{"type": "FeatureCollection", "features": \[(\]\}|\{"type": "Feature", [^\n]*"feature": "(alert|track)")'
+)
 _OF_ONE_EVENT = ("event", "schema_version", "state", "time_utc", "time_s")
 
 
@@ -106,6 +113,16 @@ class History:
             writer = csv.writer(file, lineterminator="\n")
             writer.writerow(next(iter(self), ["id"]))
             writer.writerows(map(_cell, row.values()) for row in self)
+
+    def export(self, path: str | os.PathLike[str], form: Form) -> None:
+        """Write a file. It replaces only an earlier export."""
+        store, target = self._database.path.resolve(), Path(os.path.realpath(path))
+        if target.parent == store.parent and (target.name == LOCK_NAME or target.name.startswith(store.name)):
+            raise SkysiftError(f"{path}: that name belongs to the store; choose another")
+        check_replaceable(Path(path), _EXPORT_START, "an export of the history")
+        with replacing(Path(path)) as file:
+            self.write(text := io.TextIOWrapper(file, "utf-8", newline=""), form)
+            text.detach()
 
     def _batches(self) -> Iterator[list[_Row]]:
         """No lock is held between them, so a slow reader cannot hold up a station."""

@@ -58,10 +58,15 @@ def _typical_snr_db(windows: list[Window]) -> float:
     return float(np.quantile(bursts["snr_db"], 0.5, weights=bursts["duration_s"] + 1e-9, method="inverted_cdf"))
 
 
-def extent(example: Example) -> Arrays:
+def sample_rate(example: Example) -> Arrays:
+    return {"rate_hz": np.array(example.open()[0].sample_rate_hz)}
+
+
+def duration(example: Example) -> Arrays:
+    """It may have to read every sample."""
     recording = example.open()[0]
     count = recording.sample_count or sum(map(len, sample_blocks(recording)))
-    return {"rate_hz": np.array(recording.sample_rate_hz), "duration_s": np.array(count / recording.sample_rate_hz)}
+    return {"duration_s": np.array(count / recording.sample_rate_hz)}
 
 
 def digest_of(recording: Recording) -> str:

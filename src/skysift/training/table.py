@@ -22,11 +22,12 @@ from skysift.sources import dronerf
 from skysift.training.data.examples import Example
 from skysift.training.data.finding import DataSet
 from skysift.training.data.spectra import CHUNK_VALUES, Spectra, read_published
-from skysift.training.extraction import extent, extract, unpack_windows
+from skysift.training.extraction import duration, extract, sample_rate, unpack_windows
 from skysift.training.job import Arrays, Job
 
 _USUAL_WINDOW_S = 0.05  # holds a frame of video and several beats of a control link
 _PROBED_EXAMPLES = 5
+_MEASURING = "Measuring recordings"
 
 
 @dataclass(frozen=True)
@@ -59,16 +60,26 @@ class _Row(NamedTuple):
     recorded: bool
 
 
+def _is_near(rate_hz: float, other_hz: float) -> bool:
+    """As near as a model needs."""
+    return abs(rate_hz / other_hz - 1) <= 1e-3
+
+
 def _choose_steps(job: Job, examples: list[Example], window_s: float | None) -> Preprocessing:
     """The commonest rate, and a window that divides the typical recording evenly."""
     if window_s is not None and not SHORTEST_WINDOW_S <= window_s <= LONGEST_WINDOW_S:
         raise SkysiftError(f"a window of {window_s:g} s is outside 50us to 10s; give it like --window 50ms")
-    probe, stride = replace(job, skipped=[]), math.ceil(len(examples) / _PROBED_EXAMPLES)
+    probe = replace(job, skipped=[])
+    rates_hz = {
+        one: float(read["rate_hz"]) for one, read in probe.read(partial(sample_rate), examples, "Reading rates")
+    }
+    counts = Counter(rates_hz.values())
+    rate_hz = max(counts, key=lambda hz: (sum(counts[one] for one in counts if _is_near(one, hz)), counts[hz]))
+    usable = [one for one, hz in rates_hz.items() if _is_near(hz, rate_hz)]
     try:
-        extents = probe.read(partial(extent), examples[::stride], "Measuring recordings")
+        extents = probe.read(partial(duration), usable[:: math.ceil(len(usable) / _PROBED_EXAMPLES)], _MEASURING)
     except SkysiftError:
-        extents = probe.read(partial(extent), examples, "Measuring recordings")
-    ((rate_hz, _),) = Counter(float(one["rate_hz"]) for _, one in extents).most_common(1)
+        extents = probe.read(partial(duration), usable, _MEASURING)
     typical_s = float(np.quantile([one["duration_s"] for _, one in extents], 0.5, method="lower"))
     window_s = window_s or max(typical_s / math.ceil(typical_s / _USUAL_WINDOW_S - 1e-3), SHORTEST_WINDOW_S)
     return Preprocessing(sample_rate_hz=rate_hz, window_s=window_s, links=tuple(LINKS))

@@ -19,7 +19,7 @@ from skysift.core.events import AlertEvent, TrackEvent
 from skysift.outputs.records import Incident, from_json, from_values, time_of
 from skysift.outputs.store.retention import Retention
 
-FILE_NAME = "skysift.db"
+FILE_NAME, LOCK_NAME = "skysift.db", "lock"
 MOST_UNSAVED = 10_000
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _APPLICATION_ID = int.from_bytes(b"SKYS")

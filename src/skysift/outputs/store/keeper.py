@@ -16,7 +16,17 @@ from skysift.core.units import count_of
 from skysift.outputs.records import Incident, time_of
 from skysift.outputs.situation import MOST_PAST_INCIDENTS, Situation, put_newest
 from skysift.outputs.store.clips import Clips
-from skysift.outputs.store.database import MOST_UNSAVED, Bookmark, Changes, Database, Letter, Sighted, Step, is_damage
+from skysift.outputs.store.database import (
+    LOCK_NAME,
+    MOST_UNSAVED,
+    Bookmark,
+    Changes,
+    Database,
+    Letter,
+    Sighted,
+    Step,
+    is_damage,
+)
 from skysift.outputs.store.retention import DAY_S, Retention
 
 _SAVED_EVERY_S = 1.0
@@ -30,12 +40,12 @@ def sole_use_of(folder: Path) -> Iterator[None]:
     """SQLite's lock works on every system, takes no space, and dies with the process."""
     with blamed_on(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (folder / "lock").touch()
-        os.truncate(folder / "lock", 0)  # SQLite would refuse any text in it
+        (folder / LOCK_NAME).touch()
+        os.truncate(folder / LOCK_NAME, 0)  # SQLite would refuse any text in it
     try:
-        lock = sqlite3.connect(folder / "lock", timeout=0.5, check_same_thread=False)
+        lock = sqlite3.connect(folder / LOCK_NAME, timeout=0.5, check_same_thread=False)
     except sqlite3.Error as error:
-        raise SkysiftError(f"{folder / 'lock'}: {error}; check its owner and permissions") from None
+        raise SkysiftError(f"{folder / LOCK_NAME}: {error}; check its owner and permissions") from None
     with closing(lock):
         try:
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")

@@ -7,6 +7,7 @@ from pathlib import Path
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import count_of
 from skysift.models.labels import BACKGROUND, UNKNOWN, tidy_label
+from skysift.outputs.sigmf import is_by_scan
 from skysift.sources.listing import may_be_recording, with_companions
 from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX, read_metadata, whole_number
 from skysift.training.data.examples import Example, Given, Span, open_example
@@ -39,10 +40,10 @@ def _in_folders(root: Path, files: list[File], given: Given) -> Iterator[Example
             yield Example(tidy_label(inside.parent.as_posix()), str(inside), recording, open_example, given)
 
 
-def _spans(path: Path) -> tuple[Span, ...]:
+def _spans(path: Path, *, trusts_scans: bool) -> tuple[Span, ...]:
     metadata, spans = read_metadata(path), []
     offset = whole_number(metadata["global"], "core:offset")
-    for annotation in metadata["annotations"]:
+    for annotation in (one for one in metadata["annotations"] if trusts_scans or not is_by_scan(one)):
         label, first = annotation.get("core:label"), whole_number(annotation, "core:sample_start") - offset
         if isinstance(label, str) and label.strip() and tidy_label(label) != UNKNOWN:
             # With no count, an annotation lasts to the end.
@@ -53,12 +54,12 @@ def _spans(path: Path) -> tuple[Span, ...]:
     return tuple(spans)
 
 
-def _annotated(files: list[File], given: Given, report: Report) -> Iterator[Example]:
+def _annotated(files: list[File], given: Given, report: Report, *, trusts_scans: bool) -> Iterator[Example]:
     for recording in _recordings(files):
         if (path := recording[0].path).suffix.lower() == META_SUFFIX:
             try:
                 with blamed_on(path):
-                    yield Example(_spans(path), path.name, recording, open_example, given)
+                    yield Example(_spans(path, trusts_scans=trusts_scans), path.name, recording, open_example, given)
             except SkysiftError as error:
                 report(str(error))
 
@@ -80,7 +81,9 @@ def find_data(root: Path, given: Given, report: Report) -> DataSet:
     if spectra := [file for file in files if file.full_path.name.lower() == _SPECTRA_NAME]:
         return DataSet("DroneRF spectra", [], spectra[0])
     if not own:
-        return DataSet("annotated SigMF", list(_annotated(files, given, report)))
+        # What a scan wrote names links. It would clash with the set's own labels, so it counts only if there are none.
+        trusts_scans = not any(_annotated(files, given, lambda _: None, trusts_scans=False))
+        return DataSet("annotated SigMF", list(_annotated(files, given, report, trusts_scans=trusts_scans)))
     if loose := sum(recording[0].path.parent == root for recording in _recordings(files)):
         report(f"{root}: {count_of(loose, 'file')} in no label's folder")
     return DataSet("a folder per label", own)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from skysift.core.errors import blamed_on
-from skysift.outputs.files import replacing
+from skysift.outputs.files import check_replaceable, replacing
 from skysift.training.job import DataPath
 from skysift.training.scores import Score
 
@@ -26,6 +26,7 @@ def _save(folder: DataPath, figures: dict[str, Figure]) -> list[Path]:
     with blamed_on(folder):
         Path(folder).mkdir(parents=True, exist_ok=True)
     for name, figure in figures.items():
+        check_replaceable(Path(folder, name), rb"\x89PNG", "a picture")
         with replacing(Path(folder, name)) as file:
             figure.savefig(file, format="png", dpi=110)
     return [Path(folder, name) for name in figures]
