@@ -9,6 +9,8 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.request import urlopen
 
@@ -18,16 +20,18 @@ import sigmf
 from decoding import AIRCRAFT, write_pcap
 from hypothesis import given
 from hypothesis import strategies as st
-from receivers import fetch, until
+from receivers import Webhook, fetch, output, until
 from support import capture, run_cli
 
 import skysift
 from skysift import AlertEvent, HealthEvent, Scene, Signal, SkysiftError, TrackEvent
+from skysift.links import droneid
 from skysift.messages import wifi
 from skysift.simulate.radio import SimulatedRadio, Transmitter
 from skysift.training.data.examples import Given
 from skysift.training.data.finding import find_data
 from skysift.watching.addresses import address_of, parse_band
+from skysift.watching.mailbox import Mailbox
 
 SCENE = Scene(
     [
@@ -147,6 +151,83 @@ def test_a_stalled_pipe_is_a_fault_and_its_last_samples_are_searched(tmp_path):
     held.set()
     assert first(seen, HealthEvent).state == "stalled"
     assert list(events)[-1].sample_count == len(samples)
+
+
+def test_the_time_of_a_stall_is_counted_so_a_friend_has_not_jumped(tmp_path):
+    def flown(north_m):
+        aircraft = replace(AIRCRAFT, latitude=AIRCRAFT.latitude + north_m / 111e3)
+        signal = Signal("dji-droneid", droneid.waveform(lambda _: aircraft), snr_db=25, start_s=0.005)
+        return Scene([signal], 20e6, 0.02, format="cs8").samples().tobytes()
+
+    (site := tmp_path / "site.toml").write_text(f'[[allow]]\nserial = "{AIRCRAFT.serial}"\n')
+    before, after = flown(0), flown(200)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with skysift.watch(pipe, **RAW, site=site, page=False, duration_s=30) as guard:
+        with pipe.open("wb") as writer:
+            writer.write(before)
+            writer.flush()
+            time.sleep(2.5)
+            writer.write(after)
+        result = skysift.ScanResult(tuple(guard))
+    assert ([one.time_s > 2 for one in result.identities], result.alerts) == ([False, True], [])
+    assert result.summary.skipped[0].startswith("1 gap")
+
+
+@pytest.mark.parametrize("options", [RAW, {}], ids=["samples", "packets"])
+def test_a_named_pipe_with_no_writer_has_a_page_that_is_not_green(tmp_path, options):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with skysift.watch(pipe, **options, page="0") as guard:
+        live = until(lambda: (told := json.loads(fetch(f"{guard.page_url}api/live")[1]))["health"] and told)
+        assert live["banner"]["mood"] != "calm"
+        guard.stop()
+        assert list(guard)[-1].event == "summary"
+
+
+@pytest.mark.parametrize(("data", "words"), [(b"", "it is empty"), (bytes(64), "give --rate and --format")])
+def test_a_pipe_that_turns_out_to_hold_no_packets_is_refused(tmp_path, data, words):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with skysift.watch(pipe, page=False) as guard, pytest.raises(SkysiftError, match=words):
+        pipe.write_bytes(data)
+        list(guard)
+
+
+def test_a_sensor_says_when_it_stops_hearing_its_neighbours(tmp_path, monkeypatch):
+    monkeypatch.setattr("skysift.pipeline.background._PAUSES", 1)
+    monkeypatch.setattr("skysift.pipeline.background._SHORTEST_S", 2)
+    scenes = (Scene(signals, 4e6, 0.25, 2.44e9, "cs8") for signals in ([Signal("zigbee", snr_db=20)], []))
+    pipe = piped(tmp_path / "pipe", b"".join(scene.samples().tobytes() * 13 for scene in scenes))
+    events = skysift.watch(pipe, **RAW | {"sample_rate_hz": "4M"}, page=False)
+    assert "antenna" in first(events, HealthEvent, state="silent").detail
+
+
+def test_unread_events_and_notices_hold_up_no_alert(tmp_path, monkeypatch):
+    monkeypatch.setattr("skysift.watching.mailbox._MOST_UNREAD", 10)
+    packets = [wifi.encode(AIRCRAFT)] * 60 + [wifi.encode(replace(AIRCRAFT, serial="INTRUDER"))]
+    data, held = write_pcap(tmp_path / "a.pcap", 105, packets).read_bytes(), threading.Event()
+    with Webhook() as webhook:
+        webhook.answer = lambda _: 204 if webhook.posts else 503  # which makes a notice
+        (site := tmp_path / "site.toml").write_text(f'{output(webhook.url)}[[allow]]\nserial = "{AIRCRAFT.serial}"')
+        pipe = piped(tmp_path / "pipe", data, held=held)
+        with skysift.watch(pipe, site=site, page=False, on_notice=lambda _: held.wait(30)) as guard:
+            assert until(webhook.taken)[0]["serial"] == "INTRUDER"
+            held.set()
+            events = list(guard)
+    assert first(events, AlertEvent).serial == "INTRUDER"
+    assert "left out" in events[-1].skipped[-1]
+
+
+def test_what_may_wait_loses_nothing_to_a_slow_reader(monkeypatch):
+    monkeypatch.setattr("skysift.watching.mailbox._MOST_UNREAD", 2)
+    mailbox = Mailbox()
+    threading.Thread(target=lambda: [mailbox.put(one, 30) for one in (*range(20), None)], daemon=True).start()
+    assert [time.sleep(0.001) or one for one in mailbox] == list(range(20))
+
+
+def test_a_pipe_gives_the_hint_of_a_scan(tmp_path):
+    path, wrong = capture("drone/mavic-air-2.cf32"), {"sample_rate_hz": "30M", "format": "cf32"}
+    hints = skysift.scan(path, **wrong).summary.hints
+    assert "--rate 50M" in hints[0]
+    assert list(skysift.watch(piped(tmp_path / "pipe", path.read_bytes()), **wrong, page=False))[-1].hints == hints
 
 
 def test_a_dead_receiver_is_not_a_quiet_sky(tmp_path):
@@ -292,6 +373,27 @@ def test_recordings_are_sigmf_that_train_takes(recording, tmp_path):
     assert np.abs(live.read_samples()).mean() > 0.01
     examples = find_data(data, Given(None, None, None), pytest.fail).examples
     assert [one.label for one in examples] == ["background", "hawk/flying", "hawk/flying"]
+
+
+def test_recordings_that_are_made_at_once_have_their_own_names(tmp_path):
+    together = threading.Barrier(4)
+
+    def blocks(number):
+        yield np.full((10, 2), number, np.int8)
+        together.wait(10)
+
+    with ThreadPoolExecutor(4) as pool:
+        made = pool.map(lambda n: skysift.record(blocks(n), "hawk", folder=tmp_path, sample_rate_hz="1M"), range(4))
+        assert [one.path.with_suffix(".sigmf-data").read_bytes()[0] for one in made] == [0, 1, 2, 3]
+    assert len(list((tmp_path / "hawk").iterdir())) == 8
+
+
+def test_a_recording_says_what_a_flag_overruled(recording, tmp_path):
+    made = skysift.record(recording, "hawk", folder=tmp_path, sample_rate_hz="10M", duration_s=0.01)
+    assert len(made.warnings) == 1
+    assert "20,000,000 Hz, but --rate wins" in made.warnings[0]
+    assert made.warnings[0] in made.path.read_text()
+    assert not skysift.record(recording, "hawk", folder=tmp_path, sample_rate_hz="20M", duration_s=0.01).warnings
 
 
 @pytest.mark.parametrize("label", ["", "../up", "a/b/c", "a/.hidden", "unknown", "a\nb"])

@@ -31,7 +31,7 @@ Clearing: TypeAlias = Literal["identified", "merged", "now cooperative", "no lon
 WITHDRAWALS: tuple[Clearing, ...] = ("identified", "merged")
 """The alert turned out to be about a friend, or about what another alert covers."""
 Fault: TypeAlias = Literal["stalled", "saturated", "silent", "lost"]
-Condition: TypeAlias = Literal["ok", "shedding"] | Fault
+Condition: TypeAlias = Literal["ok", "starting", "shedding"] | Fault
 FAULTS: tuple[Fault, ...] = get_args(Fault)
 
 

@@ -6,8 +6,9 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from skysift.pipeline.intake import STALLED_AFTER_S, Block, Intake
+from skysift.pipeline.intake import Block, Intake
 from skysift.pipeline.terms import Pace, Shed
+from skysift.pipeline.throughput import STALLED_AFTER_S
 from skysift.sources.radio import PATIENCE_S
 
 _SHED_AT_S = {Shed.MEASUREMENTS: 0.15, Shed.FAINT_SIGNALS: 0.25, Shed.BRIEF_BURSTS: 0.35}
@@ -31,6 +32,11 @@ class Backlog(Pace):
     def waiting_s(self) -> float:
         return self._sample_count / self._rate_hz
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether samples have had to wait for the processor."""
+        return self.shed > Shed.NOTHING or self.waiting_s > min(_SHED_AT_S.values())
+
     def has(self, sample_count: int) -> bool:
         return self._sample_count >= sample_count or self._break_count > 0
 
@@ -44,6 +50,14 @@ class Backlog(Pace):
                 self._blocks.append(block)
                 self._count(block, 1)
 
+    def fill(self, intake: Intake) -> Iterator[None]:
+        """Take the intake's blocks, one at each step."""
+        for block in intake.blocks():
+            dropped_s = self.dropped_s
+            self.put(block, may_drop=intake.radio.may_drop)
+            intake.throughput.drop(self.dropped_s - dropped_s)
+            yield
+
     @contextmanager
     def filled_from(self, intake: Intake) -> Iterator[None]:
         """Read the radio on a thread of its own, which closes it in the end. Stop the intake before leaving."""
@@ -52,8 +66,8 @@ class Backlog(Pace):
         def fill() -> None:
             try:
                 with closing(intake.radio):
-                    for block in intake.blocks():
-                        self.put(block, may_drop=intake.radio.may_drop)
+                    for _ in self.fill(intake):
+                        pass
             except BaseException as error:
                 failures.append(error)
             finally:
@@ -65,7 +79,7 @@ class Backlog(Pace):
             yield
         finally:
             self.close()
-            thread.join(_CLOSING_S if intake.radio.reach else 2 * PATIENCE_S)  # a pipe or a driver may never return
+            thread.join(_CLOSING_S if intake.radio.reach else 2 * PATIENCE_S)  # a driver may never return
             if failures:  # the cause of whatever then went wrong with the samples
                 raise failures[0]
 

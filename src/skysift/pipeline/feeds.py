@@ -15,13 +15,16 @@ from typing import Any, TypeAlias
 from skysift.core.arrays import Array, Interleaved
 from skysift.core.errors import blamed_on
 from skysift.core.events import Clock, Condition, HealthEvent
+from skysift.core.pictures import Boxes
 from skysift.core.units import count_of, format_seconds
+from skysift.pipeline.background import Background
 from skysift.pipeline.backlog import Backlog
 from skysift.pipeline.collator import Collator
-from skysift.pipeline.intake import STALLED_AFTER_S, Block, Intake
+from skysift.pipeline.intake import Block, Intake
 from skysift.pipeline.listener import Listener
 from skysift.pipeline.schedule import Suspect
 from skysift.pipeline.terms import Item, Options, Pace, Progress, Shed, Stretch
+from skysift.pipeline.throughput import STALLED_AFTER_S
 from skysift.sources.arrays import open_blocks
 from skysift.sources.levels import Level, Meter
 from skysift.sources.recording import ReadInto, Recording
@@ -30,7 +33,6 @@ Publish: TypeAlias = Callable[[Item], None]
 
 _CLOCK_SET_S = 0.5
 _GAP_REMEMBERED_S = 10.0
-_STUCK_AFTER_S = 5.0
 _SHED_WORDS = {
     Shed.MEASUREMENTS: "measuring every burst",
     Shed.FAINT_SIGNALS: "the search below the noise",
@@ -41,6 +43,8 @@ _SHED_WORDS = {
 class Feed(ABC):
     sums_up = False
     """It ends the tracks and gives the summary itself."""
+    is_ahead = False
+    """Its input has come faster than life, so it is a recording that can wait."""
 
     def __init__(self, name: str | None, options: Options) -> None:
         self.clock = Clock(options.sensor_id, name, exercise=options.exercise)
@@ -91,18 +95,18 @@ class RadioFeed(Feed):
     def __init__(self, name: str, intake: Intake, options: Options, start_utc: datetime | None = None) -> None:
         super().__init__(name, options)
         self.intake, self._start_utc = intake, start_utc
-        self._backlog = Backlog(intake.radio.sample_rate_hz)
-        self._sample_count, self._skipped = 0, tuple[str, ...]()
-        self._gaps_seen, self._gapped_s, self._searched_s = 0, -inf, inf
+        self.backlog, self._background = Backlog(intake.radio.sample_rate_hz), Background()
+        self._sample_count, self._skipped, self._hints = 0, tuple[str, ...](), tuple[str, ...]()
+        self._gaps_seen, self._gapped_s = 0, -inf
 
     def run(self, collator: Collator, publish: Publish) -> None:
         self._began_s = time.monotonic()
-        with blamed_on(self.clock.source), self._backlog.filled_from(self.intake):
-            for item in self.listen(self._backlog.blocks(), collator, self._backlog):
+        with blamed_on(self.clock.source), self.backlog.filled_from(self.intake):
+            for item in self.listen(self.backlog.blocks(), collator, self.backlog):
                 publish(item)
 
     def wake(self) -> None:
-        self._backlog.close()
+        self.backlog.close()
 
     def listen(self, blocks: Iterator[Block | None], collator: Collator, pace: Pace) -> Iterator[Item]:
         radio, schedule = self.intake.radio, self.intake.schedule
@@ -113,14 +117,26 @@ class RadioFeed(Feed):
                     for item in listener.hear(
                         read_into, Stretch(first.time_s, first.center_hz, inf, schedule.usable), pace
                     ):
-                        if isinstance(item, Progress):
-                            self._sample_count, self._searched_s = item.samples_done, time.monotonic()
+                        if isinstance(item, Boxes):
+                            self._background.add_bursts(item.bursts)
+                        elif isinstance(item, Progress):
+                            self._note_progress(listener, pace)
                             schedule.suspects = _suspects(collator) if schedule.revisit_s else ()
                         yield item
             if not self.intake.was_stopped:
                 listener.refuse_if_unusable()
             yield from listener.settle(are_last=True)
             self._skipped = listener.skipped
+
+    def _note_progress(self, listener: Listener, pace: Pace) -> None:
+        radio = self.intake.radio
+        if pace.shed < Shed.BRIEF_BURSTS:  # or else most neighbours go unnamed
+            self._background.add_time((listener.sample_count - self._sample_count) / radio.sample_rate_hz)
+        self._sample_count, self.is_ahead = (
+            listener.sample_count,
+            self.intake.throughput.is_ahead and not radio.may_drop,
+        )
+        self._hints = () if radio.reach else listener.rate_check.hints  # a radio knows its own rate and centre
 
     def _samples(self, blocks: Iterator[Block | None], listener: Listener) -> Iterator[Array]:
         for block in blocks:
@@ -132,7 +148,7 @@ class RadioFeed(Feed):
             yield block.samples
 
     def _gaps(self) -> tuple[int, float]:
-        return self.intake.gap_count + self._backlog.dropped_count, self.intake.gap_s + self._backlog.dropped_s
+        return self.intake.gap_count + self.backlog.dropped_count, self.intake.gap_s + self.backlog.dropped_s
 
     def extent(self) -> dict[str, Any]:
         gap_count, gap_s = self._gaps()
@@ -142,6 +158,7 @@ class RadioFeed(Feed):
             "center_hz": self.intake.schedule.center_hz,
             "sample_count": self._sample_count,
             "skipped": self._skipped + (gaps if gap_count else ()),
+            "hints": self._hints,
         }
 
     def health(self) -> HealthEvent:
@@ -149,8 +166,9 @@ class RadioFeed(Feed):
         if gap_count > self._gaps_seen:
             self._gaps_seen, self._gapped_s = gap_count, now_s
         first = Shed.MEASUREMENTS if self._options.measure_all else Shed.FAINT_SIGNALS
-        shed = tuple(words for level, words in _SHED_WORDS.items() if first <= level <= self._backlog.shed)
+        shed = tuple(words for level, words in _SHED_WORDS.items() if first <= level <= self.backlog.shed)
         revisit_s = intake.schedule.revisit_s
+        gaps = ("It has just lost samples",) if now_s - self._gapped_s < _GAP_REMEMBERED_S else ()
         state, detail = self._condition(shed)
         return self._health(
             state,
@@ -161,23 +179,33 @@ class RadioFeed(Feed):
             gap_s=round(gap_s, 3),
             reopen_count=intake.reopen_count,
             shed=shed,
-            backlog_s=round(self._backlog.waiting_s, 3),
+            backlog_s=round(self.backlog.waiting_s, 3),
             level_dbfs=_typical_dbfs(intake.levels.values()),
             watched_hz=tuple(intake.schedule.bands),
             revisit_s=revisit_s and round(revisit_s, 2),
-            warnings=("It has just lost samples",) if now_s - self._gapped_s < _GAP_REMEMBERED_S else (),
+            warnings=gaps + self._hints,
         )
 
     def _condition(self, shed: tuple[str, ...]) -> tuple[Condition, str]:
-        intake = self.intake
+        intake, radio, now_s = self.intake, self.intake.radio, self.intake.radio.now_s()
         if lost := intake.lost:
             return "lost", f"{lost[:1].upper()}{lost[1:]}. It is being opened again"
         if intake.waited_s > STALLED_AFTER_S:
             return "stalled", f"It has sent no samples for {intake.waited_s:.0f} s"
-        if shed and (stuck_s := time.monotonic() - self._searched_s) > _STUCK_AFTER_S:
-            return "stalled", f"It sends samples, but none have been searched for {stuck_s:.0f} s"
+        if radio.is_live and (share := intake.throughput.shortfall(now_s)) is not None:
+            part = f"{share:.0%} of {radio.sample_rate_hz / 1e6:g} MS/s"
+            if self.backlog.is_behind:
+                return "stalled", f"The processor has lately searched only {part}; lower --rate"
+            return "stalled", f"It has lately sent only {part}; check its connection and its rate"
         if deafness := _deafness(intake.levels):
             return deafness
+        if missing_s := self._background.missing_s:
+            return (
+                "silent",
+                f"For {missing_s:,} s it has not heard the neighbours that it always heard; check the antenna",
+            )
+        if radio.is_live and intake.throughput.is_starting(now_s):
+            return "starting", "Waiting for samples"
         if shed:
             return "shedding", f"The processor cannot keep up, so it goes without {', '.join(shed)}; lower --rate"
         return "ok", "Sweeping" if intake.schedule.revisit_s else "Listening"

@@ -2,7 +2,6 @@
 
 import math
 import threading
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -10,10 +9,10 @@ from datetime import UTC, datetime, timedelta
 from skysift.core.arrays import Array
 from skysift.core.errors import SkysiftError
 from skysift.pipeline.schedule import SETTLE_S, Schedule
+from skysift.pipeline.throughput import STALLED_AFTER_S, Throughput
 from skysift.sources.levels import Level, Meter
 from skysift.sources.radio import GapError, LostError, Radio
 
-STALLED_AFTER_S = 2.0
 _REOPEN_AFTER_S = 5.0
 _RETRY_S = (0.5, 10.0)
 _METER_S = 0.5
@@ -55,12 +54,26 @@ class _Timeline:
         self.lag_s = now_s - self._read_s - self._offset_s
         return self._offset_s + self._read_s - duration_s
 
+    def hold(self, duration_s: float) -> None:
+        """The sender was kept waiting for this long, which is no lag of its own."""
+        self._offset_s += duration_s
+
 
 class Intake:
-    """The radio must be open. With no `gain_db`, each tuning finds its own gain."""
+    """The radio must be open. With no `gain_db`, each tuning finds its own gain.
+
+    A sender that falls behind the clock has lost samples, and the time is counted, unless it `is_recording`.
+    """
 
     def __init__(
-        self, radio: Radio, schedule: Schedule, gain_db: float | None, stop: threading.Event, epoch: Epoch | None = None
+        self,
+        radio: Radio,
+        schedule: Schedule,
+        gain_db: float | None,
+        stop: threading.Event,
+        epoch: Epoch | None = None,
+        *,
+        is_recording: bool = False,
     ) -> None:
         self.radio, self.schedule = radio, schedule
         self.levels: dict[float | None, Level] = {}
@@ -69,12 +82,14 @@ class Intake:
         self.gap_s = 0.0
         self.lost: str | None = None
         """Why, until samples come again."""
+        self.throughput = Throughput()
         self._stop, self._epoch = stop, epoch or Epoch()
+        self._is_recording = is_recording or not radio.is_live
         self._fixed_gain_db, self._gains_db = gain_db, dict[float | None, float]()
         self._set_to: tuple[float | None, float | None] = None, None
         self._timeline, self._meter = _Timeline(), Meter(radio.stored_type)
         self._waiting_since_s: float | None = None
-        self._end_s = 0.0
+        self._came_s = self._end_s = 0.0
         self._after_gap = False
         self._held: Array | None = None
         """Samples that came after a gap, and showed it."""
@@ -87,7 +102,7 @@ class Intake:
     def waited_s(self) -> float:
         """How long the radio has been asked for samples, and given none."""
         since_s = self._waiting_since_s
-        return 0.0 if since_s is None else time.monotonic() - since_s
+        return 0.0 if since_s is None else self.radio.now_s() - since_s
 
     def blocks(self) -> Iterator[Block | None]:
         """Until it is stopped or its stream ends. None comes wherever the samples do not join up."""
@@ -124,6 +139,7 @@ class Intake:
         center_hz, remaining = self.schedule.next(self._end_s)
         origin_s: float | None = None
         count, metered_s = 0, 0.0
+        self._start_waiting()
         self._adjust(center_hz)
         while remaining > 0:
             try:
@@ -163,19 +179,27 @@ class Intake:
         self.gap_count += not self._after_gap
         self._timeline, self._after_gap = _Timeline(), True
 
+    def _start_waiting(self) -> None:
+        if self._waiting_since_s is None:
+            self._waiting_since_s = self.radio.now_s()
+
     def _read(self) -> tuple[Array, float]:
         """Some samples, and when the first was taken."""
         radio, samples, self._held = self.radio, self._held, None
-        self._waiting_since_s = self._waiting_since_s or time.monotonic()
+        if not radio.may_drop:
+            self._timeline.hold(radio.now_s() - self._came_s)
+        self._start_waiting()
         while samples is None:
             if self._stop.is_set():
                 raise EOFError
             if radio.reach and self.waited_s > _REOPEN_AFTER_S:
                 raise LostError("it stopped sending samples")
-            samples = radio.read()
-        self._waiting_since_s, self.lost = None, None
-        taken_s = self._timeline.taken_s(len(samples) / radio.sample_rate_hz, radio.now_s())
-        if radio.may_drop and self._timeline.lag_s > _LONGEST_LAG_S:
+            if (samples := radio.read()) is not None:
+                self.throughput.add(len(samples) / radio.sample_rate_hz, radio.now_s())
+        self._waiting_since_s, self.lost, self._came_s = None, None, radio.now_s()
+        taken_s = self._timeline.taken_s(len(samples) / radio.sample_rate_hz, self._came_s)
+        longest_lag_s = _LONGEST_LAG_S if radio.may_drop else math.inf if self._is_recording else STALLED_AFTER_S
+        if self._timeline.lag_s > longest_lag_s:
             self._held = samples
             raise GapError
         return samples, taken_s
@@ -190,11 +214,14 @@ class Intake:
             gain_db = self._gains_db.setdefault(center_hz, radio.gains.usual_db)
         if (center_hz, gain_db) == self._set_to:
             return
+        asked_s = radio.now_s()
         if center_hz != self._set_to[0]:
             radio.tune(center_hz)
         if gain_db is not None and gain_db != self._set_to[1]:
             radio.set_gain(gain_db)
         self._set_to, set_s, discarded_s = (center_hz, gain_db), radio.now_s(), 0.0
+        if self._end_s:  # some radios send nothing while they retune, which slows the sweep and is no loss
+            self.throughput.add(min(set_s - asked_s, _LONGEST_FLUSH_S), set_s)
         while True:
             try:
                 samples, taken_s = self._read()

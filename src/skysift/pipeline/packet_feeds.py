@@ -1,73 +1,110 @@
 """A packet capture that is still being made, whose broadcasts cannot wait for the next packet."""
 
 import io
-import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from skysift.airspace.aircraft import Sighting
 from skysift.airspace.roster import LOST_AFTER_S
-from skysift.core.errors import blamed_on
-from skysift.core.events import Event, HealthEvent
+from skysift.core.errors import SkysiftError, blamed_on
+from skysift.core.events import Condition, Event, HealthEvent
 from skysift.core.identity import Broadcast
+from skysift.pipeline.background import Presence
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.feeds import Feed, Publish
 from skysift.pipeline.intake import Epoch
 from skysift.pipeline.packets import PacketScanner, is_set
 from skysift.pipeline.terms import Options
+from skysift.pipeline.throughput import STALLED_AFTER_S
 from skysift.sources.packets import PacketCapture
+from skysift.sources.pcap import MAGICS
+from skysift.sources.sample_types import FORMATS
 from skysift.sources.streams import Pipe
 
 _TICK_S = 0.05
 _PAUSED_S = 0.25
 _LIVE_WITHIN_S = 10.0
-_STALLED_AFTER_S = 60.0  # wherever people are, something sends more often
+_LONGEST_SILENCE_S = 60.0  # wherever people are, something sends more often
+
+
+def starts_a_capture(pipe: Pipe) -> bool:
+    """False while its first bytes have yet to come. Raises `SkysiftError` if they are no packet capture's."""
+    if (head := pipe.peek(4, _TICK_S)) == b"":
+        raise SkysiftError("it is empty; check the program that feeds it")
+    if head and head not in MAGICS:
+        raise SkysiftError(f"it is no packet capture; for samples, give --rate and --format {'|'.join(FORMATS)}")
+    return head is not None
 
 
 class _Stream(io.RawIOBase):
     """A pipe as a file, which calls `tick` with how long it has waited, whether or not packets come."""
 
-    def __init__(self, pipe: Pipe, stop: threading.Event) -> None:
+    def __init__(self, pipe: Pipe, stop: threading.Event, on_read: Callable[[], None]) -> None:
         self.tick: Callable[[float], None] = lambda _: None
-        self._pipe, self._stop = pipe, stop
-        self._pieces: queue.Queue[bytes] = queue.Queue(4)
-        self._unread, self._has_ended = io.BytesIO(), False
-        self._ticked_s = self._came_s = time.monotonic()
-        threading.Thread(target=self._fill, name="skysift-packets", daemon=True).start()
-
-    @property
-    def waited_s(self) -> float:
-        return time.monotonic() - self._came_s
-
-    def _fill(self) -> None:
-        try:
-            for piece in iter(self._pipe.read_some, b""):
-                self._pieces.put(piece)
-        finally:
-            self._pieces.put(b"")
+        self._pipe, self._stop, self._on_read = pipe, stop, on_read
+        self._unread, self._has_begun = io.BytesIO(), pipe.is_file
+        self._ticked_s = time.monotonic()
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        self._came_s = time.monotonic()
+        self._on_read()
+        asked_s = time.monotonic()
         while not self._stop.is_set():
-            if (size := self._unread.readinto(buffer)) or self._has_ended:
+            if size := self._unread.readinto(buffer):
                 return size
             if time.monotonic() - self._ticked_s >= _TICK_S:
                 self._ticked_s = time.monotonic()
-                self.tick(self.waited_s)
-            with suppress(queue.Empty):
-                piece = self._pieces.get(timeout=_TICK_S)
-                self._unread, self._has_ended, self._came_s = io.BytesIO(piece), not piece, time.monotonic()
+                self.tick(self._ticked_s - asked_s)
+            self._has_begun = self._has_begun or starts_a_capture(self._pipe)
+            if (piece := self._pipe.read_some(_TICK_S) if self._has_begun else None) == b"":
+                return 0
+            self._unread = io.BytesIO(piece or b"")
         raise EOFError
+
+
+class _Capture(PacketCapture):
+    @property
+    def readable_count(self) -> int:
+        return self.packet_count - self._passed_over.total()
+
+
+class PacketCounts(NamedTuple):
+    all: int = 0
+    readable: int = 0
+    """Those in which a broadcast would have been found."""
+    neighbours: int = 0
+    """The readable ones that held none."""
+
+
+class PacketWatchdog:
+    """Judges a card or a sniffer by the counts of its packets, which it is given once a second."""
+
+    def __init__(self, now_s: float) -> None:
+        self._counts, self._came_s, self._neighbours = PacketCounts(), now_s, Presence()
+
+    def condition(self, counts: PacketCounts, now_s: float) -> tuple[Condition, str]:
+        before, self._counts = self._counts, counts
+        if counts.readable > before.readable:
+            self._came_s = now_s
+        self._neighbours.add_second(counts.neighbours > before.neighbours)
+        silent_s = now_s - self._came_s
+        if counts.all and not counts.readable and silent_s > STALLED_AFTER_S:
+            return "silent", "None of its packets is a sound 802.11 or Bluetooth LE frame; check for monitor mode"
+        if silent_s > _LONGEST_SILENCE_S:
+            return "stalled", f"It has sent no readable packets for {silent_s:.0f} s"
+        if missing_s := self._neighbours.missing_s:
+            return "silent", f"For {missing_s:,} s it has not heard the neighbours that it always heard; check the card"
+        if not counts.readable:
+            return "starting", "Waiting for packets"
+        return "ok", f"Listening; {counts.all:,} packets so far"
 
 
 class PacketFeed(Feed):
@@ -85,8 +122,16 @@ class PacketFeed(Feed):
         super().__init__(name, options)
         self.sums_up = epoch is None
         self._name, self._stop, self._start_utc, self._epoch = name, stop, start_utc, epoch or Epoch()
-        self._stream = _Stream(pipe, stop)
-        self._capture = PacketCapture(io.BufferedReader(self._stream), options.makers)
+        self._stream = _Stream(pipe, stop, self._take_counts)
+        self._capture = _Capture(io.BufferedReader(self._stream), options.makers)
+        self._drone_count, self._counts, self._watchdog = 0, PacketCounts(), PacketWatchdog(time.monotonic())
+
+    def _take_counts(self) -> None:
+        """Between two packets, when they agree with each other."""
+        capture, readable_count = self._capture, self._capture.readable_count
+        self._counts = PacketCounts(capture.packet_count, readable_count, readable_count - self._drone_count)
+        if self.sums_up and capture.first_s and capture.latest_s:
+            self.is_ahead |= capture.latest_s - capture.first_s - (time.monotonic() - self._began_s) > _LIVE_WITHIN_S
 
     def run(self, collator: Collator, publish: Publish) -> None:
         if self.sums_up:
@@ -99,7 +144,9 @@ class PacketFeed(Feed):
 
     def _broadcasts(self) -> Iterator[Broadcast]:
         with blamed_on(self._name):
-            yield from takewhile(lambda _: not self._stop.is_set(), self._capture.broadcasts())
+            for broadcast in takewhile(lambda _: not self._stop.is_set(), self._capture.broadcasts()):
+                self._drone_count += 1
+                yield broadcast
 
     def _catch_up(self, scanner: PacketScanner, publish: Publish, waited_s: float) -> None:
         """Hand over what waits, and let time pass. An old capture that is merely being piped is left to run."""
@@ -138,9 +185,7 @@ class PacketFeed(Feed):
         return {"skipped": self._capture.skipped}
 
     def health(self) -> HealthEvent:
-        if (waited_s := self._stream.waited_s) > _STALLED_AFTER_S:
-            return self._health("stalled", f"It has sent no packets for {waited_s:.0f} s")
-        return self._health("ok", f"Listening; {self._capture.packet_count:,} packets so far")
+        return self._health(*self._watchdog.condition(self._counts, time.monotonic()))
 
 
 class PacketReplayFeed(PacketFeed):

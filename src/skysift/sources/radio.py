@@ -35,6 +35,8 @@ class Radio(ABC):
     stored_type: np.dtype[Any]
     may_drop = True
     """False if the sender waits for a slow reader."""
+    is_live = True
+    """False for a file, whose pace means nothing."""
     reach: tuple[Band, ...] = ()
     """Where it can be tuned."""
     gains: Gains | None = None

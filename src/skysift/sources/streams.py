@@ -1,6 +1,8 @@
 """Samples from another program: through a pipe, or from GNU Radio over ZeroMQ."""
 
 import os
+import select
+import stat
 import struct
 import sys
 from contextlib import suppress
@@ -20,25 +22,35 @@ _MOST_QUEUED_MESSAGES = 4096
 
 
 class Pipe:
-    """A descriptor whose first bytes can be looked at without using them up."""
+    """A descriptor whose first bytes can be looked at without using them up. No call waits for long."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor, self._seen = descriptor, b""
+        self.is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
         if sys.platform == "linux":
             import fcntl
 
             with suppress(OSError):  # it may be a file
                 fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
-    def peek(self, size: int) -> bytes:
-        while len(self._seen) < size and (more := os.read(self._descriptor, size - len(self._seen))):
+    def peek(self, size: int, patience_s: float = PATIENCE_S) -> bytes | None:
+        """Fewer bytes than `size` are all that there is. None if they have yet to come."""
+        while len(self._seen) < size and (more := self._read(size - len(self._seen), patience_s)) != b"":
+            if more is None:
+                return None
             self._seen += more
         return self._seen
 
-    def read_some(self) -> bytes:
-        """Waits for some. None at all is the end."""
+    def read_some(self, patience_s: float = PATIENCE_S) -> bytes | None:
+        """None if nothing has come. No bytes at all is the end."""
         seen, self._seen = self._seen, b""
-        return seen or os.read(self._descriptor, _PIPE_BYTES)
+        return seen or self._read(_PIPE_BYTES, patience_s)
+
+    def _read(self, size: int, patience_s: float) -> bytes | None:
+        # A named pipe that has never had a writer is not ready, although a read would give its end.
+        if sys.platform != "win32" and not select.select([self._descriptor], [], [], patience_s)[0]:
+            return None
+        return os.read(self._descriptor, size)
 
 
 class _ByteStream(Radio):
@@ -62,7 +74,7 @@ class PipeRadio(_ByteStream):
 
     def __init__(self, pipe: Pipe, rate_hz: float, stored: np.dtype[Any], as_is: bool = False) -> None:
         super().__init__(rate_hz, stored, as_is)
-        self._pipe = pipe
+        self._pipe, self.is_live = pipe, not pipe.is_file
 
     def open(self) -> None:
         pass
@@ -71,9 +83,9 @@ class PipeRadio(_ByteStream):
         pass
 
     def read(self) -> Array | None:
-        if not (data := self._pipe.read_some()):
+        if (data := self._pipe.read_some()) == b"":
             raise EOFError
-        return self._whole_samples([data])
+        return None if data is None else self._whole_samples([data])
 
 
 class ZeroMqRadio(_ByteStream):

@@ -56,7 +56,9 @@ class Feeding:
         for opened, schedule in zip(radios, plans, strict=True):
             if settings.model:
                 settings.model.card.preprocessing.check_rate(opened.radio.sample_rate_hz)
-            intake = Intake(opened.radio, schedule, opened.gain_db, self.stop, epoch)
+            intake = Intake(
+                opened.radio, schedule, opened.gain_db, self.stop, epoch, is_recording=start_utc is not None
+            )
             feeds.append(RadioFeed(opened.name, intake, settings, start_utc))
         for opened in radios if warms_up else ():
             from skysift.watching.warming import warm_up

@@ -21,7 +21,7 @@ from skysift.pipeline.terms import Options
 from skysift.station import DEFAULT_PAGE, Station
 from skysift.watching.addresses import Address, LiveSource, address_of, parse_duration
 from skysift.watching.feeding import Feeding
-from skysift.watching.mailbox import Mailbox
+from skysift.watching.mailbox import Mailbox, relayed
 from skysift.watching.options import WatchOptions, refuse_mixtures
 from skysift.watching.sensors import SensorsFeed
 from skysift.watching.site_follower import SiteFollower
@@ -87,6 +87,7 @@ class Watch:
 
     def _open(self, stack: ExitStack, radio_closers: ExitStack) -> Supervisor:
         options, first = self._options, self._addresses[0]
+        self._notify = stack.enter_context(relayed(options.get("on_notice")))
         if "demo" in self._kinds and options.get("site") is None:
             from skysift.simulate.scenes import AIRPORT_SITE
 
@@ -115,7 +116,6 @@ class Watch:
             stop=self._stop,
             duration_s=self._duration_s,
             is_replay=self.is_replay,
-            may_wait=self.has_an_end,
             tells_all_health=not self.has_an_end or options.get("every_health", False),
             on_poll=self._follow_site,
         )
@@ -132,7 +132,7 @@ class Watch:
             token=options.get("token"),
             exercise=self.is_exercise,
             send=options.get("send", False),
-            on_notice=options.get("on_notice"),
+            on_notice=self._notify,
         )
 
     def _standing_alerts(self, feed: Feed) -> list[AlertEvent]:
@@ -160,5 +160,4 @@ class Watch:
             self._supervisor.collator.tracker.site = site
             self._station.set_site(site)
             notice = f"The site file was read again: {site.contents}"
-        if on_notice := self._options.get("on_notice"):
-            on_notice(notice)
+        self._notify(notice)

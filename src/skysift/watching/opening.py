@@ -11,9 +11,9 @@ from typing import Any, cast
 from skysift.core.bands import Band
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import parse_hz
+from skysift.pipeline.packet_feeds import starts_a_capture
 from skysift.pipeline.schedule import GUARDED_BANDS, Schedule, overlap, schedule_for, share_out, without
 from skysift.sources.arrays import open_blocks
-from skysift.sources.pcap import MAGICS
 from skysift.sources.radio import LostError, Radio
 from skysift.sources.raw import FORMAT_BY_SUFFIX
 from skysift.sources.recording import required_rate
@@ -39,7 +39,10 @@ def open_pipe(address: Address, stack: ExitStack) -> Pipe:
             raise SkysiftError("nothing is piped to stdin; put the program that makes samples or packets before a |")
         return Pipe(0)
     with blamed_on(address.name):
-        return Pipe(stack.enter_context(Path(address.name).open("rb", buffering=0)).fileno())
+        # A named pipe would not open until it had a writer.
+        descriptor = os.open(address.name, os.O_RDONLY | (os.O_NONBLOCK if address.kind == "pipe" else 0))
+        stack.callback(os.close, descriptor)
+        return Pipe(descriptor)
 
 
 def _format_of(address: Address, options: Mapping[str, Any]) -> str | None:
@@ -47,7 +50,12 @@ def _format_of(address: Address, options: Mapping[str, Any]) -> str | None:
 
 
 def holds_packets(pipe: Pipe, address: Address, options: Mapping[str, Any]) -> bool:
-    return not _format_of(address, options) and pipe.peek(4) in MAGICS
+    """Samples need a format, so there is no need to wait for the first bytes."""
+    if _format_of(address, options):
+        return False
+    with blamed_on(address.name):
+        starts_a_capture(pipe)
+    return True
 
 
 def open_radio(address: Address, options: Mapping[str, Any], pipe: Pipe | None = None) -> Opened:
@@ -105,11 +113,7 @@ def _radio(address: Address, settings: Mapping[str, Any], rate_hz: float | None,
         case "pipe":
             assert pipe
             if not (format := _format_of(address, settings)):
-                if not pipe.peek(1):
-                    raise SkysiftError("it is empty; check the program that feeds it")
-                raise SkysiftError(
-                    f"it is no packet capture; for samples, give --rate and --format {'|'.join(FORMATS)}"
-                )
+                raise SkysiftError(f"its sample type is unknown; give --rate and --format {'|'.join(FORMATS)}")
             return PipeRadio(pipe, required_rate(rate_hz), stored_type(format), as_is)
     return cast(Radio, address.target)
 

@@ -5,7 +5,7 @@ import math
 import os
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -22,10 +22,12 @@ from skysift.models.labels import UNKNOWN, tidy_label
 from skysift.outputs.files import replacing
 from skysift.outputs.records import utc_text
 from skysift.pipeline.backlog import Backlog
-from skysift.pipeline.intake import STALLED_AFTER_S, Intake
+from skysift.pipeline.intake import Intake
 from skysift.pipeline.schedule import Schedule
+from skysift.pipeline.throughput import STALLED_AFTER_S
+from skysift.sources.dossier import Dossier, Given
 from skysift.sources.levels import Meter
-from skysift.sources.opening import Source, open_recording
+from skysift.sources.opening import Source, open_recording, optional_hz, recording_from
 from skysift.sources.recording import Segment
 from skysift.sources.sample_types import working_type
 from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX, datatype_name
@@ -52,6 +54,9 @@ class _Input(NamedTuple):
     pieces: Iterator[Array | Segment]
     """Samples, with a `Segment` before each run of them. Its `first_sample` is not used."""
     is_live: bool
+    overruled: Sequence[str] = ()
+    """A sentence for each value that a file states and a flag replaces."""
+    skipped: Sequence[str] = ()
 
 
 def record(
@@ -90,10 +95,28 @@ def record(
             needed_bytes = most_s * taken.rate_hz * 2 * taken.stored.itemsize
             if not has_an_end and needed_bytes > shutil.disk_usage(place).free:
                 raise SkysiftError(f"it has no room for {needed_bytes / 1e9:,.1f} GB; shorten --duration")
-        name = f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}"
-        stems = (place / (f"{name}-{number}" if number > 1 else name) for number in count(1))
-        stem = next(one for one in stems if not any(place.glob(f"{one.name}.*")))
-        return _write(taken, stem, label, most_s, stop)
+        with _new_stem(place) as stem:
+            return _write(taken, stem, label, most_s, stop)
+
+
+@contextmanager
+def _new_stem(place: Path) -> Iterator[Path]:
+    """A name that no recording has. A hidden file keeps it from other runs until the recording is in place."""
+    name = f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}"
+    for number in count(1):
+        stem = place / (f"{name}-{number}" if number > 1 else name)
+        claim = place / f".{stem.name}.claim"
+        with blamed_on(place):
+            try:
+                claim.touch(exist_ok=False)
+            except FileExistsError:
+                continue
+        try:
+            if not any(place.glob(f"{stem.name}.*")):
+                yield stem
+                return
+        finally:
+            claim.unlink()
 
 
 def _checked(label: str) -> str:
@@ -107,7 +130,13 @@ def _checked(label: str) -> str:
 
 @contextmanager
 def _from_file(address: Address, options: dict[str, Any]) -> Iterator[_Input]:
-    recording = open_recording(cast(Source, address.target), **options)
+    if isinstance(path := address.target, str | os.PathLike):
+        in_hz: dict[str, Any] = {name: optional_hz(options[name]) for name in ("sample_rate_hz", "center_hz")}
+        with blamed_on(path):
+            recording = recording_from(Path(path), dossier := Dossier(Path(path), Given(**options | in_hz)))
+        overruled = [f"{Path(path).name}: {note}" for note in dossier.notes if ", but --" in note]
+    else:
+        recording, overruled = open_recording(cast(Source, path), **options), []
     values = np.empty(2 * _SAMPLES_AT_ONCE, working_type(recording.stored_type))
 
     def pieces() -> Iterator[Array | Segment]:
@@ -120,7 +149,7 @@ def _from_file(address: Address, options: dict[str, Any]) -> Iterator[_Input]:
                     left -= read
                     yield values[: 2 * read].reshape(-1, 2)
 
-    yield _Input(recording.sample_rate_hz, values.dtype, pieces(), is_live=False)
+    yield _Input(recording.sample_rate_hz, values.dtype, pieces(), False, overruled, recording.skipped)
 
 
 @contextmanager
@@ -139,18 +168,18 @@ def _from_radio(address: Address, options: dict[str, Any], stop: threading.Event
         backlog = Backlog(radio.sample_rate_hz)
 
         def pieces() -> Iterator[Array | Segment]:
-            is_joined = False
+            next_s = -math.inf
             for block in backlog.blocks():
                 if stop.is_set():
                     return
                 if block is None and radio.may_drop:
-                    is_joined = False
+                    next_s = -math.inf
                     if intake.lost or intake.waited_s > _GIVE_UP_AFTER_S:
                         return
                 elif block:
-                    if not is_joined:
-                        is_joined = True
+                    if (block.time_s - next_s) * radio.sample_rate_hz > 0.5:
                         yield Segment(0, block.center_hz, block.zero_utc + timedelta(seconds=block.time_s))
+                    next_s = block.time_s + len(block.samples) / radio.sample_rate_hz
                     yield block.samples
 
         stack.enter_context(backlog.filled_from(intake))
@@ -161,7 +190,7 @@ def _from_radio(address: Address, options: dict[str, Any], stop: threading.Event
 def _write(taken: _Input, stem: Path, label: str, most_s: float, stop: threading.Event) -> Recorded:
     captures: dict[int, dict[str, Any]] = {}
     meter, written, most = Meter(taken.stored), 0, round(most_s * taken.rate_hz, 0)
-    faults: set[str] = set()
+    faults = set(taken.overruled)
 
     def note_level() -> None:
         if (level := meter.read()) and level.is_saturated:
@@ -190,12 +219,14 @@ def _write(taken: _Input, stem: Path, label: str, most_s: float, stop: threading
             "core:sample_rate": taken.rate_hz,
             "core:version": "1.2.0",
             "core:recorder": "skysift record",
+            **({"core:description": ". ".join(taken.overruled)} if taken.overruled else {}),
         },
         "captures": list(captures.values()),
         "annotations": [{"core:sample_start": 0, "core:sample_count": written, "core:label": label}],
     }
     with replacing(meta_path := Path(f"{stem}{META_SUFFIX}")) as file:
         file.write(json.dumps(metadata, indent=1).encode() + b"\n")
+    faults.update(f"Skipped: {what}" for what in taken.skipped)
     if taken.is_live and len(captures) > 1:
         faults.add(f"It has {count_of(len(captures) - 1, 'gap')}; lower --rate, or use a faster disk")
     if taken.is_live and written < most < math.inf and not stop.is_set():

@@ -4,6 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from math import inf
 from typing import Any
 
 from skysift.core.bands import Band
@@ -12,6 +14,7 @@ from skysift.core.units import count_of
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.feeds import Feed
 from skysift.pipeline.terms import Item
+from skysift.pipeline.throughput import STALLED_AFTER_S
 from skysift.station import Station
 from skysift.watching.mailbox import Mailbox
 
@@ -30,25 +33,29 @@ class Supervisor:
     stop: threading.Event
     duration_s: float
     is_replay: bool
-    may_wait: bool
-    """The input can be held up for a slow reader of the events."""
     tells_all_health: bool
     on_poll: Callable[[], None]
     failures: list[BaseException] = field(default_factory=list)
     _ended: set[Feed] = field(default_factory=set)
     _told: dict[str | None, str] = field(default_factory=dict)
 
-    def _publish(self, item: Item) -> None:
+    def _publish(self, feed: Feed, item: Item) -> None:
         if isinstance(item, SummaryEvent):
             self._report_health(is_last=True)
+            item = replace(item, skipped=(*item.skipped, *self._unread()))
         if not isinstance(item, BurstEvent):
             self.station.publish(item)
         if isinstance(item, Event):
-            self.mailbox.put(item, may_wait=self.may_wait or isinstance(item, SummaryEvent))
+            # What may be live never waits for a reader. A piped recording waits for one that is still reading.
+            self.mailbox.put(item, inf if self.is_replay else STALLED_AFTER_S * feed.is_ahead)
+
+    def _unread(self) -> tuple[str, ...]:
+        count = self.mailbox.left_out
+        return (f"{count_of(count, 'event')} left out of an output that was not being read",) if count else ()
 
     def _run(self, feed: Feed, changed: threading.Event) -> None:
         try:
-            feed.run(self.collator, self._publish)
+            feed.run(self.collator, partial(self._publish, feed))
         except BaseException as error:
             self.failures.append(error)
             self.stop.set()
@@ -79,7 +86,7 @@ class Supervisor:
             self.failures.append(error)
             self.stop.set()
         finally:
-            self.mailbox.put(None, may_wait=True)
+            self.mailbox.put(None)
 
     def _report_health(self, *, is_last: bool) -> None:
         for feed in self.feeds:
@@ -87,16 +94,16 @@ class Supervisor:
                 continue
             if feed in self._ended and not is_last:
                 health = replace(health, state="lost", detail="Its input has ended")
-            unread = [f"{count_of(self.mailbox.left_out, 'event')} left out of an output that was not being read"]
-            warnings = (*health.warnings, *(unread if self.mailbox.left_out else ()))
-            health = replace(health, unwatched_hz=self.unwatched, warnings=warnings)
+            health = replace(health, unwatched_hz=self.unwatched, warnings=(*health.warnings, *self._unread()))
             self.station.publish(health)
             if self._is_worth_telling(health, is_last):
                 self._told[health.source] = health.state
-                self.mailbox.put(health, may_wait=False)
+                self.mailbox.put(health)
 
     def _is_worth_telling(self, health: HealthEvent, is_last: bool) -> bool:
         """A pipe or a file gives the events of a scan, and health only when something is wrong, or is right again."""
+        if health.state == "starting" and health.time_s < STALLED_AFTER_S and not (is_last and self.tells_all_health):
+            return False
         if self.tells_all_health:
             return True
         return health.state != self._told.get(health.source, "ok") and (is_last or not self.is_replay)
@@ -105,10 +112,11 @@ class Supervisor:
         extents = [feed.extent() for feed in self.feeds]
         of_samples = [extent for extent in extents if "sample_count" in extent]
         whole: dict[str, Any] = dict(of_samples[0]) if len(of_samples) == 1 else {}
-        whole["skipped"] = tuple(line for extent in extents for line in extent.get("skipped", ()))
+        for name in ("skipped", "hints"):
+            whole[name] = tuple(line for extent in extents for line in extent.get(name, ()))
         if of_samples:
             whole["sample_count"] = sum(extent["sample_count"] for extent in of_samples)
             whole["samples_per_s"] = whole["sample_count"] / elapsed_s
         clock = replace(self.feeds[0].clock, source=self.source)
         for event in self.collator.finish(clock, elapsed_s=elapsed_s, **whole):
-            self._publish(event)
+            self._publish(self.feeds[0], event)
