@@ -21,6 +21,7 @@ from support import noise, program
 from skysift import SkysiftError
 from skysift.core.clips import Clip, Excerpt
 from skysift.core.pictures import Boxes, Waterfall
+from skysift.web import views
 
 TOKEN = "0123456789abcdef"
 QUIET_BROWSER = [
@@ -109,6 +110,13 @@ def test_an_operator_sees_hears_and_acknowledges_a_drone_and_then_a_fault(tmp_pa
         page.locator("#alerts button").click()
         expect(page.locator("#banner")).to_have_class("alert")  # no longer ringing
         sensor.publish(alert(MARKUP, "cleared"))
+        expect(page.locator("#banner")).to_have_class("calm")
+        sensor.publish(alert(MARKUP))  # it has come back
+        expect(page.locator("#banner")).to_have_class("alert ringing")
+        assert min(tones_from_now()) > 700
+        page.locator("#alerts button").click()
+        expect(page.locator("#banner")).to_have_class("alert")
+        sensor.publish(alert(MARKUP, "cleared"))
         receiver.state = "saturated"
         expect(headline).to_contain_text("Sensor fault")
         assert max(tones_from_now()) < 400
@@ -125,6 +133,23 @@ def test_an_operator_sees_hears_and_acknowledges_a_drone_and_then_a_fault(tmp_pa
     context.close()
     assert errors == []
     assert all(url.startswith(sensor.page_url) for url in urls)
+
+
+def test_an_alert_that_came_back_sounds_when_it_gets_worse_than_it_has_been_since(tmp_path):
+    with station(tmp_path) as sensor:
+        for state, severity, sounds in [
+            ("raised", "critical", True),
+            ("cleared", "critical", False),
+            ("raised", "medium", True),
+            ("updated", "critical", True),
+            ("updated", "high", False),
+            ("updated", "critical", False),
+        ]:
+            sensor.publish(alert(state=state, severity=severity))
+            assert views.live(sensor)["banner"]["sounds"] == sounds
+            sensor.acknowledge("A1")
+        sensor.publish(alert(state="cleared", reason="identified"))  # which takes back only its return
+        assert views.history(sensor)[0]["why"].endswith("came back 1 time")
 
 
 def test_other_hosts_and_origins_are_refused(tmp_path):

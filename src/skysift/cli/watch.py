@@ -57,6 +57,7 @@ def _print_as_they_come(events: Iterable[Event], own_id: str, *, with_findings: 
     """A line for each alert, friend and change of health. A short run that ends is then told as a scan is."""
     from skysift.outputs import wording
     from skysift.outputs.records import time_of
+    from skysift.outputs.situation import problems_of
     from skysift.watching.wording import health_words
 
     def print_line(event: Event, words: str) -> None:
@@ -89,11 +90,13 @@ def _print_as_they_come(events: Iterable[Event], own_id: str, *, with_findings: 
             case TrackEvent(part_of=None) if event.id not in friends:
                 friends.add(event.id)
                 print_line(event, f"friend   {event.id} is cooperative: {', '.join(wording.names(event).values())}")
-            case HealthEvent() if states.get((event.sensor_id, event.source)) != event.state:
-                states[event.sensor_id, event.source] = event.state
-                print_line(
-                    event, f"{'FAULT' if event.is_fault else event.state:<8} {event.source}: {health_words(event)}"
-                )
+            case HealthEvent():
+                problems = problems_of(event) if event.state == "ok" else ()
+                state = "degraded" if problems else event.state
+                if states.get((event.sensor_id, event.source)) != state:
+                    states[event.sensor_id, event.source] = state
+                    words = ". ".join(problems) or health_words(event)
+                    print_line(event, f"{'FAULT' if event.is_fault else state:<8} {event.source}: {words}")
             case SummaryEvent() if with_findings:
                 display.print_for_people(kept)
             case SummaryEvent():
@@ -102,6 +105,8 @@ def _print_as_they_come(events: Iterable[Event], own_id: str, *, with_findings: 
                 )
                 for skipped in event.skipped:
                     print_line(event, f"skipped  {skipped}")
+                for hint in event.hints:
+                    print_line(event, f"hint     {hint}")
 
 
 def _with_faults_told(events: Iterable[Event]) -> Iterator[Event]:

@@ -1,6 +1,7 @@
 """What is in the air now, and whether the sensor can be trusted to know. The page and the heartbeats read it."""
 
 import math
+import secrets
 import threading
 import time
 from collections import Counter, deque
@@ -68,6 +69,7 @@ class Situation:
 
     def __init__(self, site: Site, sensor_id: str, exercise: bool, on_notice: Callable[[str], None]) -> None:
         self.site, self.sensor_id, self.exercise, self._on_notice = site, sensor_id, exercise, on_notice
+        self.run_id = secrets.token_hex(8)
         self.raised: Counter[str] = Counter()
         """By the first severity."""
         self.revision = 0
@@ -78,6 +80,8 @@ class Situation:
         self._tracks: dict[str, _Followed] = {}
         self._open: dict[str, Incident] = {}
         self._past: dict[str, Incident] = {}
+        self._worst_ranks: dict[str, int] = {}
+        """Of each open alert that has had an event in this run, since it was last raised."""
         self._radios: dict[tuple[str, str | None], tuple[HealthEvent, float]] = {}
         self._problems: dict[str, str] = {}
         self._began_s = time.monotonic()
@@ -90,8 +94,27 @@ class Situation:
     def add_alert(self, alert: AlertEvent) -> Incident:
         with self._lock:
             earlier = self._open.get(alert.id) or self._past.get(alert.id)
-            self.raised[alert.severity] += earlier is None
-            return self._file(earlier.after(alert) if earlier else Incident(time_of(alert), alert, alert))
+            incident = earlier.after(alert) if earlier else Incident(time_of(alert), alert, alert)
+            worst_rank = self._worst_ranks.pop(alert.id, earlier.worst.rank if earlier and earlier.is_open else -1)
+            if incident.is_open:
+                self.raised[alert.severity] += alert.id not in self._open
+                self._worst_ranks[alert.id] = max(worst_rank, alert.rank)
+                if alert.rank > worst_rank:  # how bad it was before it came back does not count
+                    incident = replace(incident, acknowledged_utc=None)
+            return self._file(incident)
+
+    def carried_over(self) -> set[str]:
+        """The ids of the alerts that the last run left standing, and that this one has yet to confirm or clear."""
+        with self._lock:
+            return self._open.keys() - self._worst_ranks.keys()
+
+    def registrations(self) -> dict[str, str]:
+        """By the id of each track, and of each alert's track, that has one."""
+        with self._lock:
+            alerts = (one.latest for one in (*self._past.values(), *self._open.values()))
+            tracks = (one.track for one in self._tracks.values() if one.track)
+            found = {one.track: one.registration for one in alerts} | {one.id: one.registration for one in tracks}
+        return {track_id: registration for track_id, registration in found.items() if registration}
 
     def acknowledge(self, alert_id: str) -> Incident | None:
         with self._lock:
@@ -215,6 +238,8 @@ class Situation:
         radios = self.radios()
         faults = [f"{self.radio_name(one)}: {one.detail}" for one in radios if one.is_fault]
         lesser = [f"{self.radio_name(one)}: {one.detail}" for one in radios if one.state != "ok" and not one.is_fault]
+        for radio in (one for one in radios if not one.is_fault):
+            lesser += [f"{self.radio_name(radio)}: {problem}" for problem in problems_of(radio)]
         if not radios and time.monotonic() - self._began_s > _STARTING_S:
             faults.append("No radio has reported")
         elif not radios:
@@ -243,6 +268,11 @@ class Situation:
             alerts=tuple(moved_to(alert, tracks.get(alert.track)) for alert in alerts),
             tracks=tuple(tracks.values()),
         )
+
+
+def problems_of(radio: HealthEvent) -> tuple[str, ...]:
+    """Another sensor's troubles, such as a broken site file, are this station's too. A radio's own warnings pass."""
+    return radio.warnings if isinstance(radio, RemoteHealth) else ()
 
 
 def moved_to(alert: AlertEvent, track: TrackEvent | None) -> AlertEvent:

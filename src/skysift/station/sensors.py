@@ -4,29 +4,25 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import unquote
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from skysift.airspace.destinations import Destination, Secret, parse_address
+from skysift.airspace.site import Site
 from skysift.core.errors import SkysiftError
-from skysift.core.events import AlertEvent, Event, HealthEvent
+from skysift.core.events import AlertEvent, Event
 from skysift.outputs.deliveries.mqtt import KEEPALIVE_S, new_client
-from skysift.outputs.records import Heartbeat
-from skysift.station.merging import Merger
-from skysift.station.reports import LARGEST_MESSAGE_BYTES, Reports, parse
+from skysift.station.network import SensorNetwork
+from skysift.station.reports import LARGEST_MESSAGE_BYTES
 
 _PASSWORD_VARIABLE = "SKYSIFT_MQTT_PASSWORD"
-_MOST_SENSORS, _MOST_WAITING, _LONGEST_NAME = 100, 100, 100
+_MOST_WAITING = 100
 _SESSION_S = 3600
-_FIRST_ANSWERS_S = 5.0
-_INHERITED_FOR_S = 30.0
 
 
 class _Subscription:
@@ -74,76 +70,34 @@ class _Subscription:
 
 
 def events_from_mqtt(
-    url: str, *, stop: threading.Event | None = None, open_alerts: Iterable[AlertEvent] = ()
+    url: str,
+    *,
+    stop: threading.Event | None = None,
+    open_alerts: Iterable[AlertEvent] = (),
+    site: Callable[[], Site] = Site,
 ) -> Iterator[Event]:
     """The merged tracks, alerts and health of the sensors that publish to a broker, until `stop` is set.
 
-    `open_alerts` are those that an earlier run left standing. Each is continued or cleared.
+    `open_alerts` are those that an earlier run left standing. Each is continued or cleared. `site` gives the
+    site as it is now, whose zones may make an alert worse.
     """
     address = parse_address(url)
     if address.protocol != "mqtt":
         raise SkysiftError("other sensors are heard through a broker; write its URL like mqtt://broker.example")
     secret = Secret(variable=_PASSWORD_VARIABLE) if os.environ.get(_PASSWORD_VARIABLE) else None
     subscription = _Subscription(Destination("broker", address, secret=secret))
-    return _follow(subscription, Merger(open_alerts), stop or threading.Event())
+    return _follow(subscription, SensorNetwork(open_alerts, site, time.monotonic()), stop or threading.Event())
 
 
-def _follow(subscription: _Subscription, merger: Merger, stop: threading.Event) -> Iterator[Event]:
-    sensors: dict[str, Reports] = {}
-    began_s = report_at_s = time.monotonic()
-
-    def merged(clearing: AlertEvent | None = None) -> Iterator[Event]:
-        tracks = (track for sensor in sensors.values() for track in sensor.tracks)
-        return merger.update(tracks, (alert for sensor in sensors.values() for alert in sensor.alerts), clearing)
-
+def _follow(subscription: _Subscription, network: SensorNetwork, stop: threading.Event) -> Iterator[Event]:
+    report_at_s = 0.0
     with subscription:
         while not stop.is_set():
             if (now_s := time.monotonic()) >= report_at_s:
                 report_at_s = now_s + 1
-                if now_s - began_s > _INHERITED_FOR_S:
-                    merger.stop_waiting()
-                for sensor in sensors.values():
-                    sensor.age(now_s)
-                yield from merged()
-                healths = [health for sensor in sensors.values() for health in sensor.health(now_s)]
-                if healths or now_s - began_s >= _FIRST_ANSWERS_S:
-                    yield _broker_health(subscription.problem, len(healths), now_s - began_s)
-                yield from healths
+                yield from network.report(subscription.problem, now_s)
             try:
                 message = subscription.messages.get(timeout=0.1)
             except queue.Empty:
                 continue
-            is_news, clearing = _note(sensors, message, time.monotonic())
-            if is_news:
-                yield from merged(clearing)
-
-
-def _note(sensors: dict[str, Reports], message: MQTTMessage, now_s: float) -> tuple[bool, AlertEvent | None]:
-    """Returns whether it was an alert, which cannot wait for the next second, and the alert if it cleared one."""
-    *_, name, leaf = map(unquote, ("//" + message.topic).split("/"))
-    if not (name.isprintable() and 0 < len(name) <= _LONGEST_NAME and message.payload):
-        return False, None
-    if name not in sensors and len(sensors) >= _MOST_SENSORS:
-        return False, None
-    sensor = sensors.setdefault(name, Reports(name, now_s))
-    try:
-        if leaf == "alert":
-            return True, sensor.add_alert(parse(AlertEvent, message.payload), now_s)
-        if leaf == "heartbeat":
-            sensor.add_heartbeat(parse(Heartbeat, message.payload), now_s)
-        elif leaf == "availability":
-            sensor.is_expected, sensor.is_offline = True, message.payload != b"online"
-    except ValueError:
-        sensor.warning = f"It has sent an unreadable {leaf}; check that it runs the same release"
-    return False, None
-
-
-def _broker_health(problem: str | None, sensor_count: int, time_s: float) -> HealthEvent:
-    return HealthEvent(
-        sensor_id="broker",
-        source="broker",
-        time_utc=datetime.now(UTC),
-        time_s=time_s,
-        state="lost" if problem else "ok" if sensor_count else "silent",
-        detail=problem or ("Connected" if sensor_count else "No sensor has reported"),
-    )
+            yield from network.add_message(message.topic, message.payload, time.monotonic())

@@ -6,9 +6,12 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from skysift.core.events import WITHDRAWALS, AlertEvent, SummaryEvent, TrackEvent
+from skysift.outputs.situation import put_newest
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.feeds import Feed, Publish
 from skysift.pipeline.terms import Options
+
+_MOST_REMEMBERED = 10_000
 
 
 class SensorsFeed(Feed):
@@ -25,18 +28,21 @@ class SensorsFeed(Feed):
         from skysift.station import events_from_mqtt
 
         alert_count = track_count = drone_count = 0
-        counted: set[str] = set()
-        for event in events_from_mqtt(self._url, stop=self._stop, open_alerts=self.standing):
+        counted: dict[str, None] = {}
+        events = events_from_mqtt(
+            self._url, stop=self._stop, open_alerts=self.standing, site=lambda: collator.tracker.site
+        )
+        for event in events:
             match event:
                 case TrackEvent(state="new"):
                     track_count, drone_count = track_count + 1, drone_count + (event.kind == "drone")
-                case AlertEvent(state="cleared") if event.id in counted:
-                    counted.remove(event.id)
-                    alert_count -= event.reason in WITHDRAWALS
-                # One that an earlier run raised comes as an update, and counts too.
-                case AlertEvent(state="raised" | "updated") if event.id not in counted:
-                    counted.add(event.id)
-                    alert_count += 1
+                case AlertEvent(state="cleared") if event.id in counted and event.reason in WITHDRAWALS:
+                    del counted[event.id]
+                    alert_count -= 1
+                # One that an earlier run raised comes as an update, and counts too. One that returns counts once.
+                case AlertEvent(state="raised" | "updated"):
+                    alert_count += event.id not in counted
+                    put_newest(counted, event.id, None, _MOST_REMEMBERED)
             publish(event)
         elapsed_s = time.monotonic() - self._began_s
         stamp = replace(self.clock, zero_utc=datetime.now(UTC) - timedelta(seconds=elapsed_s)).stamp(elapsed_s)

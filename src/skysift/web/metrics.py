@@ -52,8 +52,10 @@ class _Collector(Collector):
         yield _family("tracks", "Tracks that stand", "kind", kinds)
 
         radios = [([radio.sensor_id, radio.source or ""], radio) for radio in situation.radios()]
-        hearing = ((labels, not radio.is_fault) for labels, radio in radios)
-        yield _family("radio_up", "1 unless it is stalled, saturated, silent or lost", "sensor radio", hearing)
+        hearing = ((labels, not radio.is_fault and radio.state != "starting") for labels, radio in radios)
+        yield _family(
+            "radio_up", "1 unless it is starting, stalled, saturated, silent or lost", "sensor radio", hearing
+        )
         shedding = ((labels, len(radio.shed)) for labels, radio in radios)
         yield _family("radio_shed_tasks", "Kinds of work that are being left out", "sensor radio", shedding)
         for name, (field, meaning) in _OF_RADIOS.items():

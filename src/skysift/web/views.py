@@ -6,11 +6,11 @@ from skysift.airspace.places import Place, place_of
 from skysift.airspace.site import Site
 from skysift.core.arrays import Doubles
 from skysift.core.bursts import Kind
-from skysift.core.events import WITHDRAWALS, AlertEvent, Event, HealthEvent
+from skysift.core.events import AlertEvent, Event, HealthEvent
 from skysift.core.units import count_of
 from skysift.outputs import wording
 from skysift.outputs.records import Incident, LiveTrack, utc_text
-from skysift.outputs.situation import Situation, moved_to
+from skysift.outputs.situation import Situation, moved_to, problems_of
 from skysift.web.desk import Desk
 
 _MOST_TRACKS = 80
@@ -45,7 +45,7 @@ def _note(alert: AlertEvent, others: int) -> str:
 
 
 def _was_missed(past: Incident) -> bool:
-    return past.worst.is_urgent and not past.acknowledged_utc and past.latest.reason not in WITHDRAWALS
+    return past.worst.is_urgent and not past.acknowledged_utc and not past.is_withdrawn
 
 
 def _banner(situation: Situation, incidents: list[Incident], tracks: dict[str, LiveTrack]) -> dict[str, Any]:
@@ -65,8 +65,10 @@ def _banner(situation: Situation, incidents: list[Incident], tracks: dict[str, L
         mood, headline, note = "deaf", "Sensor fault: drones may go unheard", problems.pop(0)
     elif missed:
         mood, headline, note = "doubt", "No alert now", f"{count_of(len(missed), 'alert')} ended unacknowledged"
-    elif not radios:
-        mood, headline, note = "doubt", "Not listening yet", ""
+    elif all(radio.state == "starting" for radio in radios):
+        mood, headline, note = "doubt", "Not listening yet", problems.pop(0) if radios else ""
+    elif state == "degraded":
+        mood, headline, note = "doubt", "No alerts", problems.pop(0)
     else:
         drones = (track for track in tracks.values() if track.kind == "drone" and not track.part_of)
         friends = sum(drone.verdict == "cooperative" for drone in drones)
@@ -118,10 +120,11 @@ def _radio(situation: Situation, radio: HealthEvent) -> dict[str, Any]:
         "Gaps": radio.gap_count and f"{radio.gap_count:,}, {radio.gap_s:.2f} s in all",
         "Left out": ", ".join(radio.shed),
     }
+    verdict = "degraded" if radio.state == "ok" and problems_of(radio) else radio.state
     return {
         "title": situation.radio_name(radio),
-        "verdict": radio.state,
-        "mood": "deaf" if radio.is_fault else "calm" if radio.state == "ok" else "doubt",
+        "verdict": verdict,
+        "mood": "deaf" if radio.is_fault else "calm" if verdict == "ok" else "doubt",
         "facts": {name: value for name, value in facts.items() if value},
         "evidence": [*[radio.detail] * (radio.state != "ok"), *radio.warnings],
     }
@@ -163,18 +166,20 @@ def history(desk: Desk) -> list[dict[str, Any]]:
     def row(incident: Incident) -> dict[str, Any]:
         alert = incident.latest if incident.is_open else incident.worst
         who = filter(None, (wording.title(alert), alert.aircraft and alert.serial))
+        where = alert.zone and f"{alert.proximity} {alert.zone}"
+        returns = f"came back {count_of(incident.return_count, 'time')}" if incident.return_count else None
         return {
             "id": alert.id,
             "raised_utc": utc_text(incident.raised_utc),
             "severity": alert.severity,
             "what": _marked(desk.situation, alert, " ".join(who)),
-            "why": ", ".join(filter(None, (alert.reason, alert.zone and f"{alert.proximity} {alert.zone}"))),
+            "why": ", ".join(filter(None, (alert.reason, where, returns))),
             "ending": None if incident.is_open else incident.latest.reason,
             "is_acknowledged": incident.acknowledged_utc is not None,
             "has_clip": desk.clips.find(alert.id) is not None,
         }
 
-    past = (one for one in desk.situation.past_incidents() if one.latest.reason not in WITHDRAWALS)
+    past = (one for one in desk.situation.past_incidents() if not one.is_withdrawn)
     return [row(incident) for incident in (*desk.situation.open_incidents(), *past)]
 
 

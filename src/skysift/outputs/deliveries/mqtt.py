@@ -1,9 +1,11 @@
 """MQTT 5, since an older broker acknowledges even what it has no right to pass on."""
 
+import json
 import queue
 import secrets
 import socket
 import time
+from dataclasses import asdict, dataclass, field
 from typing import Any
 from urllib.parse import quote
 
@@ -13,11 +15,32 @@ from paho.mqtt.enums import CallbackAPIVersion
 from skysift.airspace.destinations import Destination
 from skysift.core.events import AlertEvent
 from skysift.outputs.deliveries.channel import TIMEOUT_S, message_of, tls_context
+from skysift.outputs.deliveries.privacy import registration_digest
 from skysift.outputs.records import Heartbeat
 from skysift.outputs.situation import Situation
 
 KEEPALIVE_S = 10
 _ANNOUNCED_EVERY_S = 2 * KEEPALIVE_S
+
+
+@dataclass(frozen=True)
+class MergeKeys:
+    """What a message carries beside its event, for a station that merges sensors."""
+
+    run_id: str | None = None
+    """It tells apart two sensors that were given one id."""
+    registration_digests: dict[str, str] = field(default_factory=dict)
+    """By track id."""
+    carried_over: tuple[str, ...] = ()
+    """The alerts that stand only because they did when the sensor last stopped."""
+
+
+def payload_of(event: AlertEvent | Heartbeat, situation: Situation, topic: str) -> bytes:
+    alerts, tracks = (event.alerts, event.tracks) if isinstance(event, Heartbeat) else ((event,), ())
+    track_ids, known = [*(one.track for one in alerts), *(one.id for one in tracks)], situation.registrations()
+    digests = {one: registration_digest(known[one], topic) for one in track_ids if one in known}
+    keys = MergeKeys(situation.run_id, digests, tuple(sorted(situation.carried_over() & {one.id for one in alerts})))
+    return json.dumps(json.loads(message_of(event)[1]) | asdict(keys), separators=(",", ":")).encode()
 
 
 def new_client(destination: Destination, *, reconnects: bool) -> Client:
@@ -32,7 +55,7 @@ def new_client(destination: Destination, *, reconnects: bool) -> Client:
 
 class Mqtt:
     def __init__(self, destination: Destination, situation: Situation, *, announces: bool = True) -> None:
-        address = destination.address
+        address, self._situation, self._prefix = destination.address, situation, destination.address.topic
         self._topic, self._announces = f"{address.topic}/{quote(situation.sensor_id, safe='')}", announces
         self._answers: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         """None for each thing that the broker took, or else why it did not."""
@@ -73,10 +96,10 @@ class Mqtt:
         self._announced_s = time.monotonic()
 
     def send_alert(self, alert: AlertEvent) -> None:
-        self._publish("alert", message_of(alert)[1])
+        self._publish("alert", payload_of(alert, self._situation, self._prefix))
 
     def send_heartbeat(self, heartbeat: Heartbeat) -> None:
-        self._publish("heartbeat", message_of(heartbeat)[1])
+        self._publish("heartbeat", payload_of(heartbeat, self._situation, self._prefix))
         # The will of an earlier connection may fire after this one was made.
         if time.monotonic() - self._announced_s > _ANNOUNCED_EVERY_S:
             self._announce("online")

@@ -1,9 +1,12 @@
 """Takes out what points to a person, for outputs that did not ask for it."""
 
+import hashlib
 import re
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
+from skysift.airspace.site import plain_id
 from skysift.core.events import SubjectEvent, TrackEvent
 from skysift.outputs.records import POSITION_FIELDS, Heartbeat
 
@@ -19,6 +22,13 @@ def impersonal(subject: _Subject) -> _Subject:
     if isinstance(subject, TrackEvent):
         blanks["evidence"] = tuple(sentence for sentence in subject.evidence if not _ADDRESS.search(sentence))
     return replace(subject, **blanks)
+
+
+@lru_cache(1024)
+def registration_digest(registration: str, topic: str) -> str:
+    """Enough to tell a few aircraft apart, and too little to name one: one in 65,536 of all registrations shares it."""
+    text = plain_id("registration", registration)
+    return hashlib.scrypt(text.encode(), salt=f"skysift {topic}".encode(), n=1 << 11, r=8, p=1, dklen=2).hex()
 
 
 def impersonal_heartbeat(heartbeat: Heartbeat) -> Heartbeat:
