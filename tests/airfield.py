@@ -89,8 +89,8 @@ def intent(state="Activated", id="2f8343be-6482-4d1b-a474-16847e01af1e"):
 class Watch:
     """Feeds bursts to a tracker in steps, as the scanner does."""
 
-    def __init__(self, site=None, start_utc=NOON):
-        self.tracker, self.events, self.now_s = Tracker(site), [], 0.0
+    def __init__(self, site=None, start_utc=NOON, standing=()):
+        self.tracker, self.events, self.now_s = Tracker(site, "-again" * bool(standing), standing), [], 0.0
         self._grouper, self._clock = Grouper({"dji-droneid": 15.0}, 61.44e6), Clock("test", None, start_utc)
 
     def hear(self, bursts, until_s=0.0):
@@ -103,6 +103,14 @@ class Watch:
             heard, lost = self._grouper.add(step), self._grouper.drop_silent(self.now_s)
             self.events += self.tracker.update(step, heard, lost, self._clock, self.now_s)
         return self
+
+    def consider(self, answers):
+        self.events += self.tracker.consider(answers, self._clock, self.now_s, are_last=False)
+        return self
+
+    def restarted(self):
+        last = {one.id: one for one in self.events if isinstance(one, AlertEvent)}
+        return Watch(self.tracker.site, standing=[one for one in last.values() if one.state != "cleared"])
 
     def finish(self):
         self.events += self.tracker.finish(self._clock, self.now_s)
@@ -124,3 +132,16 @@ class Watch:
 
 def watch(bursts, site=None, until_s=0.0, start_utc=NOON):
     return Watch(site, start_utc).hear(bursts, until_s).finish()
+
+
+def assert_well_formed(events):
+    """Nothing follows the end of a track or a withdrawal, and only an alert that went unheard is raised again."""
+    last = {}
+    for event in events:
+        if isinstance(event, TrackEvent | AlertEvent):
+            earlier = last.get(event.id)
+            is_over = earlier is not None and earlier.state in ("ended", "cleared")
+            assert (earlier is None or is_over) == (event.state in ("new", "raised"))
+            assert not is_over or earlier.reason == "no longer heard"
+            last[event.id] = event
+    return last

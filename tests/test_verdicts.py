@@ -1,5 +1,6 @@
 """Who may fly, and how much it matters. All traffic here is made up."""
 
+import math
 from datetime import timedelta
 
 import pytest
@@ -19,6 +20,10 @@ from airfield import (
     video,
     watch,
 )
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skysift.core.events import AlertEvent
 
 WINDOW = FRIEND + "start = 2026-05-01T14:00:00+02:00\nend = 2026-05-01T12:00:05Z\n"
 FIELD = SENSOR + '[[zone]]\nname = "field"\nradius_m = 200\nceiling_m = 60\nrestricted = false\n'
@@ -211,3 +216,135 @@ def test_a_new_site_judges_the_same_tracks_afresh(tmp_path):
         ("A1", "cleared", "now cooperative"),
     ]
     assert [(track.id, track.verdict) for track in seen.tracks] == [("T1", "cooperative")]
+
+
+def sender(link, address, times_s, where=lambda _: at(0), serial="FRIEND", **said):
+    return [remote_id(t, link, address=address, serial=serial, **where(t), **said) for t in times_s]
+
+
+@pytest.mark.parametrize(
+    ("second", "is_suspect"),
+    [
+        (sender("wifi", "B", every(1, 0.5, 9)), True),
+        (sender("wifi", "B", [4.5]), True),
+        (sender("wifi", "B", every(1, 9.5, 19)), False),  # its address changed
+        (sender("bluetooth", "B", every(1, 0.5, 9), lambda _: at(40)), False),
+        (sender("bluetooth", "B", every(1, 0.5, 9), lambda _: {}), False),
+        (sender("bluetooth", "B", every(1, 0.5, 9), lambda _: at(89)), True),
+        (sender("bluetooth", "B", every(1, 0.5, 9), height_m=120), True),
+        (sender("wifi", "A", every(1, 0.5, 9), height_m=300), True),
+    ],
+)
+def test_two_senders_of_one_serial_are_suspect_if_alike_or_apart(tmp_path, second, is_suspect):
+    seen = watch(sender("wifi", "A", range(10), height_m=20) + second, site_of(tmp_path, FRIEND))
+    assert [story[1:3] for story in seen.story()] == [("raised", "suspect identity")] * is_suspect
+
+
+@given(st.floats(0, 60), st.floats(0, 1), st.sampled_from([0.1, 1, 4]), st.floats(0, 0.99))
+def test_one_aircraft_on_two_radios_is_never_suspect(speed_m_s, lag_s, period_s, phase):
+    def circling(late_s):
+        return lambda t: at(*(300 * turn(speed_m_s * (t - late_s) / 300) for turn in (math.sin, math.cos)))
+
+    bursts = sender("wifi", "A", every(period_s, 0, 9), circling(0), speed_m_s=speed_m_s)
+    bursts += sender("bluetooth", "B", every(1, phase, 9), circling(lag_s), speed_m_s=speed_m_s)
+    assert [alert.detail for alert in watch(bursts).alerts] == [None]
+
+
+@pytest.mark.parametrize("delay_s", [-0.01, 0.01, 0.3, 3.9])
+def test_every_position_is_judged_even_if_the_senders_cannot_be_told_apart(tmp_path, delay_s):
+    friend = [droneid(t, **at(170), height_m=30) for t in every(4.48, 1, 25)]
+    clone = [droneid(t + delay_s, **at(230), height_m=30) for t in every(4.48, 1, 25)]
+    seen = watch(friend + clone, site_of(tmp_path, FIELD))
+    assert {story[:2] for story in seen.story()} <= {("A1", "raised"), ("A1", "updated")}
+    assert round(seen.alerts[0].range_m, -1) == 230
+
+
+def test_a_friend_does_not_give_its_position_to_a_clone_that_has_none(tmp_path):
+    bursts = sender("wifi", "B", every(4, 0, 30), lambda _: {}) + sender("wifi", "A", range(13, 30), height_m=30)
+    assert "cleared" not in {state for _, state, _, _ in watch(bursts, site_of(tmp_path, FIELD)).story()}
+
+
+def test_another_sender_cannot_add_the_operator_id_that_a_permit_needs(tmp_path):
+    bursts = sender("wifi", "A", range(60), serial="X") + sender("wifi", "B", [15.5], serial="X", operator_id="OP")
+    seen = watch(bursts, site_of(tmp_path, '[[allow]]\noperator_id = "OP"'))
+    assert set(seen.story()[1:]) == {("A1", "updated", "not authorised", "high")}
+
+
+@pytest.mark.parametrize(
+    ("height_m", "altitude_m", "datum", "found"),
+    [
+        (20, 150, "wgs84", []),
+        (20, 900, "wgs84", [("critical", True)]),
+        (20, 300, "unknown", []),
+        (20, -900, "wgs84", []),
+        (900, 150, "wgs84", [("critical", True)]),
+    ],
+)
+def test_a_height_that_its_altitude_contradicts_may_be_either(tmp_path, height_m, altitude_m, datum, found):
+    text = FIELD.replace("[[zone]]", "ground_altitude_m = 100\n[[zone]]").replace("restricted = false", "")
+    said = {"height_m": height_m, "altitude_m": altitude_m, "altitude_datum": datum}
+    seen = watch([droneid(0, **at(0), **said)], site_of(tmp_path, text))
+    assert [(alert.severity, "contradicts" in alert.detail) for alert in seen.alerts] == found
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("inner", ["radius_m = 200\nceiling_m = 300", "radius_m = 1000\nceiling_m = 100"])
+def test_the_innermost_zone_is_the_one_that_is_named(tmp_path, order, inner):
+    zones = ['[[zone]]\nname = "wide"\nradius_m = 1000\nceiling_m = 300\n', f'[[zone]]\nname = "inner"\n{inner}\n']
+    flight = [droneid(t, "X", **at(900 - 40 * t), height_m=290 - 10 * t) for t in range(22)]
+    seen = watch(flight, site_of(tmp_path, SENSOR + "".join(zones[::order])))
+    assert [one.zone for one in seen.events if isinstance(one, AlertEvent)] == ["wide", "inner"]
+
+
+def states(seen):
+    return [f"{id} {state}" for id, state, _, _ in seen.story()]
+
+
+@pytest.mark.parametrize(("back_s", "id", "count"), [(60, "A1", 1), (310, "A1", 1), (330, "A2", 2)])
+def test_an_identity_that_returns_within_five_minutes_is_the_same_alert(back_s, id, count):
+    seen = watch([droneid(t, "X") for t in (0, back_s)])
+    assert states(seen) == ["A1 raised", "A1 cleared", f"{id} raised"]
+    assert (seen.tracker.alert_count, seen.tracker.drone_count) == (count, count)
+
+
+def test_one_that_is_heard_seldom_is_held_longer_until_it_is_heard_often():
+    def cleared_s(times_s):
+        events = watch([droneid(t, "X") for t in times_s], until_s=times_s[-1] + 70).events
+        return [round(one.time_s) for one in events if isinstance(one, AlertEvent) and one.state == "cleared"]
+
+    assert cleared_s([0, 20, 40, 80, 100, 120, 140, 160]) == [15, 220]
+    assert cleared_s([0, 20, *range(40, 50)]) == [15, 64]
+
+
+@pytest.mark.parametrize("address", ["B", "NEW"])
+@pytest.mark.parametrize("links", [("bluetooth", "bluetooth"), ("wifi", "bluetooth")])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_an_incident_is_taken_up_though_the_name_comes_late(address, links, restarts):
+    seen = Watch().hear([remote_id(0, "bluetooth", address="B", serial="X")], until_s=1 if restarts else 30)
+    later = seen.restarted() if restarts else seen
+    first = remote_id(later.now_s + 1, "bluetooth", address=address, **at(0))
+    named = [
+        remote_id(later.now_s + 2 + index, link, address=address if link == "bluetooth" else "W", serial="X")
+        for index, link in enumerate(links)
+    ]
+    later.hear([first, *named]).finish()
+    assert [(alert.id, alert.serial) for alert in later.alerts] == [("A1", "X")]
+    assert later.tracker.alert_count == 1
+
+
+def test_a_friend_that_returns_in_order_does_not_erase_its_earlier_alert(tmp_path):
+    bursts = sender("bluetooth", "B", range(12), lambda _: at(500))
+    bursts += [remote_id(60, "bluetooth", address="B"), *sender("bluetooth", "B", [61], height_m=30)]
+    seen = watch(bursts, site_of(tmp_path, FIELD))
+    assert (seen.story()[-1][:3], seen.tracker.alert_count) == (("A1", "cleared", "now cooperative"), 1)
+
+
+def test_after_a_restart_a_friend_does_not_clear_its_clones_alert(tmp_path):
+    bursts = sender("wifi", "A", range(20), lambda _: at(3000)) + sender("wifi", "B", every(8, 7.5, 20))
+    seen = Watch(site_of(tmp_path, RUNWAY + FRIEND)).hear(bursts).restarted().hear(bursts)
+    assert seen.story() == [("A1", "updated", "suspect identity", "critical")]
+
+
+def test_an_alert_that_a_restart_cleared_is_raised_again():
+    seen = Watch().hear([droneid(0, "X")]).restarted().hear([droneid(40, "X")])
+    assert (states(seen), seen.tracker.alert_count) == (["A1 cleared", "A1 raised"], 1)

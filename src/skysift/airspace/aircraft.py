@@ -7,17 +7,13 @@ from datetime import datetime
 from operator import attrgetter
 
 from skysift.airspace.places import Fix, place_of
-from skysift.airspace.site import ids_of
+from skysift.airspace.senders import STALE_S, Claim, Senders
+from skysift.airspace.site import NAME_FIELDS, ids_of
 from skysift.core.bursts import Burst
 from skysift.core.events import Mode
 from skysift.core.identity import IDENTITY_FIELDS, Broadcast, Identity
 from skysift.emitters.emitter import Emitter
 
-STALE_S = 10.0
-"""A position is unknown again once the aircraft has gone on broadcasting this long without one."""
-_DOUBT_S = 30.0
-_FASTEST_M_S = 100.0  # racing drones reach about 70
-_POSITION_ERROR_M = 100.0  # a poor fix, and the lag between two transmitters on one aircraft
 _MOVING_M_S = 1.0  # a hover drifts at a few tenths
 _values_of = attrgetter(*IDENTITY_FIELDS)
 # A message with a position gives all of these afresh, so that an old height never stands beside a new place.
@@ -35,14 +31,14 @@ class Sighting:
     frequency_hz: float | None = None
     level_dbm: float | None = None
     burst: Burst | None = None
-    is_timed: bool = True
-    """False for a packet with no timestamp, whose speed cannot be checked."""
+    clock: int | None = 0
+    """Changes when a capture's clock steps, and is None with no timestamp. Speed is checked only within one value."""
 
     @classmethod
-    def of_packet(cls, broadcast: Broadcast, time_s: float, time_utc: datetime | None) -> "Sighting":
+    def of_packet(cls, broadcast: Broadcast, time_s: float, time_utc: datetime | None, clock: int = 0) -> "Sighting":
         link = "bluetooth" if broadcast.identity.transport.startswith("ble") else "wifi"
         heard = broadcast.frequency_hz, broadcast.level_dbm
-        return cls(broadcast.identity, link, time_s, time_utc, *heard, is_timed=bool(broadcast.clock_s))
+        return cls(broadcast.identity, link, time_s, time_utc, *heard, clock=clock if broadcast.clock_s else None)
 
     def fix(self) -> Fix | None:
         said = self.identity
@@ -50,11 +46,6 @@ class Sighting:
         return place and Fix(
             place, self.time_s, said.height_m, said.altitude_m, said.altitude_datum, said.speed_m_s, said.course_deg
         )
-
-
-def _could_fly(earlier: Fix, later: Fix) -> bool:
-    speed_m_s = max(_FASTEST_M_S, earlier.speed_m_s or 0, later.speed_m_s or 0)
-    return earlier.place.distance_m(later.place) <= _POSITION_ERROR_M + speed_m_s * abs(later.time_s - earlier.time_s)
 
 
 class Aircraft:
@@ -72,12 +63,12 @@ class Aircraft:
         """The protocols and transports that it uses."""
         self.radios: dict[str, Emitter] = {}
         """Its own bursts, by link."""
+        self.senders = Senders()
         self.merged_into: Aircraft | None = None
         self.in_flood = False
         self._fix: Fix | None = None
+        self._clock = first.clock
         self._trail: deque[Fix] = deque(maxlen=4)
-        self._left: Fix | None = None
-        self._doubt, self._doubted_s = "", -math.inf
 
     def add(self, sighting: Sighting) -> None:
         identity, burst, fix = sighting.identity, sighting.burst, sighting.fix()
@@ -90,8 +81,10 @@ class Aircraft:
             radio = self.radios.setdefault(sighting.link, Emitter(burst, scattered=True))
             if burst not in radio.recent:
                 radio.add(burst, burst.position_hz)
+        ids = self.ids if self.said is identity else ids_of(identity)
+        sender = self.senders.add(identity.transport, ids, sighting.time_s, gives_name=self.name_field in ids)
         if fix:
-            self._move(fix, sighting.is_timed)
+            self._move(Claim(fix, sender, sighting.clock))
 
     def absorb(self, other: "Aircraft") -> None:
         """Take in what turned out to be the same aircraft."""
@@ -101,9 +94,10 @@ class Aircraft:
         self.broadcast_count += other.broadcast_count
         self.ways |= other.ways
         self.radios = other.radios | self.radios
+        self.senders.absorb(other.senders)
         if other._fix and not (self._fix and self._fix.time_s > other._fix.time_s):
             self._take(other.said, afresh=_OF_THE_MOMENT)
-            self._move(other._fix, other.latest.is_timed)
+            self._fix, self._trail = other._fix, other._trail
         other.merged_into = self
 
     def _take(self, identity: Identity, afresh: tuple[str, ...] = ()) -> None:
@@ -112,15 +106,9 @@ class Aircraft:
         self.said = replace(identity, **kept) if kept else identity
         self.ids = ids_of(self.said)
 
-    def _move(self, fix: Fix, is_timed: bool) -> None:
-        last = self._fix
-        if last and is_timed and not _could_fly(last, fix):
-            apart_m = last.place.distance_m(fix.place)
-            if self._left and fix.time_s - self._left.time_s < STALE_S and _could_fly(self._left, fix):
-                self._doubt = f"The same identity is in two places, {apart_m:,.0f} m apart"
-            else:
-                self._doubt = f"Its position jumped {apart_m:,.0f} m in {abs(fix.time_s - last.time_s):.1f} s"
-            self._left, self._doubted_s = last, fix.time_s
+    def _move(self, claim: Claim) -> None:
+        fix = claim.fix
+        if self.senders.has_jumped(claim) or claim.clock != self._clock:
             self._trail.clear()
         if not self._trail or fix.time_s - self._trail[-1].time_s >= 1:
             self._trail.append(fix)
@@ -128,7 +116,8 @@ class Aircraft:
         if (fix.speed_m_s is None or fix.course_deg is None) and fix.time_s - earlier.time_s >= 1:
             speed_m_s = earlier.place.distance_m(fix.place) / (fix.time_s - earlier.time_s)
             fix = replace(fix, speed_m_s=speed_m_s, course_deg=earlier.place.bearing_deg(fix.place))
-        self._fix = fix
+        self._fix, self._clock = fix, claim.clock
+        self.senders.claim(replace(claim, fix=fix) if fix is not claim.fix else claim)
 
     @property
     def radio(self) -> Emitter | None:
@@ -139,14 +128,17 @@ class Aircraft:
         return self._fix if self._fix and self.end_s - self._fix.time_s <= STALE_S else None
 
     @property
-    def doubt(self) -> str | None:
-        """Why its broadcasts cannot all come from one honest aircraft."""
-        return self._doubt if self.end_s - self._doubted_s <= _DOUBT_S else None
+    def name_field(self) -> str | None:
+        """The strongest of its ids that tell one aircraft from another."""
+        return next((name for name in NAME_FIELDS if name in self.ids), None)
 
     @property
-    def fixes(self) -> list[Fix]:
-        """Everywhere that it may be."""
-        return [fix for fix in (self.fix, self._left if self.doubt else None) if fix]
+    def vouched_ids(self) -> list[dict[str, str]]:
+        """What a permit may go by, once for each address: its name, and the ids that its senders still give."""
+        given = self.senders.ids
+        shared = {name: text for ids in given for name, text in ids.items()}
+        name = {field: self.ids[field]} if (field := self.name_field) else {}
+        return [shared | ids | name for ids in given]
 
     @property
     def is_named(self) -> bool:

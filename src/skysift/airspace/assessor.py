@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from skysift.airspace.aircraft import Aircraft
-from skysift.airspace.pairing import Pairer, could_send, takes_turns
-from skysift.airspace.roster import Flood
+from skysift.airspace.flood import Flood
+from skysift.airspace.pairing import Pairer, takes_turns
 from skysift.airspace.site import Site
 from skysift.airspace.track import Assessment, Subject, Track
 from skysift.airspace.verdicts import Judgement, judge, locate, pending, unidentified
@@ -14,7 +14,7 @@ from skysift.core.events import SEVERITIES, Clock
 from skysift.emitters.emitter import Emitter
 from skysift.links import droneid
 
-_BACK_FOR_S = 3.0  # so that a flight along the edge of its volume is one alert
+_FRIENDLY = (None, "out of its volume")  # one that strays has an alert of its own, and is soon back
 
 
 def is_video(subject: Subject) -> bool:
@@ -42,7 +42,8 @@ class Assessor:
             judgement = Judgement("non-cooperative", "flood of identities", None, severity, subject.whereabouts)
             assessment = Assessment("drone", judgement)
         elif isinstance(subject, Aircraft):
-            assessment = self._aircraft(track, subject, can_wait, is_ending)
+            judgement = judge(self._site, subject, can_wait=can_wait)
+            assessment = Assessment(subject.said.role, judgement, subject.title, subject.mode)
         elif subject.kind == "drone":
             assessment = self._drone_link(track, subject, can_wait)
         elif subject.kind == "controller":
@@ -55,26 +56,20 @@ class Assessor:
         if assessment.judgement.reason != "identity pending":
             track.waiting_since_s = -math.inf
 
-    def _aircraft(self, track: Track, aircraft: Aircraft, can_wait: bool, is_ending: bool) -> Assessment:
-        judgement = judge(self._site, aircraft, can_wait=can_wait)
-        if judgement.reason == "out of its volume":
-            track.strayed_s = aircraft.end_s
-        elif judgement.severity is None and not is_ending and aircraft.end_s - track.strayed_s < _BACK_FOR_S:
-            judgement = track.assessment.judgement
-        return Assessment(aircraft.said.role, judgement, aircraft.title, aircraft.mode)
-
     def _drone_link(self, track: Track, link: Emitter, can_wait: bool) -> Assessment:
         if owner := self._pairer.owners.get(link):
+            track.was_full_alert |= self._tracks[owner].assessment.judgement.reason not in (
+                *_FRIENDLY,
+                "identity pending",
+            )
             return self._following(self._tracks[owner], link, self._pairer.evidence(link))
+        # No friend would jam the video of an aircraft that is already flying.
+        can_wait &= link.drowns not in self._pairer.owners
         if can_wait and self._site.expects_a_flight(self._clock.time_utc(self._now_s)):
             return Assessment("drone", pending(locate(self._site, None)))
-        # A friend who turns up later does not excuse what was already an intruder.
         if is_video(link) and not track.was_full_alert and (friends := self._friends_to_spare(link)):
             return Assessment("drone", unidentified(self._site, _unproven(friends), "low"))
-        # The link of a friend that has strayed is a lesser matter again once the friend is back.
-        track.was_full_alert |= not any(
-            its.assessment.judgement.reason == "out of its volume" for _, its in self._senders(link)
-        )
+        track.was_full_alert = True
         return Assessment("drone", unidentified(self._site))
 
     def _control_link(self, track: Track, link: Emitter) -> Assessment:
@@ -85,7 +80,8 @@ class Assessor:
                 if answer or (answer is None and speaker is leader):
                     return self._following(speaker, link, f"It sends only in the pauses of {its.id}")
         # A controller alone may be driving a car, or waiting on the ground.
-        friends = self._friends(link)
+        friends = [] if track.was_full_alert else self._friends(link)
+        track.was_full_alert |= not friends and self._now_s - link.start_s >= self._site.identity_wait_s
         return Assessment("controller", unidentified(self._site, _unproven(friends), "info" if friends else "low"))
 
     def _following(self, leader: Track, link: Emitter, evidence: str | None) -> Assessment:
@@ -94,18 +90,19 @@ class Assessor:
         mode = led.mode if link.kind == "drone" else None
         return Assessment(link.kind, judgement, led.aircraft, mode, leader, (f"Part of {leader.id}. {evidence}",))
 
-    def _senders(self, link: Emitter) -> list[tuple[Aircraft, Track]]:
-        """The aircraft that it could belong to."""
-        aircraft = ((subject, track) for subject, track in self._tracks.items() if isinstance(subject, Aircraft))
-        return [(one, track) for one, track in aircraft if could_send(one, link.link)]
-
     def _friends(self, link: Emitter) -> list[Track]:
-        """The cooperative aircraft that it could belong to, unless it could as well be a known intruder's."""
-        judged = [(one, track, track.assessment.judgement.reason) for one, track in self._senders(link)]
-        has_video = self._pairer.owners.values()
-        if any(reason not in (None, "identity pending") and one not in has_video for one, _, reason in judged):
-            return []
-        return [track for _, track, reason in judged if reason is None]
+        """The authorised aircraft that it could belong to, unless it could as well be a known intruder's."""
+        has_video, friends = self._pairer.owners.values(), []
+        for one, track in self._tracks.items():
+            if isinstance(one, Flood):
+                return []
+            if isinstance(one, Aircraft) and self._pairer.could_own(one, link):
+                reason = track.assessment.judgement.reason
+                if reason in _FRIENDLY:
+                    friends += [] if track.is_overdue else [track]
+                elif reason != "identity pending" and one not in has_video:
+                    return []
+        return friends
 
     def _friends_to_spare(self, link: Emitter) -> list[Track]:
         """The friends that it may belong to, unless there are more such links than friends."""
@@ -115,8 +112,8 @@ class Assessor:
         rivals = [
             other
             for other in self._tracks
-            if is_video(other) and other not in owners and _overlap(other, link)
-            if any(isinstance(one.subject, Aircraft) and could_send(one.subject, other.link) for one in friends)
+            if isinstance(other, Emitter) and is_video(other) and other not in owners and _overlap(other, link)
+            if any(isinstance(one.subject, Aircraft) and self._pairer.could_own(one.subject, other) for one in friends)
         ]
         return friends if len(rivals) <= len(friends) else []
 
@@ -136,7 +133,7 @@ class Assessor:
         if isinstance(subject, Emitter) and subject.recent[-1].frequency_hz is not None:
             for fixed in self._site.fixed_emitters:
                 if fixed.covers(*subject.extent_hz):
-                    if subject.kind in ("drone", "controller"):
+                    if assessment.kind in ("drone", "controller"):
                         note = f"It shares the band of the fixed emitter {fixed.name}, which excuses no drone link"
                         return replace(assessment, notes=(*assessment.notes, note))
                     return Assessment("ambient", notes=(f"It lies in the band of the fixed emitter {fixed.name}",))
@@ -145,4 +142,4 @@ class Assessor:
 
 def _unproven(friends: Collection[Track]) -> str | None:
     names = " or ".join(track.id for track in friends)
-    return f"It may belong to {names}, which is cooperative, but nothing proves it" if friends else None
+    return f"It may belong to {names}, which is authorised, but nothing proves it" if friends else None

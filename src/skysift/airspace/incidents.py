@@ -1,34 +1,51 @@
-"""The alerts that an earlier run left standing, so that an incident outlives a restart."""
+"""What outlives a track: an alert that an earlier run left standing, or an aircraft that may come back."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from skysift.airspace.aircraft import Aircraft
-from skysift.airspace.roster import LOST_AFTER_S, Flood
-from skysift.airspace.site import NAME_FIELDS
-from skysift.airspace.track import Subject
+from skysift.airspace.flood import Flood
+from skysift.airspace.roster import LOST_AFTER_S, Key, differ, keys_of
+from skysift.airspace.site import NAME_FIELDS, plain_id
 from skysift.core.events import AlertEvent, Clearing, Clock
 from skysift.emitters.ageing import Age, Listening
 from skysift.emitters.emitter import Emitter
 
+RETURNS_WITHIN_S = 300.0
 _SAME_CHANNEL_HZ = 9e6  # a sweep may see either half of an 18 MHz channel first
 _LONGEST_WAIT_S = 120.0  # its band may be one that is no longer watched
+_MOST_KEYS = 4096
 
 
-def _is_about(alert: AlertEvent, subject: Subject) -> bool:
+@dataclass(eq=False)
+class Incident:
+    role: str
+    ids: dict[str, str]
+    alert: AlertEvent | None
+    """As it last stood. A cooperative aircraft had none."""
+    age: Age = field(default_factory=Age)
+    ended_s: float | None = None
+    """None while its alert stands."""
+    is_counted: bool = False
+    """In this run's totals."""
+    is_taken: bool = False
+
+    def has_lapsed(self, now_s: float) -> bool:
+        return self.ended_s is not None and now_s - self.ended_s > RETURNS_WITHIN_S
+
+
+def _mismatch_hz(alert: AlertEvent, subject: Emitter | Aircraft | Flood) -> float:
+    """For an alert that names no aircraft: how far the subject is from its channel. Infinite for another kind."""
     if isinstance(subject, Flood) or alert.reason == "flood of identities":
-        return isinstance(subject, Flood) and alert.reason == "flood of identities"
-    if isinstance(subject, Aircraft):
-        pairs = [(getattr(alert, name), getattr(subject.said, name)) for name in NAME_FIELDS]
-        if any(old or new for old, new in pairs):
-            return next((old == new for old, new in pairs if old and new), False)
-        return alert.link == subject.link and alert.aircraft == subject.title
-    assert isinstance(subject, Emitter)
-    if alert.link != subject.link or alert.kind != subject.kind or any(getattr(alert, name) for name in NAME_FIELDS):
-        return False
-    return (
-        subject.scattered or not alert.frequency_hz or abs(alert.frequency_hz - subject.position_hz) < _SAME_CHANNEL_HZ
-    )
+        is_alike = isinstance(subject, Flood) and alert.reason == "flood of identities"
+    elif isinstance(subject, Aircraft):
+        is_alike = (alert.link, alert.aircraft) == (subject.link, subject.title) and subject.name_field is None
+    else:
+        is_alike = (alert.link, alert.kind) == (subject.link, subject.kind)
+        if is_alike and alert.frequency_hz and not subject.scattered:
+            return abs(alert.frequency_hz - subject.position_hz)
+    return 0 if is_alike else math.inf
 
 
 def cleared(alert: AlertEvent, why: Clearing, clock: Clock, now_s: float) -> AlertEvent:
@@ -36,21 +53,57 @@ def cleared(alert: AlertEvent, why: Clearing, clock: Clock, now_s: float) -> Ale
 
 
 class Incidents:
+    """Its memory is bounded."""
+
     def __init__(self, standing: Iterable[AlertEvent]) -> None:
-        self._waiting = {alert: Age() for alert in standing}
+        self._standing: dict[Incident, AlertEvent] = {}
+        self._by_key: dict[Key, Incident] = {}
+        for alert in standing:
+            ids = {name: plain_id(name, text) for name in NAME_FIELDS if (text := getattr(alert, name))}
+            self._standing[incident := Incident(alert.kind, ids, alert)] = alert
+            self.remember(incident)
 
-    def claim(self, subject: Subject) -> AlertEvent | None:
-        """The alert that a new track carries on, if there is one."""
-        alert = next((one for one in self._waiting if _is_about(one, subject)), None)
-        if alert:
-            del self._waiting[alert]
-        return alert
+    @property
+    def any_stands(self) -> bool:
+        return bool(self._standing)
 
-    def expire(self, subjects: Collection[Subject], listening: Listening, clock: Clock) -> Iterator[AlertEvent]:
-        """Clear those that would have been heard by now, and those whose aircraft gave its name too late."""
-        for alert, age in list(self._waiting.items()):
-            is_tracked = any(isinstance(one, Aircraft) and one.is_named and _is_about(alert, one) for one in subjects)
-            is_silent = listening.hears(alert.frequency_hz) and age.silence_s(0.0, listening) > LOST_AFTER_S
-            if is_tracked or is_silent or listening.end_s > _LONGEST_WAIT_S:
-                del self._waiting[alert]
-                yield cleared(alert, "merged" if is_tracked else "no longer heard", clock, listening.end_s)
+    def remember(self, incident: Incident) -> None:
+        for key in keys_of(incident.role, incident.ids):
+            self._by_key.pop(key, None)
+            self._by_key[key] = incident
+        while len(self._by_key) > _MOST_KEYS:
+            del self._by_key[next(iter(self._by_key))]
+
+    def knows(self, role: str, ids: dict[str, str], now_s: float) -> bool:
+        return any(self._about(role, ids, now_s))
+
+    def claim(self, subject: Emitter | Aircraft | Flood, now_s: float, *, may_be_friend: bool) -> Incident | None:
+        """The incident that a track carries on, if there is one."""
+        found: list[Incident] = []
+        if isinstance(subject, Aircraft):
+            found = [one for one in self._about(subject.said.role, subject.ids, now_s) if not one.is_taken]
+        # A friend that has yet to say who it is would take a nameless intruder's alert, and clear it.
+        if not found and not (may_be_friend and isinstance(subject, Aircraft) and subject.title is None):
+            apart_hz = {one: _mismatch_hz(alert, subject) for one, alert in self._standing.items() if not one.ids}
+            found = sorted((one for one in apart_hz if apart_hz[one] < _SAME_CHANNEL_HZ), key=apart_hz.__getitem__)
+        if not found:
+            return None
+        found[0].is_taken = True
+        self._standing.pop(found[0], None)
+        return found[0]
+
+    def expire(self, aircraft: Collection[Aircraft], listening: Listening, clock: Clock) -> Iterator[AlertEvent]:
+        """Clear the standing alerts that would have been heard by now, or whose aircraft carries on another."""
+        now_s = listening.end_s
+        for incident, alert in list(self._standing.items()):
+            is_tracked = any(incident in self._about(one.said.role, one.ids, now_s) for one in aircraft)
+            is_silent = listening.hears(alert.frequency_hz) and incident.age.silence_s(0.0, listening) > LOST_AFTER_S
+            if is_tracked or is_silent or now_s > _LONGEST_WAIT_S:
+                del self._standing[incident]
+                incident.ended_s, incident.is_taken = now_s, is_tracked
+                yield cleared(alert, "merged" if is_tracked else "no longer heard", clock, now_s)
+
+    def _about(self, role: str, ids: dict[str, str], now_s: float) -> Iterator[Incident]:
+        for key in keys_of(role, ids) if self._by_key else ():
+            if (incident := self._by_key.get(key)) and not incident.has_lapsed(now_s) and not differ(ids, incident.ids):
+                yield incident

@@ -15,22 +15,28 @@ _SAME_MOMENT_S = 0.15
 _SAMPLE_EVERY_S = 0.3
 _FEWEST_STEPS = 8
 _LEAST_SWING_DB = 1.0  # smaller steps are measurement noise, or the noise floor moving under both
+_STILL_DB = 0.25  # that both stand still shows nothing
 _SIGNIFICANT = 4.0  # standard errors: 3e-5 by chance
 _UNRELATED = 0.3
 _SAME_LEVEL_DB = 3.0
 _PARTED_DB = 6.0
 _EDGE_LOSS_DB = 12.0  # to the receiver's filter, and to a fade in the part that is heard
 _OVERLAPPING = 0.8  # of a channel: two links as near as that would jam each other
-_TOGETHER_S = 1.0
-_QUIET_S = 10.0
+_ANOTHER_RADIO_DB = _EDGE_LOSS_DB + _SAME_LEVEL_DB
+_MEDIAN_SIGMAS = 0.6745  # the median size of a Gaussian
+_LARGEST_STEP_SIGMAS = 2.0
 _INTERLEAVED_BY_CHANCE = 1e-4
+
+
+def _shares_a_radio(aircraft: Aircraft) -> bool:
+    return any(transport == "ocusync" for _, transport in aircraft.ways)
 
 
 def could_send(aircraft: Aircraft, link: str) -> bool:
     """A Remote ID module flies on anything, but DroneID comes from the radio that sends the video."""
     if aircraft.said.role != "drone":
         return False
-    if any(transport == "ocusync" for _, transport in aircraft.ways):
+    if _shares_a_radio(aircraft):
         return link.startswith(("ocusync", "lightbridge"))
     return aircraft.link != "wifi-narrow" or link == "wifi-narrow"
 
@@ -38,53 +44,64 @@ def could_send(aircraft: Aircraft, link: str) -> bool:
 class _Tie:
     """What one aircraft's broadcasts and one video link have had in common."""
 
-    def __init__(self, began_together: bool) -> None:
+    def __init__(self) -> None:
         self.evidence: str | None = None
-        self._began_together = began_together
-        self._levels_db: deque[tuple[float, float]] = deque(maxlen=32)
+        self.is_unlike = False
+        self._gaps_db: deque[float] = deque(maxlen=32)
+        self._steps_db: deque[tuple[float, float]] = deque(maxlen=31)
+        self._last_db: dict[tuple[float | None, float | None], tuple[float, float]] = {}
+        """By tuning, since each has its own gain and noise floor, which move both levels alike."""
         self._sampled_s = -math.inf
         self._gap_db = 0.0
 
     def compare(self, broadcast: Burst, video: Emitter) -> None:
         if broadcast.snr_db is None or broadcast.start_s - self._sampled_s < _SAMPLE_EVERY_S:
             return
-        near = [one for one in video.recent if one.start_s - _SAME_MOMENT_S < broadcast.start_s]
-        levels_db = [
-            one.snr_db for one in near if one.snr_db is not None and broadcast.start_s < one.end_s + _SAME_MOMENT_S
-        ]
-        if not levels_db:
+        earliest_s, latest_s = broadcast.start_s - _SAME_MOMENT_S, broadcast.start_s + _SAME_MOMENT_S
+        near = [one for one in video.recent if one.start_s < latest_s and earliest_s < one.end_s]
+        if not (levels_db := [one.snr_db for one in near if one.snr_db is not None]):
             return
         self._sampled_s = broadcast.start_s
-        self._levels_db.append((broadcast.snr_db, median(levels_db)))
-        gap_db = median(theirs - ours for ours, theirs in list(self._levels_db)[-3:])
+        ours_db, theirs_db, tunings = broadcast.snr_db, median(levels_db), (broadcast.center_hz, near[-1].center_hz)
+        last_db = self._last_db.get(tunings, (ours_db, theirs_db))
+        step_db = ours_db - last_db[0], theirs_db - last_db[1]
+        if max(map(abs, step_db)) > _STILL_DB:
+            self._steps_db.append(step_db)
+        self._last_db[tunings] = ours_db, theirs_db
+        self._gaps_db.append(theirs_db - ours_db)
+        self.is_unlike = len(self._gaps_db) >= 3 and abs(median(self._gaps_db)) > _ANOTHER_RADIO_DB
+        gap_db = median(list(self._gaps_db)[-3:])
         likeness, errors = self._likeness()
         if self.evidence:
             # A tie outlasts a hover, when there is nothing to correlate, but not a contradiction.
             if abs(gap_db - self._gap_db) > _PARTED_DB or (likeness is not None and likeness < _UNRELATED):
-                self.evidence, self._began_together = None, False
-                self._levels_db.clear()
+                self.evidence = None
+                for history in (self._gaps_db, self._steps_db, self._last_db):
+                    history.clear()
             return
         self._gap_db = gap_db
         if broadcast.link == video.link and broadcast.shared_hz(near[-1]) > 0 and abs(gap_db) < _SAME_LEVEL_DB:
             self.evidence = "The broadcasts come in this link's own channel, at its level"
         elif errors > _SIGNIFICANT:
             self.evidence = f"Its level rises and falls with the broadcasts' (correlation {likeness:.2f})"
-        elif self._began_together and len(self._levels_db) >= 4:
-            self.evidence = "It came on the air within a second of the broadcasts"
 
     def _likeness(self) -> tuple[float | None, float]:
         """The correlation of the steps in level, and its standard errors from zero.
 
-        Steps, because the levels of any two aircraft that are both coming closer correlate.
+        Steps, because the levels of any two aircraft that are both coming closer correlate. They are clipped, or
+        one change of the receiver's gain would pass for a proof.
         """
-        if len(self._levels_db) <= _FEWEST_STEPS:
+        if len(self._steps_db) < _FEWEST_STEPS:
             return None, 0
-        steps_db = np.diff(np.array(self._levels_db), axis=0)
-        (ours, shared), (_, theirs) = np.cov(steps_db.T).tolist()
-        smaller_db, larger_db = sorted((math.sqrt(ours), math.sqrt(theirs)))
-        if smaller_db < _LEAST_SWING_DB:
-            return (0 if larger_db > 3 * _LEAST_SWING_DB else None), 0
-        likeness = shared / (smaller_db * larger_db)
+        steps_db = np.array(self._steps_db)
+        swings_db = np.median(np.abs(steps_db), axis=0) / _MEDIAN_SIGMAS
+        if swings_db.min() < _LEAST_SWING_DB:
+            return (0 if swings_db.max() > 3 * _LEAST_SWING_DB else None), 0
+        largest_db = _LARGEST_STEP_SIGMAS * swings_db
+        (ours, shared), (_, theirs) = np.cov(steps_db.clip(-largest_db, largest_db).T).tolist()
+        if min(ours, theirs) < (_LEAST_SWING_DB / 2) ** 2:  # a steady climb
+            return None, 0
+        likeness = shared / math.sqrt(ours * theirs)
         independent = len(steps_db) / 1.5  # neighbouring steps share a sample
         return likeness, math.atanh(max(0, min(likeness, 0.999))) * math.sqrt(independent - 3)
 
@@ -93,20 +110,23 @@ class Pairer:
     """Gives each aircraft at most one video link, and each link at most one aircraft."""
 
     def __init__(self) -> None:
-        self.listening_since_s = 0.0
         self.owners: dict[Emitter, Aircraft] = {}
         self._ties: dict[tuple[Aircraft, Emitter], _Tie] = {}
 
     def evidence(self, video: Emitter) -> str | None:
         return self._ties[self.owners[video], video].evidence
 
+    def could_own(self, aircraft: Aircraft, link: Emitter) -> bool:
+        """Not if its broadcasts come from its video's radio, and this link is far louder or weaker than they are."""
+        tie = self._ties.get((aircraft, link))
+        is_unlike = tie is not None and tie.is_unlike and (_shares_a_radio(aircraft) or aircraft.link == link.link)
+        return could_send(aircraft, link.link) and not is_unlike
+
     def compare(self, aircraft: Aircraft, broadcast: Burst, videos: Collection[Emitter]) -> None:
+        drowned = {video.drowns for video in videos}  # their levels are partly the louder link's
         for video in videos:
-            if could_send(aircraft, video.link):
-                # All that is on the air seems to begin together when the receiver starts or retunes.
-                after_quiet = min(aircraft.start_s, video.start_s) - self.listening_since_s > _QUIET_S
-                together = after_quiet and abs(aircraft.start_s - video.start_s) < _TOGETHER_S
-                self._ties.setdefault((aircraft, video), _Tie(together)).compare(broadcast, video)
+            if could_send(aircraft, video.link) and video not in drowned:
+                self._ties.setdefault((aircraft, video), _Tie()).compare(broadcast, video)
 
     def pair(self, aircraft: Collection[Aircraft], videos: Collection[Emitter]) -> None:
         """Forget what has gone, keep the pairs that still hold, and add those that have no rival."""
@@ -123,7 +143,7 @@ class Pairer:
 
 def is_seen_from_the_side(piece: Emitter, whole: Emitter) -> bool:
     """Whether they are one link. A tuning that holds only part of a channel misplaces it, by up to its width."""
-    if piece.link != whole.link or piece.scattered or whole.scattered:
+    if piece.link != whole.link or piece.scattered or whole.scattered or (piece.drowns and not whole.drowns):
         return False
     bursts = [*piece.recent, *whole.recent]
     tunings = {one.center_hz for one in bursts}
@@ -140,6 +160,9 @@ def takes_turns(control: Emitter, video: Emitter) -> bool | None:
     first_s, last_s = spells[0][0], spells[-1][1]
     # One that hops into the video's channel is only ever found in a pause.
     bursts = [one for one in control.recent if first_s < one.start_s < last_s and one.shared_hz(video.recent[-1]) < 0]
+    # While a sweep is tuned elsewhere, the video only seems to pause.
+    tunings = {one.center_hz for one in video.recent}
+    bursts = [one for one in bursts if one.center_hz in tunings]
     clashes = sum(
         any(start_s < one.start_s + one.duration_s / 2 < end_s for start_s, end_s in spells) for one in bursts
     )

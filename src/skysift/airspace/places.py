@@ -40,3 +40,14 @@ class Fix:
     altitude_datum: str | None = None
     speed_m_s: float | None = None
     course_deg: float | None = None
+
+    def distance_m(self, other: "Fix") -> float:
+        """In three dimensions, if both give their level in the same way."""
+        up_m = 0.0
+        if self.height_m is not None and other.height_m is not None:
+            up_m = other.height_m - self.height_m
+        elif (
+            self.altitude_m is not None and other.altitude_m is not None and self.altitude_datum == other.altitude_datum
+        ):
+            up_m = other.altitude_m - self.altitude_m
+        return math.hypot(self.place.distance_m(other.place), up_m)

@@ -7,20 +7,24 @@ from itertools import count
 from typing import Any, Literal, TypeAlias
 
 from skysift.airspace.aircraft import Aircraft
+from skysift.airspace.flood import FLOOD_COUNT, Flood
+from skysift.airspace.incidents import Incident
 from skysift.airspace.opinion import Opinion
-from skysift.airspace.roster import FLOOD_COUNT, Flood
+from skysift.airspace.places import Fix, place_of
+from skysift.airspace.roster import LONGEST_HOLD_S, LOST_AFTER_S
 from skysift.airspace.site import Site
 from skysift.airspace.verdicts import Judgement, is_too_far
 from skysift.core.bursts import Kind
 from skysift.core.events import WITHDRAWALS, AlertEvent, Clearing, Clock, TrackEvent
 from skysift.core.units import count_of
-from skysift.emitters.ageing import Age
+from skysift.emitters.ageing import MISSES, Age
 from skysift.emitters.emitter import Emitter
 from skysift.emitters.evidence import describe
 
 Subject: TypeAlias = Emitter | Aircraft | Flood
 
 _ONE_BAND_HZ = 500e6
+_NAMELESS = ("identity pending", "no identity")
 _CLAIMS = ("serial", "registration", "tag", "model", "operator_id", "operator_latitude", "operator_longitude")
 _PROTOCOLS = {"dji-droneid": "DJI DroneID", "remote-id": "Remote ID", "wifi-name": "a drone maker's address or name"}
 _TRANSPORTS = {
@@ -57,25 +61,73 @@ class AlertBook:
 
 
 class Track:
-    def __init__(self, id: str, subject: Subject, alerts: AlertBook, standing: AlertEvent | None = None) -> None:
-        """`standing` is an earlier run's alert, which this track carries on."""
+    def __init__(self, id: str, subject: Subject, alerts: AlertBook) -> None:
         self.id, self.subject, self._alerts = id, subject, alerts
         self.assessment = Assessment("unknown")
         self.age = Age()
-        was_settled = standing is not None and standing.reason != "identity pending"
-        self.waiting_since_s = -math.inf if was_settled else subject.start_s
+        self.waiting_since_s = subject.start_s
         """For an identity; minus infinity once that is settled."""
-        self.was_full_alert = standing is not None and standing.is_urgent
+        self.was_full_alert = False
+        """Whether a link has alerted as nobody's friend. A friend who turns up later does not excuse it."""
         self.opinion = Opinion()
-        self.strayed_s = -math.inf
-        self._alert = standing
-        alerts.count += standing is not None
+        self.incident: Incident | None = None
+        """The earlier one that it carries on."""
+        self._alert: AlertEvent | None = None
+        self._awaiting: Incident | None = None
+        """That incident, until this track's alert has taken its id."""
         self._track_news: tuple[object, ...] | None = None
         self._alert_news: tuple[object, ...] | None = None
+
+    def carry_on(self, incident: Incident) -> None:
+        """Its next alert event has the incident's alert id, and any alert of its own is withdrawn."""
+        self.incident, self._awaiting, subject = incident, incident, self.subject
+        if incident.ended_s is not None:
+            self.age = incident.age
+        if (alert := incident.alert) is None:
+            return
+        stands = incident.ended_s is None
+        # What may be a friend's has its wait again, and so has a friend that strayed, left and is back.
+        was_nameless = alert.reason in _NAMELESS
+        if alert.reason == "not authorised" or (stands and (alert.is_urgent or not was_nameless)):
+            self.waiting_since_s = -math.inf
+        self.was_full_alert |= alert.is_urgent or (alert.kind, alert.severity) == ("controller", "low")
+        if stands and isinstance(subject, Aircraft):
+            place = place_of(alert.latitude, alert.longitude)
+            fix = place and Fix(place, subject.end_s, alert.height_m, alert.altitude_m, alert.altitude_datum)
+            subject.senders.recall(fix, alert.detail if alert.reason == "suspect identity" else None)
+
+    def hand_over(self, leader: "Track") -> None:
+        """Before it is merged into the leader, which would withdraw an earlier incident with it."""
+        if self.incident and not leader.incident:
+            leader.incident, leader._awaiting = self.incident, self._awaiting
+            leader.waiting_since_s = min(leader.waiting_since_s, self.waiting_since_s)
+            if self._carries_on:
+                leader._awaiting = replace(self.incident, alert=self._alert, ended_s=None, is_counted=True)
+                self._alert = None
+
+    @property
+    def _carries_on(self) -> bool:
+        return bool(self.incident and self.incident.alert and self.incident.alert.id == self.alert_id)
+
+    def as_incident(self, now_s: float) -> Incident | None:
+        """What to remember of an aircraft that has gone."""
+        if not isinstance(self.subject, Aircraft):
+            return None
+        return Incident(self.subject.said.role, self.subject.ids, self._alert, self.age, now_s, is_counted=True)
 
     @property
     def alert_id(self) -> str | None:
         return self._alert.id if self._alert else None
+
+    @property
+    def hold_s(self) -> float:
+        """The silence that ends it, if it is no emitter's."""
+        return min(max(LOST_AFTER_S, MISSES * self.age.longest_gap_s), LONGEST_HOLD_S)
+
+    @property
+    def is_overdue(self) -> bool:
+        """It lasts only because it is heard seldom. It may have gone, so it accounts for no other signal."""
+        return self.age.silent_s > LOST_AFTER_S
 
     @property
     def is_alerting_in_full(self) -> bool:
@@ -104,19 +156,23 @@ class Track:
             yield self.event("new" if is_new else "updated", site, clock, time_s)
 
         news_of_alert = who, judgement.severity, judgement.reason, judgement.whereabouts, assessment.aircraft
+        own, alert_id = self._alert, self.alert_id
+        if (earlier := self._awaiting) and earlier.alert and not earlier.has_lapsed(now_s):
+            stands = earlier.ended_s is None
+            if stands or judgement.severity:
+                self._alert, alert_id = earlier.alert if stands else None, earlier.alert.id
+                self._awaiting = self._alert_news = None
+                self._alerts.count += not earlier.is_counted
+        replaced = own if own is not self._alert else None
         if judgement.severity is None:
-            was_nameless = self._alert is not None and self._alert.reason in ("identity pending", "no identity")
-            cleared: Clearing = "identified" if was_nameless else "now cooperative"
-            if judgement.verdict != "cooperative":  # another track speaks for it, or a model no longer hears a drone
-                cleared = "merged" if judgement.verdict else "no longer heard"
-            yield from self.clear(cleared, site, clock, time_s)
+            yield from self.clear(self._why_clear(self._alert), site, clock, time_s)
         elif self._alert is None or news_of_alert != self._alert_news:
             assert judgement.verdict and judgement.reason
             self._alert_news = news_of_alert
             self._alert = AlertEvent(
                 **clock.stamp(time_s),
-                **self._who_and_where(site),
-                id=self._alert.id if self._alert else self._alerts.new_id(),
+                **self._who_and_where(site, judgement.fix),
+                id=alert_id or self._alerts.new_id(),
                 state="updated" if self._alert else "raised",
                 severity=judgement.severity,
                 track=self.id,
@@ -128,21 +184,35 @@ class Track:
                 time_s=time_s,
             )
             yield self._alert
+        if replaced:
+            yield self._cleared(replaced, self._why_clear(replaced), site, clock, time_s)
+
+    def _why_clear(self, alert: AlertEvent | None) -> Clearing:
+        if (verdict := self.assessment.judgement.verdict) != "cooperative":
+            # Another alert covers it, or a model no longer hears a drone.
+            return "merged" if verdict else "no longer heard"
+        was_nameless = alert is not None and alert.reason in _NAMELESS
+        # To withdraw an alert that was raised again would erase the earlier visit.
+        has_returned = self._carries_on and self.incident is not None and self.incident.ended_s is not None
+        return "identified" if was_nameless and not has_returned else "now cooperative"
 
     def clear(self, why: Clearing, site: Site, clock: Clock, time_s: float) -> Iterator[AlertEvent]:
         if alert := self._alert:
             self._alert = None
-            self._alerts.count -= why in WITHDRAWALS
-            yield replace(
-                alert,
-                **clock.stamp(time_s),
-                **self._who_and_where(site),
-                state="cleared",
-                verdict=self.assessment.judgement.verdict or alert.verdict,
-                reason=why,
-                detail=None,
-                time_s=time_s,
-            )
+            yield self._cleared(alert, why, site, clock, time_s)
+
+    def _cleared(self, alert: AlertEvent, why: Clearing, site: Site, clock: Clock, time_s: float) -> AlertEvent:
+        self._alerts.count -= why in WITHDRAWALS
+        return replace(
+            alert,
+            **clock.stamp(time_s),
+            **self._who_and_where(site),
+            state="cleared",
+            verdict=self.assessment.judgement.verdict or alert.verdict,
+            reason=why,
+            detail=None,
+            time_s=time_s,
+        )
 
     def event(self, state: Literal["new", "updated", "ended"], site: Site, clock: Clock, time_s: float) -> TrackEvent:
         subject, assessment = self.subject, self.assessment
@@ -175,7 +245,8 @@ class Track:
         subject = self.subject
         return None if isinstance(subject, Flood) else subject.radio if isinstance(subject, Aircraft) else subject
 
-    def _who_and_where(self, site: Site) -> dict[str, Any]:
+    def _who_and_where(self, site: Site, fix: Fix | None = None) -> dict[str, Any]:
+        """At `fix`, or else at its latest."""
         subject, assessment, radio = self.subject, self.assessment, self._radio
         values: dict[str, Any] = {
             "link": subject.link,
@@ -190,7 +261,7 @@ class Track:
         if isinstance(speaker, Aircraft):
             values |= {name: getattr(speaker.said, name) for name in _CLAIMS}
         if isinstance(subject, Aircraft):
-            fix = subject.fix
+            fix = fix or subject.fix
             values |= {name: getattr(fix, name, None) for name in ("altitude_m", "altitude_datum", "height_m")}
             values["latitude"], values["longitude"] = fix.place if fix else (None, None)
             values["range_m"] = site.sensor and fix and round(site.sensor.distance_m(fix.place), 0)
@@ -246,5 +317,5 @@ def _evidence(aircraft: Aircraft, site: Site) -> Iterator[str]:
 def _flood_evidence(flood: Flood) -> tuple[str, ...]:
     return (
         f"Over {FLOOD_COUNT} new identities in half a minute: likely forged, but a real drone may be among them",
-        f"{count_of(flood.broadcast_count, 'broadcast')} over {', '.join(sorted(flood.links))}",
+        f"{count_of(flood.broadcast_count, 'broadcast')} over {', '.join(sorted(flood.crowds))}",
     )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,18 @@ from skysift.airspace.assessor import Assessor, is_video
 from skysift.airspace.incidents import Incidents
 from skysift.airspace.pairing import Pairer, is_seen_from_the_side
 from skysift.airspace.roster import LOST_AFTER_S, Roster
+from skysift.airspace.senders import TWO_SENDERS
 from skysift.airspace.site import Site
 from skysift.airspace.track import AlertBook, Assessment, Subject, Track
-from skysift.airspace.undecoded import Allowance, is_piece_of, resembles
+from skysift.airspace.undecoded import (
+    TELLING_BURSTS,
+    Allowance,
+    fills_two_slots,
+    is_due,
+    is_piece_of,
+    is_same_sender,
+    resembles,
+)
 from skysift.core.bursts import Burst
 from skysift.core.events import AlertEvent, Clock, Event, IdentityEvent, TrackEvent
 from skysift.core.identity import IDENTITY_FIELDS
@@ -42,7 +52,7 @@ class Tracker:
         self.site = self._judged_by = site or Site()
         self.track_count = self.drone_count = self.identity_count = 0
         self._tracks: dict[Subject, Track] = {}
-        self._roster, self._pairer, self._alerts = Roster(), Pairer(), AlertBook(id_suffix)
+        self._roster, self._pairer, self._alerts = Roster(self._incidents.knows), Pairer(), AlertBook(id_suffix)
         self._allowances: dict[Subject, Allowance] = defaultdict(Allowance)
         self._undecoded: Emitter | None = None
         """The DroneID bursts that no aircraft explains."""
@@ -58,6 +68,11 @@ class Tracker:
     def alert_count(self) -> int:
         return self._alerts.count
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether silence can change nothing."""
+        return not (self._tracks or self._incidents.any_stands)
+
     def alerting(self) -> dict[str, list[Emitter]]:
         """The emitters behind each alert that stands."""
         return {track.alert_id: track.emitters for track in self._tracks.values() if track.alert_id}
@@ -67,8 +82,7 @@ class Tracker:
         return [one for track in self._tracks.values() if track.assessment.kind == "drone" for one in track.emitters]
 
     def retuned(self, now_s: float) -> None:
-        """What is heard from now on may have been on the air all along."""
-        self._pairer.listening_since_s = now_s
+        """Nothing depends on it: each burst carries its tuning."""
 
     def update(
         self,
@@ -121,17 +135,22 @@ class Tracker:
         self._answer_count += len(answers)
         advised: dict[Track, None] = {}
         for answer in answers:
-            if (offset_hz := answer.offset_hz) is not None and (subject := self._nearest(answer.link, offset_hz)):
+            if subject := self._nearest(answer):
                 self._tracks[subject].opinion.add(answer, is_only=are_last and self._answer_count == 1)
                 advised[self._tracks[subject]] = None
         yield from self._review(list(advised), [], clock, now_s)
 
-    def _nearest(self, link: str | None, offset_hz: float) -> Subject | None:
-        def apart_hz(subject: Subject) -> float:
-            radio = subject.radios.get(subject.link) if isinstance(subject, Aircraft) else subject
-            return min(abs(one.offset_hz - offset_hz) for one in radio.recent) if isinstance(radio, Emitter) else inf
-
-        return min((subject for subject in self._tracks if subject.link == link), key=apart_hz, default=None)
+    def _nearest(self, answer: "Answer") -> Subject | None:
+        """Of those that were on the air in its window, at that frequency. An aircraft comes before its channel."""
+        apart_hz: dict[Subject, tuple[float, bool]] = {}
+        for subject in self._tracks:
+            radio = subject.radio if isinstance(subject, Aircraft) else subject
+            if isinstance(radio, Emitter) and subject.link == answer.link and answer.position_hz is not None:
+                heard = (one for one in radio.recent if one.end_s >= answer.start_s)
+                least_hz = min((abs(one.position_hz - answer.position_hz) for one in heard), default=inf)
+                if least_hz < max(radio.bandwidth_hz, answer.bandwidth_hz or 0):
+                    apart_hz[subject] = least_hz, subject is radio
+        return min(apart_hz, key=apart_hz.__getitem__, default=None)
 
     def finish(self, clock: Clock, now_s: float) -> Iterator[Event]:
         """End every track. What is pending is settled, and stays raised: a recording's end is not a drone's."""
@@ -160,7 +179,10 @@ class Tracker:
         for sighting, subject in zip(sightings, subjects, strict=True):
             if sighting.link == droneid.NAME and sighting.burst and isinstance(subject, Aircraft):
                 self._allowances[subject].spend(sighting.time_s, decoded=True)
-                self._claim_undecoded(subject, sighting.burst)
+                if fills_two_slots(subject.radios[sighting.link], sighting.burst):
+                    subject.senders.distrust(TWO_SENDERS)
+                if not subject.senders.doubt:
+                    self._claim_undecoded(subject, sighting.burst)
         for burst in undecoded:
             if not self._is_explained(burst):
                 self._undecoded = self._undecoded or Emitter(burst, scattered=True)
@@ -169,9 +191,13 @@ class Tracker:
         newcomers = sorted((one for one in heard if one not in self._tracks), key=lambda one: one.start_s)
         for subject in newcomers:
             self.track_count += 1
-            standing = self._incidents.claim(subject)
-            track_id = standing.track if standing else f"T{self.track_count}{self._id_suffix}"
-            self._tracks[subject] = Track(track_id, subject, self._alerts, standing)
+            self._tracks[subject] = self._new_track(subject, clock, now_s)
+        for subject in dict.fromkeys(subjects):
+            # Its name may come in a later message than the first.
+            if (track := self._tracks[subject]).incident is None:
+                may_be_friend = track.waiting_since_s > -inf or track.alert_id is None
+                if incident := self._incidents.claim(subject, now_s, may_be_friend=may_be_friend):
+                    track.carry_on(incident)
 
         self.identity_count += len(sightings)
         for sighting, subject in zip(sightings, subjects, strict=True):
@@ -182,22 +208,36 @@ class Tracker:
             if isinstance(subject, Aircraft) and subject not in self._roster:
                 self._merge(subject, self._standing_for(subject))
 
-        self._pair()
         ending = [track for track in self._tracks.values() if self._has_gone(track, lost, listening)]
+        self._pair()
         has_news = bool(newcomers or sightings or ending)
         yield from self._review(self._due(heard, ending, has_news, now_s), ending, clock, now_s)
         yield from self._report_merges(clock, now_s)
         for track in ending:
+            if incident := track.as_incident(now_s):
+                self._incidents.remember(incident)
             yield self._end(track, clock, now_s)
             yield from track.clear("no longer heard", self.site, clock, now_s)
             self._roster.forget(track.subject)
-        yield from self._incidents.expire(self._tracks, listening, clock)
+        yield from self._incidents.expire(self._roster.aircraft, listening, clock)
+
+    def _new_track(self, subject: Subject, clock: Clock, now_s: float) -> Track:
+        may_be_friend = self.site.expects_a_flight(clock.time_utc(now_s))
+        incident = self._incidents.claim(subject, now_s, may_be_friend=may_be_friend)
+        standing = incident.alert if incident and incident.ended_s is None else None
+        track = Track(standing.track if standing else f"T{self.track_count}{self._id_suffix}", subject, self._alerts)
+        if incident:
+            track.carry_on(incident)
+        return track
+
+    def _present(self) -> list[Aircraft]:
+        return [one for one, track in self._tracks.items() if isinstance(one, Aircraft) and not track.is_overdue]
 
     def _videos(self) -> list[Emitter]:
         return [subject for subject in self._tracks if isinstance(subject, Emitter) and is_video(subject)]
 
     def _pair(self) -> None:
-        self._pairer.pair([subject for subject in self._tracks if isinstance(subject, Aircraft)], self._videos())
+        self._pairer.pair(self._present(), self._videos())
 
     def _standing_for(self, aircraft: Aircraft | None) -> Subject:
         while aircraft and aircraft.merged_into:
@@ -207,12 +247,13 @@ class Tracker:
         return subject
 
     def _claim_undecoded(self, sender: Aircraft, burst: Burst) -> None:
-        """At an aircraft's first DroneID, hand it the track with no identity if that is the same one.
+        """At an aircraft's first few broadcasts, hand it the track with no identity if that is the same one.
 
         A wrong guess shows at once, since the other's next bursts start a new track.
         """
         radio, nameless = sender.radios[droneid.NAME], self._undecoded
-        if nameless and radio.recent[0] is burst and all(resembles(radio, one) for one in list(nameless.recent)[-3:]):
+        is_early = burst in islice((one for one in radio.recent if one.identities), TELLING_BURSTS)
+        if nameless and is_early and is_same_sender(nameless, radio, burst.start_s - LOST_AFTER_S):
             if sender in self._tracks:
                 self._merge(nameless, sender)
             else:
@@ -228,14 +269,22 @@ class Tracker:
         radios = {one: one.radios[droneid.NAME] for one in self._roster.aircraft if droneid.NAME in one.radios}
         if any(is_piece_of(radio, undecoded) for radio in radios.values()):
             return True
+        is_strangers = self._undecoded is not None and is_due(self._undecoded, undecoded)
         for aircraft, radio in radios.items():
-            if resembles(radio, undecoded) and self._allowances[aircraft].spend(undecoded.start_s, decoded=False):
+            is_alike = (
+                is_due(radio, undecoded) if is_strangers or aircraft.senders.doubt else resembles(radio, undecoded)
+            )
+            is_overdue = aircraft in self._tracks and self._tracks[aircraft].is_overdue
+            if is_alike and not is_overdue and self._allowances[aircraft].spend(undecoded.start_s, decoded=False):
                 radio.add(undecoded, undecoded.position_hz)
                 return True
         return False
 
     def _merge(self, subject: Subject, leader: Subject) -> None:
-        self._merging.append((self._tracks.pop(subject), self._tracks[leader]))
+        track = self._tracks.pop(subject)
+        if isinstance(leader, Aircraft):
+            track.hand_over(self._tracks[leader])
+        self._merging.append((track, self._tracks[leader]))
         self._allowances.pop(subject, None)
 
     def _report_merges(self, clock: Clock, now_s: float) -> Iterator[Event]:
@@ -252,7 +301,7 @@ class Tracker:
             return subject in lost
         if (emitters := track.emitters) and not listening.would_hear(emitters):
             return False
-        return track.age.silence_s(subject.end_s, listening) > LOST_AFTER_S
+        return track.age.silence_s(subject.end_s, listening) > track.hold_s
 
     def _due(self, heard: Collection[Subject], ending: list[Track], has_news: bool, now_s: float) -> list[Track]:
         """The tracks whose assessment may have changed."""
@@ -281,7 +330,7 @@ class Tracker:
         self._allowances.pop(track.subject, None)
         if track.subject is self._undecoded:
             self._undecoded = None
-        self.drone_count += track.assessment.kind == "drone"
+        self.drone_count += track.assessment.kind == "drone" and not (track.incident and track.incident.is_counted)
         return track.event("ended", self.site, clock, now_s)
 
 

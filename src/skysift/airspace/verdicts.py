@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import lru_cache
 from typing import TYPE_CHECKING, get_args
 
-from skysift.airspace.aircraft import Aircraft
+from skysift.airspace.aircraft import Aircraft, Sighting
 from skysift.airspace.places import Fix, Place
 from skysift.airspace.site import Permit, Site
 from skysift.core.events import Proximity, Reason, Severity, Verdict
@@ -20,6 +20,7 @@ _SQUARE_DIGITS, _SQUARE_M = 2, 1000.0  # rounding a place to hundredths of a deg
 _LOOK_AHEAD_S = 60.0
 _FARTHEST_HEARD_M = 100_000.0
 _WORST_FIRST: tuple[Proximity, ...] = get_args(Proximity)
+_REASONS: tuple[Reason, ...] = get_args(Reason)
 _SEVERITIES: dict[Proximity | None, Severity] = {
     "inside": "critical",
     "approaching": "high",
@@ -35,6 +36,12 @@ class Whereabouts:
 
     proximity: Proximity | None = None
     zone: str | None = None
+    zone_size: tuple[float, ...] = field(default=(), compare=False)
+
+    @property
+    def rank(self) -> tuple[int, tuple[float, ...]]:
+        """The worst is the lowest. Of nested zones, that is the innermost."""
+        return _WORST_FIRST.index(self.proximity or "outside"), self.zone_size
 
     @property
     def severity(self) -> Severity:
@@ -49,16 +56,19 @@ class Judgement:
     severity: Severity | None = None
     """None if it needs no alert of its own."""
     whereabouts: Whereabouts = Whereabouts()
+    fix: Fix | None = None
+    """The position that it rests on, which need not be the latest."""
 
 
 def worst(places: Iterable[Whereabouts]) -> Whereabouts:
-    return min(places, key=lambda one: _WORST_FIRST.index(one.proximity or "outside"))
+    return min(places, key=lambda one: one.rank)
 
 
 def is_too_far(site: Site, fix: Fix) -> bool:
     return site.sensor is not None and site.sensor.distance_m(fix.place) > _FARTHEST_HEARD_M
 
 
+@lru_cache(256)
 def locate(site: Site, fix: Fix | None) -> Whereabouts:
     """What is uncertain counts against the aircraft: an unknown height is inside a zone."""
     if not site.restricted_zones:
@@ -70,18 +80,19 @@ def locate(site: Site, fix: Fix | None) -> Whereabouts:
     near = _volumes_near(site, square, math.ceil((_NEAR_M + ahead_m) / _SQUARE_M))
     for name, volume in near:
         if volume.contains(fix, site.ground_altitude_m) is not False:
-            return Whereabouts("inside", name)
+            return Whereabouts("inside", name, volume.size)
     for name, volume in near:
         if volume.outline.is_within(_NEAR_M, fix.place, ahead_m, fix.course_deg or 0):
-            return Whereabouts("approaching", name)
+            return Whereabouts("approaching", name, volume.size)
     return Whereabouts("outside")
 
 
 @lru_cache(256)
 def _volumes_near(site: Site, square: Place, squares_away: int) -> "list[tuple[str, Volume]]":
-    """The restricted ones, with their zones' names. A site may hold a whole country's."""
+    """The restricted ones, with their zones' names, the smallest first. A site may hold a whole country's."""
     volumes = ((zone.name, volume) for zone in site.restricted_zones for volume in zone.volumes)
-    return [(name, one) for name, one in volumes if one.outline.is_within((squares_away + 1) * _SQUARE_M, square)]
+    near = [(name, one) for name, one in volumes if one.outline.is_within((squares_away + 1) * _SQUARE_M, square)]
+    return sorted(near, key=lambda pair: pair[1].size)
 
 
 def unidentified(site: Site, detail: str | None = None, severity: Severity | None = None) -> Judgement:
@@ -103,13 +114,16 @@ class _Refusal:
     """A broadcast that has not come yet could lift it."""
 
 
-def _refusal(site: Site, permit: Permit, fix: Fix | None, time_utc: datetime | None) -> _Refusal | None:
+def _refusal(site: Site, permit: Permit, fix: Fix | None, latest: Sighting) -> _Refusal | None:
+    time_utc = latest.time_utc
     if permit.legs == ():
         return _Refusal("not authorised", f"The intent of {permit.name} is contingent, or has no volumes")
     if not permit.is_active(time_utc):
         if time_utc is None:
             return _Refusal("out of time", f"{permit.name} has a window, and the time is unknown; give --start-time")
         return _Refusal("out of time", f"{permit.name} does not hold at this time")
+    if fix and time_utc:  # an earlier position answers to the leg of its own time
+        time_utc -= timedelta(seconds=max(0, latest.time_s - fix.time_s))
     zones = [volume for zone in permit.zones for volume in zone.volumes]
     legs = [leg.volume for leg in permit.legs or () if leg.window.holds(time_utc)]
     for volumes in filter(None, (zones, legs)):
@@ -118,9 +132,17 @@ def _refusal(site: Site, permit: Permit, fix: Fix | None, time_utc: datetime | N
         answers = {volume.contains(fix, site.ground_altitude_m) for volume in volumes}
         if True not in answers:
             if None in answers:
-                return _Refusal("out of its volume", f"Its height cannot be shown to be within {permit.name}")
+                return _Refusal("out of its volume", _doubtful_height(site, permit, fix))
             return _Refusal("out of its volume", f"It is outside the volume of {permit.name}")
     return None
+
+
+def _doubtful_height(site: Site, permit: Permit, fix: Fix) -> str:
+    from skysift.airspace.volumes import contradicted_heights_m
+
+    if contradicted_heights_m(fix, site.ground_altitude_m):
+        return f"Its height of {fix.height_m:z.0f} m contradicts its altitude of {fix.altitude_m:z,.0f} m"
+    return f"Its height cannot be shown to be within {permit.name}"
 
 
 def _stranger(site: Site, aircraft: Aircraft, can_wait: bool) -> _Refusal:
@@ -130,7 +152,7 @@ def _stranger(site: Site, aircraft: Aircraft, can_wait: bool) -> _Refusal:
         can_wait
         and aircraft.said.protocol != "dji-droneid"
         and any(
-            all(ids.get(field, wanted if field != "tag" else None) == wanted for field, wanted in permit.ids.items())
+            all(ids.get(name, wanted if name != "tag" else None) == wanted for name, wanted in permit.ids.items())
             and permit.is_active(time_utc)
             for permit in site.permits
         )
@@ -138,26 +160,32 @@ def _stranger(site: Site, aircraft: Aircraft, can_wait: bool) -> _Refusal:
     return _Refusal("not authorised" if aircraft.is_named else "no identity", None, may_change)
 
 
+def _nearest_refusal(refusals: list[_Refusal | None]) -> _Refusal | None:
+    """The permit that it comes nearest to meeting says the most. None if it meets one."""
+    return None if None in refusals else max(filter(None, refusals), key=lambda one: _REASONS.index(one.reason))
+
+
 def judge(site: Site, aircraft: Aircraft, *, can_wait: bool) -> Judgement:
-    """Judge it at the time when it was last heard."""
-    refusals = []
-    for permit in site.permits_for(aircraft.ids):
-        if refusal := _refusal(site, permit, aircraft.fix, aircraft.latest.time_utc):
-            refusals.append(refusal)
-        elif not aircraft.doubt:
-            return Judgement("cooperative", detail=f"Authorised by {permit.name}")
-        else:
-            refusals.append(_Refusal("suspect identity"))
-    # The permit that it comes nearest to meeting says the most.
-    nearest = max(refusals, key=lambda one: get_args(Reason).index(one.reason), default=None)
-    refusal = nearest or _stranger(site, aircraft, can_wait)
-    places = [locate(site, fix) for fix in aircraft.fixes]
-    if aircraft.doubt or not places:
-        places.append(locate(site, None))
-    whereabouts = worst(places)
-    if aircraft.doubt:
-        refusal = _Refusal("suspect identity" if nearest else refusal.reason, aircraft.doubt)
+    """Judge it at the time when it was last heard, by the worst of the positions that are claimed for it."""
+    permits = list(dict.fromkeys(permit for ids in aircraft.vouched_ids for permit in site.permits_for(ids)))
+    doubt, stranger = aircraft.senders.doubt, None if permits else _stranger(site, aircraft, can_wait)
+    refusals: dict[Fix | None, list[_Refusal | None]] = {}
+
+    def rank(fix: Fix | None) -> tuple[object, ...]:
+        refusals[fix] = [_refusal(site, permit, fix, aircraft.latest) for permit in permits] or [stranger]
+        is_allowed = None in refusals[fix]
+        return (True,) if is_allowed and not doubt else (False, locate(site, fix).rank, is_allowed)
+
+    fix = aircraft.senders.worst_fix(rank)
+    # An identity that is in doubt may be at none of its places.
+    judged = min([fix, None], key=rank) if fix is None or doubt or aircraft.senders.is_unplaced else fix
+    refusal = _nearest_refusal(refusals[judged])
+    if doubt:
+        refusal = _Refusal(stranger.reason if stranger else "suspect identity", doubt)
+    if refusal is None:
+        return Judgement("cooperative", detail=f"Authorised by {permits[refusals[judged].index(None)].name}")
+    whereabouts = locate(site, judged)
     if can_wait and refusal.may_change:
-        return pending(whereabouts)
+        return replace(pending(whereabouts), fix=fix)
     severity = "low" if aircraft.said.role == "controller" else whereabouts.severity
-    return Judgement("non-cooperative", refusal.reason, refusal.detail, severity, whereabouts)
+    return Judgement("non-cooperative", refusal.reason, refusal.detail, severity, whereabouts, fix)

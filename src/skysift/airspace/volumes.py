@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +19,7 @@ LARGEST_REACH_M = 500_000
 _WGS84 = pyproj.Geod(ellps="WGS84")
 # How far an altitude may be from the ellipsoid's. Sea level is within 110 m of it, and weather moves a pressure level.
 _DATUM_ERRORS_M: dict[str | None, float] = {"wgs84": 0, "unknown": 110, None: 110, "pressure": 500}
+_TAKE_OFF_ERROR_M = 100.0  # a height is mostly over the take-off point, which may lie above or below the sensor
 
 
 def east_north_m(origin: Place, places: Sequence[Place]) -> Doubles:
@@ -58,6 +60,10 @@ class Outline:
             raise SkysiftError("the polygon's edges cross; list its corners in order round it")
         return cls(corners[0], shape, 0.0, reach_m)
 
+    @cached_property
+    def area_m2(self) -> float:
+        return float(self.shape.area) + math.pi * self.radius_m**2
+
     def is_within(self, margin_m: float, place: Place, ahead_m: float = 0.0, course_deg: float = 0.0) -> bool:
         """Whether it comes within the margin of a place, or of the straight run ahead of that place."""
         azimuth_deg, _, range_m = _WGS84.inv(*self.origin[::-1], *place[::-1])
@@ -85,12 +91,30 @@ class Outline:
         return rings
 
 
+def contradicted_heights_m(fix: Fix, ground_altitude_m: float | None) -> tuple[float, float] | None:
+    """If its height and altitude disagree, the range over the ground that holds both.
+
+    An altitude under the ground is only a broken altimeter's, and hides nothing.
+    """
+    if fix.height_m is None or fix.altitude_m is None or ground_altitude_m is None:
+        return None
+    implied_m, error_m = fix.altitude_m - ground_altitude_m, _DATUM_ERRORS_M[fix.altitude_datum]
+    if abs(implied_m - fix.height_m) <= error_m + _TAKE_OFF_ERROR_M or implied_m < -error_m - _TAKE_OFF_ERROR_M:
+        return None
+    return min(fix.height_m, implied_m - error_m), max(fix.height_m, implied_m + error_m)
+
+
 @dataclass(frozen=True, eq=False)
 class Volume:
     outline: Outline
     floor_m: float = -math.inf
     ceiling_m: float = math.inf
     datum: Literal["ground", "wgs84"] = "ground"
+
+    @property
+    def size(self) -> tuple[float, float, float]:
+        """Orders volumes so that one inside another comes first."""
+        return round(self.outline.area_m2), self.ceiling_m, -self.floor_m
 
     def contains(self, fix: Fix, ground_altitude_m: float | None) -> bool | None:
         """None if the fix is within the outline, and its height is too uncertain to say."""
@@ -103,6 +127,9 @@ class Volume:
 
     def _level_m(self, fix: Fix, ground_altitude_m: float | None) -> tuple[float, float]:
         """The narrowest range that the fix gives for its level over this volume's datum."""
+        if ground_altitude_m is not None and (heights_m := contradicted_heights_m(fix, ground_altitude_m)):
+            base_m = 0 if self.datum == "ground" else ground_altitude_m
+            return base_m + heights_m[0], base_m + heights_m[1]
         height_m, altitude_m, error_m = fix.height_m, fix.altitude_m, _DATUM_ERRORS_M[fix.altitude_datum]
         level_m = None
         if self.datum == "ground":

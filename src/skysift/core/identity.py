@@ -1,6 +1,6 @@
 """What an aircraft says of itself. It is only a claim: anyone can broadcast anything."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Literal, TypeAlias
 
 Protocol: TypeAlias = Literal["dji-droneid", "remote-id", "wifi-name"]
@@ -43,7 +43,7 @@ class Identity:
     home_longitude: float | None = None
 
 
-IDENTITY_FIELDS = tuple(field.name for field in fields(Identity))
+IDENTITY_FIELDS = tuple(one.name for one in fields(Identity))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +55,5 @@ class Broadcast:
     """By the capture's own clock, which counts from 1970 whether or not it was set."""
     frequency_hz: float | None = None
     level_dbm: float | None = None
+    time_s: float = field(default=0.0, compare=False)
+    """From the start of the capture, whatever its clocks did."""

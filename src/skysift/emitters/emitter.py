@@ -26,6 +26,8 @@ class Emitter:
         self.burst_count = 0
         self.airtime_s = 0.0
         self.channel_changes = 0
+        self.drowns: Emitter | None = None
+        """The much weaker emitter that was on its channel when it began."""
         self.recent: deque[Burst] = deque(maxlen=_RECENT_BURSTS)
 
     def add(self, burst: Burst, channel_position_hz: float) -> None:
@@ -45,6 +47,13 @@ class Emitter:
                 self.timing = burst.features.timing
         elif burst.match and burst.match.confidence > self.match.confidence:
             self.match = burst.match
+
+    def give_up(self, bursts: list[Burst]) -> None:
+        """They proved to be another transmitter's."""
+        self.burst_count -= len(bursts)
+        self.airtime_s -= sum(burst.duration_s for burst in bursts)
+        if own := [burst for burst in self.recent if burst not in bursts]:
+            self.recent = deque(own, _RECENT_BURSTS)
 
     def move_to(self, later: "Emitter") -> None:
         """Carry on as `later`, which was the same transmitter on its new channel."""

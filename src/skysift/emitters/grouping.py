@@ -3,14 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 from skysift.core.bursts import Burst, Match
-from skysift.emitters.ageing import Age, Listening
+from skysift.emitters.ageing import MISSES, Age, Listening
 from skysift.emitters.emitter import Emitter, channel_position_hz
+from skysift.emitters.levels import Levels
 
 _CHANNEL_REACH = 0.7  # of its width: takes in a faded half, but not the channel beside it
-_MOVED_AFTER_S = 16e-3  # longer than any video link pauses, or than an unfinished burst is held back
+_MOVED_AFTER_S = 16e-3  # longer than a busy video link pauses, or than an unfinished burst is held back
+_LONGEST_PAUSE_S = 0.25  # a longer one is a fade, or a sweep's absence
 _LONGEST_MOVE_S = 1.0
 _MOVE_LEVEL_DB = 12.0
 _LEAST_STRAY_DB = 0.0
@@ -22,7 +25,10 @@ _MOST_UNKNOWN_CHANNELS = 32
 
 
 class Grouper:
-    """One emitter for each channel of a link, one for each hopping link, and two pools for stray bursts."""
+    """One emitter for each channel of a link, one for each hopping link, and two pools for stray bursts.
+
+    A drone link that starts on a taken channel, much louder than what is there, is another emitter.
+    """
 
     def __init__(self, lost_after_s: Mapping[str, float], sample_rate_hz: float) -> None:
         self._lost_after_s = lost_after_s
@@ -32,6 +38,9 @@ class Grouper:
         self._arrivals: list[Emitter] = []
         self._listening: Listening | None = None
         self._ages: WeakKeyDictionary[Emitter, Age] = WeakKeyDictionary()
+        self._levels: WeakKeyDictionary[Emitter, Levels] = WeakKeyDictionary()
+        self._louder: dict[Emitter, Emitter] = {}
+        """For each emitter that shares its channel with a louder one, that one."""
 
     def listen(self, listening: Listening, sample_rate_hz: float) -> None:
         """Say where the next bursts were heard. Until this is called, all is heard all the time."""
@@ -46,7 +55,10 @@ class Grouper:
             if burst.offset_hz < 0.1 * burst.bandwidth_hz - self._sample_rate_hz / 2:
                 at_hz += self._sample_rate_hz  # centred on the band edge, it would show at either end by turns
             if emitter := self._named(burst, burst.match, at_hz) if burst.match else self._unnamed(burst, at_hz):
-                emitter.add_alike(run, at_hz)
+                if emitter.kind == "drone" and not emitter.scattered:
+                    emitter = self._add_by_level(emitter, burst, at_hz)
+                else:
+                    emitter.add_alike(run, at_hz)
                 heard[emitter] = None
         self._settle_arrivals(heard)
         return list(heard)
@@ -66,7 +78,36 @@ class Grouper:
             if gone := list(filter(lost, emitters)):
                 dropped += gone
                 emitters[:] = (emitter for emitter in emitters if emitter not in gone)
+        self._part(dropped)
         return dropped
+
+    def _part(self, emitters: list[Emitter]) -> None:
+        """They have left their channels."""
+        for emitter in emitters:
+            louder = self._louder.pop(emitter, None)
+            self._louder = {
+                weak: new for weak, loud in self._louder.items() if (new := louder if loud is emitter else loud)
+            }
+
+    def _add_by_level(self, emitter: Emitter, burst: Burst, at_hz: float) -> Emitter:
+        """Give the burst to the sender on this emitter's channel whose level it has, and return that one."""
+        weaker = {loud: weak for weak, loud in self._louder.items()}
+        while emitter in weaker:
+            emitter = weaker[emitter]
+        while (louder := self._louder.get(emitter)) and self._levels[emitter].is_louder(burst):
+            emitter.end_s = max(emitter.end_s, burst.end_s)  # it may be drowned out, so its silence shows nothing
+            emitter = louder
+        levels = self._levels.get(emitter) or self._levels.setdefault(emitter, Levels())
+        if emitter in self._louder or not (loud := levels.add(burst)):
+            emitter.add(burst, at_hz)
+            return emitter
+        emitter.give_up(loud[:-1])
+        louder = self._louder[emitter] = Emitter(loud[0], scattered=False)
+        louder.drowns = emitter
+        self._channels[emitter.link, emitter.kind].append(louder)
+        for one in loud:
+            louder.add(one, at_hz)
+        return louder
 
     def _named(self, burst: Burst, match: Match, at_hz: float) -> Emitter:
         if match.channel_hz is None:
@@ -93,10 +134,12 @@ class Grouper:
             left = [one for one in left if self._listening is None or self._listening.would_hear([one])]
             if earlier := max(left, key=lambda one: one.end_s, default=None):
                 del heard[arrival]
-                if arrival.end_s - earlier.end_s < _MOVED_AFTER_S:
+                if arrival.end_s - earlier.end_s < _moved_after_s(earlier):
                     self._arrivals.append(arrival)
                 else:
                     earlier.move_to(arrival)
+                    self._part([earlier, arrival])
+                    self._levels[earlier] = self._levels.pop(arrival)
                     channels.remove(arrival)
                     heard[earlier] = None
 
@@ -155,7 +198,7 @@ def _runs(bursts: list[Burst]) -> list[list[Burst]]:
     others = []
     for burst in bursts:
         if (match := burst.match) and match.kind == "ambient":
-            ambient[id(match), burst.offset_hz // _ALIKE_HZ if match.channel_hz else 0].append(burst)
+            ambient[id(match), burst.position_hz // _ALIKE_HZ if match.channel_hz else 0].append(burst)
         else:
             others.append([burst])
     others.sort(key=lambda run: run[0].match is None and not _has_timing(run[0]))
@@ -167,6 +210,12 @@ def _share_a_channel(emitter: Emitter, burst: Burst, match: Match, at_hz: float)
     assert emitter.match
     united_hz = abs(emitter.position_hz - at_hz) + (emitter.recent[-1].bandwidth_hz + burst.bandwidth_hz) / 2
     return united_hz < 1.1 * max(emitter.match.channel_hz or 0, match.channel_hz or 0)
+
+
+def _moved_after_s(emitter: Emitter) -> float:
+    """The silence that shows it to have left its channel, so that a newcomer cannot take its track in a pause."""
+    pauses_s = (later.start_s - earlier.end_s for earlier, later in pairwise(emitter.recent))
+    return max([_MOVED_AFTER_S, *(MISSES * pause_s for pause_s in pauses_s if pause_s < _LONGEST_PAUSE_S)])
 
 
 def _may_have_moved(earlier: Emitter, arrival: Emitter) -> bool:

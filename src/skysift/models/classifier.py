@@ -28,8 +28,9 @@ class Answer:
     aircraft_probability: float | None = None
     """Of the aircraft, in any mode."""
     link: str | None = None
-    """With the offset and bandwidth, the bursts that are most likely the aircraft's. None if it made none."""
-    offset_hz: float | None = None
+    """With the position and bandwidth, the bursts that are most likely the aircraft's. None if it made none."""
+    position_hz: float | None = None
+    """The frequency, or the offset if the centre is unknown."""
     bandwidth_hz: float | None = None
 
     @property
@@ -42,7 +43,7 @@ class Answer:
 
 
 class Classifier:
-    """Give it each chunk's rows and then, when they are named, its bursts. It refuses a rate not the model's."""
+    """Give it one tuning's rows and then, when they are named, their bursts. It refuses a rate not the model's."""
 
     def __init__(self, model: Model, sample_rate_hz: float) -> None:
         self._model, self._steps = model, model.card.preprocessing
@@ -50,8 +51,10 @@ class Classifier:
             raise SkysiftError("the model was trained on spectra, so it cannot scan; train one on DroneRF's recordings")
         self._steps.check_rate(sample_rate_hz)
         self._windower = Windower(sample_rate_hz, self._steps.window_s)
+        self._center_hz = 0.0
 
     def add_rows(self, waterfall: Waterfall) -> None:
+        self._center_hz = waterfall.center_hz or 0.0
         self._windower.add_rows(waterfall)
 
     def add_bursts(self, bursts: Iterable[BurstEvent], now_s: float) -> list[Answer]:
@@ -80,7 +83,7 @@ class Classifier:
             answer = replace(
                 answer,
                 link=burst["link"].decode(),
-                offset_hz=float(burst["offset_hz"]),
+                position_hz=self._center_hz + float(burst["offset_hz"]),
                 bandwidth_hz=float(burst["bandwidth_hz"]),
             )
         return answer

@@ -1,10 +1,11 @@
 """Identities from a Wi-Fi card's or Bluetooth sniffer's capture. Link types: tcpdump.org/linktypes.html."""
 
 import struct
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -13,11 +14,13 @@ from skysift.core.identity import Broadcast, Identity
 from skysift.core.units import count_of
 from skysift.messages import ble, wifi
 from skysift.messages.makers import Makers, load_makers
+from skysift.sources.clocks import Timeline
 from skysift.sources.pcap import MAGICS, DamagedError, read_packets
 
 _SUFFIXES = (".pcap", ".pcapng", ".cap")
 _FOREIGN = "of link type"
 _LAST_CLOCK_S = 1e11  # the year 5138
+_MOST_AHEAD = 20_000  # packets: some seconds of a busy channel
 
 _RADIOTAP_HEAD = struct.Struct("<2xHI")
 _RADIOTAP_FIELDS = (("time", 8, 8), ("flags", 1, 1), ("rate", 1, 1), ("mhz", 2, 4), ("hop", 2, 2), ("dbm", 1, 1))
@@ -31,6 +34,8 @@ _CODED_PHY = 2
 
 _Heard: TypeAlias = tuple[Identity, float | None, float | None] | None
 """With its frequency in Hz and its level in dBm."""
+_Parsed: TypeAlias = tuple[int, float | None, _Heard]
+"""A packet's interface, its timestamp, and what it held."""
 
 
 class _ChecksumError(Exception):
@@ -131,9 +136,12 @@ class PacketCapture:
     def __init__(self, path: Path | BinaryIO, makers: Makers | None = None) -> None:
         self._source, self._makers = path, makers or load_makers()
         self.packet_count = 0
+        self.timeline = Timeline()
         self.first_s: float | None = None
         self.latest_s: float | None = None
         """Of the packets so far, by the capture's own clock."""
+        self.is_finished = isinstance(path, Path)
+        """Whether it may be read ahead, to tell a silence from a second clock. A live stream cannot wait."""
         self._passed_over: Counter[str] = Counter()
         self._ending: tuple[str, ...] = ()
 
@@ -148,38 +156,51 @@ class PacketCapture:
             blamed_on(source if isinstance(source, Path) else None),
             source.open("rb") if isinstance(source, Path) else nullcontext(source) as stream,
         ):
-            try:
-                with suppress(EOFError):
-                    yield from self._read(stream)
-            except DamagedError as error:
-                if not self.packet_count:
-                    raise SkysiftError(f"it is {error} before its first packet; capture or copy it again") from error
-                self._ending = (f"the end of the file, which is {error} after packet {self.packet_count:,}",)
+            yield from self._timed(self._read(stream))
             if self.packet_count == sum(count for why, count in self._passed_over.items() if _FOREIGN in why) > 0:
                 raise SkysiftError(
                     f"it holds no 802.11 or Bluetooth LE frames, only {self.skipped[0]}; "
                     "capture with the Wi-Fi card in monitor mode, or with a Bluetooth sniffer"
                 )
 
-    def _read(self, stream: BinaryIO) -> Iterator[Broadcast]:
-        passed_over, makers = self._passed_over, self._makers
-        for link_type, clock_s, data, is_whole in read_packets(stream):
-            self.packet_count += 1
-            if clock_s is not None and 0 <= clock_s < _LAST_CLOCK_S:
+    def _timed(self, packets: Iterator[_Parsed]) -> Iterator[Broadcast]:
+        timeline, waiting = self.timeline, deque[_Parsed]()
+
+        def ahead() -> Iterator[tuple[int, float | None]]:
+            yield from (packet[:2] for packet in waiting)
+            for packet in islice(packets, _MOST_AHEAD - len(waiting)):
+                waiting.append(packet)
+                yield packet[:2]
+
+        while packet := waiting.popleft() if waiting else next(packets, None):
+            interface, clock_s, heard = packet
+            time_s = timeline.now_s
+            if clock_s is not None:
                 self.first_s, self.latest_s = clock_s if self.first_s is None else self.first_s, clock_s
-            else:
-                clock_s = None
-            if (parse := _LINK_TYPES.get(link_type)) is None:
-                passed_over[f"{_FOREIGN} {link_type}"] += 1
-                continue
-            try:
-                heard = parse(data, is_whole, makers)
-            except _ChecksumError:
-                passed_over["with a failed checksum"] += 1
-            except (struct.error, IndexError):
-                passed_over["with a malformed header"] += 1
-            else:
-                if heard:
-                    yield Broadcast(heard[0], clock_s, *heard[1:])
-                elif not is_whole:
-                    passed_over["shortened by the capture's length limit"] += 1
+                time_s = timeline.place(interface, clock_s, ahead if self.is_finished else None)
+            if heard:
+                yield Broadcast(heard[0], clock_s, *heard[1:], time_s)
+
+    def _read(self, stream: BinaryIO) -> Iterator[_Parsed]:
+        passed_over, makers = self._passed_over, self._makers
+        try:
+            for interface, link_type, clock_s, data, is_whole in read_packets(stream):
+                self.packet_count += 1
+                heard = None
+                if (parse := _LINK_TYPES.get(link_type)) is None:
+                    passed_over[f"{_FOREIGN} {link_type}"] += 1
+                else:
+                    try:
+                        if not (heard := parse(data, is_whole, makers)) and not is_whole:
+                            passed_over["shortened by the capture's length limit"] += 1
+                    except _ChecksumError:
+                        passed_over["with a failed checksum"] += 1
+                    except (struct.error, IndexError):
+                        passed_over["with a malformed header"] += 1
+                yield interface, clock_s if clock_s is not None and 0 <= clock_s < _LAST_CLOCK_S else None, heard
+        except EOFError:
+            pass
+        except DamagedError as error:
+            if not self.packet_count:
+                raise SkysiftError(f"it is {error} before its first packet; capture or copy it again") from error
+            self._ending = (f"the end of the file, which is {error} after packet {self.packet_count:,}",)

@@ -23,8 +23,8 @@ _LARGEST_BLOCK_BYTES = 1 << 24
 _MOST_INTERFACES = 4096
 
 
-Packet: TypeAlias = tuple[int, float | None, bytes, bool]
-"""Its link type, its time in Unix seconds, its bytes, and whether the capture kept them all."""
+Packet: TypeAlias = tuple[int, int, float | None, bytes, bool]
+"""Its interface's number, its link type, its time in Unix seconds, its bytes, and whether the capture kept them all."""
 
 
 class DamagedError(Exception):
@@ -50,7 +50,7 @@ def _pcap(stream: BinaryIO, order: str, ticks_per_s: int) -> Iterator[Packet]:
     link_type, unpack = struct.unpack(f"{order}16xI", _read(stream, 20))[0] & 0xFFFF, struct.Struct(f"{order}4I").unpack
     while header := _read(stream, 16, may_end=True):
         seconds, ticks, kept, sent = unpack(header)
-        yield link_type, seconds + ticks / ticks_per_s, _read(stream, kept), kept >= sent
+        yield 0, link_type, seconds + ticks / ticks_per_s, _read(stream, kept), kept >= sent
 
 
 def _blocks(stream: BinaryIO) -> Iterator[tuple[str, int | None, bytes]]:
@@ -92,10 +92,11 @@ def _pcapng(stream: BinaryIO) -> Iterator[Packet]:
             elif kind == _ENHANCED_PACKET:
                 index, high, low, kept, sent = struct.unpack_from(f"{order}5I", body)
                 link_type, ticks_per_s, offset_s = interfaces[index]
-                yield link_type, offset_s + (high << 32 | low) / ticks_per_s, body[20 : 20 + kept], kept >= sent
+                clock_s = offset_s + (high << 32 | low) / ticks_per_s
+                yield index, link_type, clock_s, body[20 : 20 + kept], kept >= sent
             elif kind == _SIMPLE_PACKET:
                 (sent,) = struct.unpack_from(f"{order}I", body)
-                yield interfaces[0].link_type, None, body[4 : 4 + sent], len(body) - 4 >= sent
+                yield 0, interfaces[0].link_type, None, body[4 : 4 + sent], len(body) - 4 >= sent
     except (struct.error, IndexError) as error:
         raise DamagedError("damaged") from error
 
