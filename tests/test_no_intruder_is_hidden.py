@@ -253,5 +253,5 @@ class Airspace(RuleBasedStateMachine):
                 one.reached = max(one.reached, min(max(own, default=-1), one.most))
 
 
-Airspace.TestCase.settings = settings(max_examples=40, stateful_step_count=25)
+Airspace.TestCase.settings = settings(max_examples=70, stateful_step_count=25)
 TestAirspace = Airspace.TestCase

@@ -27,7 +27,7 @@ class Emitter:
         self.airtime_s = 0.0
         self.channel_changes = 0
         self.drowns: Emitter | None = None
-        """The much weaker emitter that was on its channel when it began."""
+        """The much weaker emitter that was on its channel when it began, for as long as both are there."""
         self.recent: deque[Burst] = deque(maxlen=_RECENT_BURSTS)
 
     def add(self, burst: Burst, channel_position_hz: float) -> None:

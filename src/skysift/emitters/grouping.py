@@ -39,8 +39,6 @@ class Grouper:
         self._listening: Listening | None = None
         self._ages: WeakKeyDictionary[Emitter, Age] = WeakKeyDictionary()
         self._levels: WeakKeyDictionary[Emitter, Levels] = WeakKeyDictionary()
-        self._louder: dict[Emitter, Emitter] = {}
-        """For each emitter that shares its channel with a louder one, that one."""
 
     def listen(self, listening: Listening, sample_rate_hz: float) -> None:
         """Say where the next bursts were heard. Until this is called, all is heard all the time."""
@@ -78,33 +76,32 @@ class Grouper:
             if gone := list(filter(lost, emitters)):
                 dropped += gone
                 emitters[:] = (emitter for emitter in emitters if emitter not in gone)
-        self._part(dropped)
+        for emitter in dropped:
+            self._leave_channel(emitter)
         return dropped
 
-    def _part(self, emitters: list[Emitter]) -> None:
-        """They have left their channels."""
-        for emitter in emitters:
-            louder = self._louder.pop(emitter, None)
-            self._louder = {
-                weak: new for weak, loud in self._louder.items() if (new := louder if loud is emitter else loud)
-            }
+    def _leave_channel(self, emitter: Emitter) -> None:
+        for other in self._channels.get((emitter.link, emitter.kind), ()):
+            if other.drowns is emitter:
+                other.drowns = emitter.drowns
+        emitter.drowns = None
 
     def _add_by_level(self, emitter: Emitter, burst: Burst, at_hz: float) -> Emitter:
         """Give the burst to the sender on this emitter's channel whose level it has, and return that one."""
-        weaker = {loud: weak for weak, loud in self._louder.items()}
-        while emitter in weaker:
-            emitter = weaker[emitter]
-        while (louder := self._louder.get(emitter)) and self._levels[emitter].is_louder(burst):
+        channels = self._channels[emitter.link, emitter.kind]
+        drowned_by = {one.drowns: one for one in channels}
+        while emitter.drowns:
+            emitter = emitter.drowns
+        while emitter in drowned_by and self._levels[emitter].is_louder(burst):
             emitter.end_s = max(emitter.end_s, burst.end_s)  # it may be drowned out, so its silence shows nothing
-            emitter = louder
+            emitter = drowned_by[emitter]
         levels = self._levels.get(emitter) or self._levels.setdefault(emitter, Levels())
-        if emitter in self._louder or not (loud := levels.add(burst)):
+        if emitter in drowned_by or not (loud := levels.add(burst)):
             emitter.add(burst, at_hz)
             return emitter
         emitter.give_up(loud[:-1])
-        louder = self._louder[emitter] = Emitter(loud[0], scattered=False)
+        channels.append(louder := Emitter(loud[0], scattered=False))
         louder.drowns = emitter
-        self._channels[emitter.link, emitter.kind].append(louder)
         for one in loud:
             louder.add(one, at_hz)
         return louder
@@ -138,7 +135,8 @@ class Grouper:
                     self._arrivals.append(arrival)
                 else:
                     earlier.move_to(arrival)
-                    self._part([earlier, arrival])
+                    self._leave_channel(earlier)
+                    self._leave_channel(arrival)
                     self._levels[earlier] = self._levels.pop(arrival)
                     channels.remove(arrival)
                     heard[earlier] = None

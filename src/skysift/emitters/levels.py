@@ -109,7 +109,7 @@ class Levels:
             self._rises.popleft()
 
     def _least_step_db(self, history: _History, now_s: float) -> float:
-        if not history.peaks or history.latest_s - history.first_s < _SHORTEST_HISTORY_S:
+        if not history.peaks or history.peaks[-1][0] - history.first_s < _SHORTEST_HISTORY_S:
             return math.inf
         if now_s - history.peaks[-1][0] < _LOOKS_APART_S:
             return _STEP_DB
