@@ -12,7 +12,7 @@ import sigmf
 from airfield import NOON
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import noise
+from support import capture, manifest, noise
 
 import skysift
 from skysift import Scene, Signal
@@ -38,8 +38,11 @@ def width_hz(link, variant):
 
 def watch(folder, signals, rate_hz, duration_s, center_hz=2440e6):
     """The alerts of a scene, whose clips are kept in the folder."""
-    scene = Scene(signals, rate_hz, duration_s, center_hz, format="cs16", seed=1)
-    items = list(Scanner(scene.recording(), Options("test", watching=True)).run())
+    return replay(folder, Scene(signals, rate_hz, duration_s, center_hz, format="cs16", seed=1).recording())
+
+
+def replay(folder, recording):
+    items = list(Scanner(recording, Options("test", watching=True)).run())
     for clip in {one.moment: one for one in items if isinstance(one, Clip)}.values():
         Clips(folder).add(clip, QUOTA_BYTES)
     return skysift.ScanResult(tuple(one for one in items if isinstance(one, Event))).alerts
@@ -67,6 +70,14 @@ def test_for_every_link_a_clip_scans_as_its_alert_and_ambient_traffic_has_none(t
     width = width_hz(link, variant)
     extent = (6e6, 0.4) if width < 2.5e6 else (max(20e6, 1.4 * width), 0.04)
     assert_clips_scan_as(watch(tmp_path, [Signal(link, variant, 1e6, snr_db=20, start_s=1e-3)], *extent), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["analog-fpv.cf32", "fimi-x8.wav", "mavic-air-2.cf32", "mavic-air.wav"])
+def test_so_does_that_of_a_real_drone(tmp_path, name):
+    rate_hz = manifest(f"drone/{name}")["sample_rate_hz"]
+    alerts = replay(tmp_path, skysift.open_recording(capture(f"drone/{name}"), sample_rate_hz=rate_hz))
+    assert alerts
+    assert_clips_scan_as(alerts, tmp_path)
 
 
 @pytest.mark.parametrize("link", ["ocusync", "lightbridge"])

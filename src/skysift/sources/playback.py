@@ -5,6 +5,7 @@ A clip leaves out all but its bursts. A detector needs the pauses and the noise 
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from itertools import chain
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from skysift.sources.recording import HIGHEST_RATE_HZ, Segment
 _LEAD_S = 0.02  # of noise before and after each moment
 _BLOCK_SAMPLES = 1 << 18
 _LOUDEST_DB = 80.0
+_NOISE_LEVEL = 2.0**-15  # of I and of Q, which leaves room for the loudest
 _MOST_MOMENTS = 16
 
 
@@ -48,6 +50,9 @@ class Playback:
         self._placed: list[_Placed] = []
         self.segments: list[Segment] = []
         self.sample_count, lead = 0, round(_LEAD_S * rate_hz)
+        if len(excerpts) == 1 and not (only := excerpts[0]).samples[[0, -1]].any():
+            # It filled all that was recorded, so it may never have paused, and no pause is made up round it.
+            lead, moments = 0, [replace(moments[0], excerpts=(replace(only, samples=np.trim_zeros(only.samples)),))]
         for moment in moments:
             in_order = sorted(moment.excerpts, key=lambda one: one.start_s)
             began = ended = self.sample_count
@@ -69,7 +74,9 @@ class Playback:
         rng = np.random.default_rng(0)
 
         def noise(count: int) -> Complex:
-            return rng.standard_normal(2 * max(0, count), np.float32).view(np.complex64)
+            values = rng.standard_normal(2 * max(0, count), np.float32)
+            values *= _NOISE_LEVEL
+            return values.view(np.complex64)
 
         pending, at = noise(0), 0
 
@@ -101,7 +108,7 @@ class Playback:
         samples *= np.exp(2j * np.pi * (excerpt.offset_hz / bin_hz - middle) * np.arange(count) / count)
         heard, snr = samples != 0, 10 ** (min(excerpt.snr_db, _LOUDEST_DB) / 10)
         energy = np.sum(np.abs(fft(samples, norm="ortho")[band]) ** 2) + 1e-20
-        wanted = 2 * heard.mean() * (len(band) + snr * excerpt.bandwidth_hz / bin_hz)
+        wanted = 2 * _NOISE_LEVEL**2 * heard.mean() * (len(band) + snr * excerpt.bandwidth_hz / bin_hz)
         mixed = np.where(heard, samples * np.float32(math.sqrt(wanted / energy)), ifft(in_band, norm="ortho"))
         spectrum[(middle + band) % len(around)] = fft(mixed, norm="ortho")[band]
         spliced: Complex = ifft(spectrum, norm="ortho")
