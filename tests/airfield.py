@@ -1,7 +1,10 @@
 """A made-up airfield, and traffic over it that is handed straight to the tracker."""
 
 import json
+import struct
+import tempfile
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pyproj
 
@@ -132,6 +135,23 @@ class Watch:
 
 def watch(bursts, site=None, until_s=0.0, start_utc=NOON):
     return Watch(site, start_utc).hear(bursts, until_s).finish()
+
+
+def scan_packets(link_types, packets, site=None):
+    """Scan a pcapng file with an interface for each link type. A packet is an interface, a timestamp and bytes."""
+
+    def block(kind, body):
+        size = struct.pack("<I", 12 + len(body) + -len(body) % 4)
+        return struct.pack("<I", kind) + size + body + bytes(-len(body) % 4) + size
+
+    blocks = [block(0x0A0D0D0A, struct.pack("<IIq", 0x1A2B3C4D, 1, -1))]
+    blocks += [block(1, struct.pack("<II", link_type, 0)) for link_type in link_types]
+    for interface, clock_s, frame in packets:
+        ticks = divmod(round(clock_s * 1e6), 1 << 32)
+        blocks.append(block(6, struct.pack("<5I", interface, *ticks, len(frame), len(frame)) + frame))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "air.pcapng").write_bytes(b"".join(blocks))
+        return skysift.scan(Path(folder, "air.pcapng"), site=site)
 
 
 def assert_well_formed(events):

@@ -1,20 +1,22 @@
 """While an intruder is still detected, no transmitter but its own lowers its alert. All traffic here is made up."""
 
 import tempfile
+import zlib
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import count
 from pathlib import Path
 
 import numpy as np
-from airfield import NOON, RUNWAY, assert_well_formed, at, burst, site_of
+from airfield import NOON, RUNWAY, assert_well_formed, at, burst, scan_packets, site_of
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from skysift.core.events import SEVERITIES, WITHDRAWALS, AlertEvent, Clock
+from skysift.core.events import SEVERITIES, WITHDRAWALS, AlertEvent, Clock, IdentityEvent
 from skysift.core.identity import Identity
 from skysift.emitters.ageing import Listening
+from skysift.messages import wifi
 from skysift.pipeline.collator import Collator
 
 STEP_S = 0.25
@@ -61,6 +63,11 @@ def fading(seed, level_db):
     return lambda time_s: float(levels_db[int(time_s)])
 
 
+def as_beacon(identity):
+    address = (b"\2\0" + zlib.crc32(identity.address.encode()).to_bytes(4)).hex(":")
+    return wifi.encode(replace(identity, address=address))
+
+
 def broadcast(way, serial, address, place):
     """Legacy Bluetooth gives the position and the serial in separate messages."""
     protocol, address = ("dji-droneid", None) if way == "ocusync" else ("remote-id", address)
@@ -94,11 +101,14 @@ class Transmitter:
 
 
 class Airspace(RuleBasedStateMachine):
+    """Radios hear all the traffic. Two sniffers, whose clocks step, share the Wi-Fi beacons between them."""
+
     @initialize()
     def start(self):
         self.now_s, self.numbers, self.is_sweeping = 0.0, count(1), False
         self.transmitters, self.friends, self.open, self.events = [], {}, {}, []
         self.has_had_a_stranger, self.slots = False, count(0, 0.083)
+        self.packets, self.captured, self.clock_errors_s, self.stepped_s = [], [], [0, 0], 0.0
         self.restart()
 
     def add(self, link, center_hz, period_s, level, **more):
@@ -136,8 +146,8 @@ class Airspace(RuleBasedStateMachine):
         if place != "nowhere":
             address = f"C{next(self.numbers)}" if is_told_apart else f"FRIEND {way}"
             self.add_broadcaster(way, "FRIEND", address, said, severity, center_hz, periods)
-            if not is_told_apart and place in ("beside the friend", "over the friend"):
-                self.transmitters[-1].silence_s = 2.5
+            if not is_told_apart:  # after longer, it could itself have flown to the friend's place
+                self.transmitters[-1].silence_s = 2.5 if "friend" in place else 8.0
 
     def add_broadcaster(self, way, serial, address, said, severity, center_hz, periods):
         def is_told_by(alert):
@@ -190,6 +200,12 @@ class Airspace(RuleBasedStateMachine):
         """Two radios hear both bands, or one hears them by turns."""
         self.is_sweeping = not self.is_sweeping
 
+    @rule(sniffer=st.integers(0, 1), error_s=st.sampled_from([0, -5, 3, -3600, 3600, 100 - NOON.timestamp()]))
+    def step_a_clock(self, sniffer, error_s):
+        """One at a time, since a step of both cannot be told from a silence."""
+        if self.now_s > self.stepped_s + 1:
+            self.clock_errors_s[sniffer], self.stepped_s = error_s, self.now_s
+
     @rule()
     def reload_the_site(self):
         self.collator.tracker.site = replace(airfield())
@@ -207,6 +223,7 @@ class Airspace(RuleBasedStateMachine):
     def teardown(self):
         if hasattr(self, "collator"):
             self.wait(17)
+            self.check_the_capture()
             assert_well_formed([one for one in self.events if isinstance(one, AlertEvent)])
             states = {one.id: one for one in self.events[self.first_event :] if isinstance(one, AlertEvent)}
             told = {
@@ -219,6 +236,7 @@ class Airspace(RuleBasedStateMachine):
         start_s, self.now_s = self.now_s - self.zero_s, self.now_s + STEP_S
         tuned_hz = [TUNINGS_HZ[int(self.now_s / 1.5) % 2]] if self.is_sweeping else TUNINGS_HZ
         sent = [(one, *what) for one in self.transmitters for what in one.send(self.now_s)]
+        self.capture(sorted(sent, key=lambda each: each[1]))
         for center_hz in tuned_hz:
             bursts = []
             for one, time_s, identities in sorted(sent, key=lambda each: each[1]):
@@ -234,6 +252,36 @@ class Airspace(RuleBasedStateMachine):
                     if event.state == "cleared":
                         del self.open[event.id]
         self.check()
+
+    def capture(self, sent):
+        def record(sniffer, time_s, frame):
+            self.packets.append((sniffer, NOON.timestamp() + time_s + self.clock_errors_s[sniffer], frame))
+
+        for one, time_s, identities in sent:
+            if one.link == "wifi":
+                record(self.transmitters.index(one) % 2, time_s, as_beacon(*identities))
+                self.captured.append((one, time_s))
+        for sniffer in (0, 1):
+            record(sniffer, self.now_s, bytes(30))
+
+    def check_the_capture(self):
+        """At each broadcast, the intruders that were heard shortly before have their full alerts."""
+        result = scan_packets((105, 105), self.packets, airfield())
+        assert_well_formed(result.events)
+        assert abs(result.summary.duration_s - self.now_s) < 10
+        captured, standing, spans_s = iter(self.captured), {}, {}
+        for event in result.events:
+            if isinstance(event, AlertEvent):
+                standing[event.id] = event
+            elif isinstance(event, IdentityEvent):
+                sender, now_s = next(captured)
+                for one, (first_s, last_s) in spans_s.items():
+                    if now_s - last_s < one.silence_s - 1 and now_s - first_s > 1:
+                        told = [each for each in standing.values() if each.state != "cleared" and one.is_told_by(each)]
+                        assert max((alert.rank for alert in told), default=-1) >= one.least, f"at {now_s} s: {told}"
+                if sender.is_told_by:
+                    first_s, last_s = spans_s.get(sender, (now_s, now_s))
+                    spans_s[sender] = first_s if now_s - last_s < sender.silence_s else now_s, now_s
 
     def check(self):
         assert self.has_had_a_stranger or not any(alert.is_urgent for alert in self.open.values())

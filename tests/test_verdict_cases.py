@@ -1,11 +1,7 @@
 """Packet captures with clones, floods and bad clocks, from the file to the alerts. All packets are made up."""
 
-import struct
-import tempfile
-from pathlib import Path
-
 import pytest
-from airfield import NOON, assert_well_formed, at
+from airfield import NOON, assert_well_formed, at, scan_packets
 from hypothesis import given
 from hypothesis import strategies as st
 from support import case
@@ -77,18 +73,10 @@ def test_an_aircraft_that_is_heard_every_20_s_is_one_incident():
 def scan_pcapng(packets):
     """Each is an interface, a timestamp, a serial and how far east it is."""
 
-    def block(kind, body):
-        size = struct.pack("<I", 12 + len(body) + -len(body) % 4)
-        return struct.pack("<I", kind) + size + body + bytes(-len(body) % 4) + size
+    def frame(serial, east_m):
+        return wifi.encode(Identity(protocol="remote-id", transport="wifi-beacon", serial=serial, **at(east_m)))
 
-    blocks = [block(0x0A0D0D0A, struct.pack("<IIq", 0x1A2B3C4D, 1, -1)), *[block(1, struct.pack("<II", 105, 0))] * 2]
-    for interface, clock_s, serial, east_m in packets:
-        frame = wifi.encode(Identity(protocol="remote-id", transport="wifi-beacon", serial=serial, **at(east_m)))
-        ticks = divmod(round(clock_s * 1e6), 1 << 32)
-        blocks.append(block(6, struct.pack("<5I", interface, *ticks, len(frame), len(frame)) + frame))
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "air.pcapng").write_bytes(b"".join(blocks))
-        return skysift.scan(Path(folder, "air.pcapng"))
+    return scan_packets((105, 105), [(interface, clock_s, frame(*said)) for interface, clock_s, *said in packets])
 
 
 ZERO_S = NOON.timestamp()

@@ -45,7 +45,7 @@ class Timeline:
         self.now_s = self.latest_s = 0.0
         self.dating: Dating | None = None
         self.step_count = 0
-        """How many clocks have been lined up by guess. The time across such a moment is not known."""
+        """How often the only running clock has stepped. The time across such a step is not known."""
         self._dated_by: _Clock | None = None
         self._clocks: dict[int, list[_Clock]] = {}
         """By interface. One has several if its clock stepped, or if it merges several sniffers."""
@@ -112,11 +112,11 @@ class Timeline:
     def _line_up(self, interface: int, clock_s: float, ahead: Ahead | None) -> _Clock:
         is_one_of_several = False
         if self.dating:
-            self.step_count += 1
             if ahead:
                 is_one_of_several = self._another_runs_on(interface, clock_s, self.now_s + _LOOK_AHEAD_S, ahead)
             else:
                 is_one_of_several = self._clocks.keys() != {interface}
+            self.step_count += not is_one_of_several
             if not is_one_of_several and clock_s - self.dating.zero_s < self.now_s - _ANOTHER_CAPTURE_S:
                 self.now_s += _BETWEEN_CAPTURES_S
                 self._clocks.clear()
