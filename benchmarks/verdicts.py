@@ -1,12 +1,14 @@
-"""How often levels tie a video link to the right or wrong aircraft.
+"""How often levels tie a video link to the right or wrong aircraft, and tell two senders on one channel from one.
 
 All traffic is simulated. Run it with no arguments.
 """
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
+from skysift import Scene, Signal, scan
 from skysift.airspace.aircraft import Aircraft, Sighting
 from skysift.airspace.pairing import Pairer
 from skysift.core.bursts import Burst, Match
@@ -16,6 +18,7 @@ from skysift.messages.example import example_at
 
 FLIGHTS = 300
 FLIGHT_S = 300
+SCENES = 24
 
 
 def tied(rng, is_its_own):
@@ -37,6 +40,14 @@ def tied(rng, is_its_own):
     return ties
 
 
+def alert_count(link, seed, is_joined):
+    """In a second of samples: a steady link that one 20 dB louder joins halfway, or one link that fades."""
+    first = Signal(link, offset_hz=3e6, snr_db=(8, 12, 16, 20)[seed % 4])
+    signals = [first, replace(first, snr_db=first.snr_db + 20, start_s=0.5013)] if is_joined else [first]
+    speed_m_s = 0 if is_joined else (0.1, 0.3, 1, 3, 10, 30)[seed // 4 % 6]
+    return len(scan(Scene(signals, 20e6, 1.0, 5800e6, seed=seed, speed_m_s=speed_m_s).recording()).alerts)
+
+
 def main():
     rng = np.random.default_rng(0)
     own, other = (np.array([tied(rng, is_its_own) for _ in range(FLIGHTS)]) for is_its_own in (True, False))
@@ -44,6 +55,10 @@ def main():
         f"Its own link: tied after {np.median(own.argmax(axis=1)) * PERIOD_S:.1f} s, for {own.mean():.1%} of the time"
     )
     print(f"Another's: tied in {other.any(axis=1).sum()} of {FLIGHTS} flights, for {other.mean():.3%} of the time")
+    for link in ("analog-video", "ocusync"):
+        joined, fading = ([alert_count(link, seed, both) for seed in range(SCENES)] for both in (True, False))
+        print(f"{link}, joined by a louder one: scenes by their number of alerts {dict(Counter(joined))}")
+        print(f"{link}, fading alone: {dict(Counter(fading))}")
 
 
 if __name__ == "__main__":

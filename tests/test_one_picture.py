@@ -22,6 +22,7 @@ from airfield import (
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skysift import Scene, Signal, scan
 from skysift.airspace.roster import MOST_AIRCRAFT
 from skysift.core.events import AlertEvent, IdentityEvent, TrackEvent
 from skysift.emitters.grouping import Grouper
@@ -392,6 +393,13 @@ def test_a_much_louder_sender_on_a_friends_channel_is_not_the_friend(site):
     seen = watch(friend + video(20.02, 40, level=lambda _: 45), site)
     assert [(alert.severity, round(alert.time_s)) for alert in seen.alerts] == [("high", 20)]
     assert [track.verdict for track in seen.tracks].count("cooperative") == 2
+
+
+@pytest.mark.parametrize("link", ["analog-video", "ocusync"])
+def test_so_it_does_in_samples(link):
+    signals = [Signal(link, offset_hz=3e6, snr_db=10), Signal(link, offset_hz=3e6, snr_db=30, start_s=0.3013)]
+    alerts = scan(Scene(signals, 20e6, 0.6, 5800e6).recording()).alerts
+    assert [alert.time_s for alert in alerts] == pytest.approx([0, 0.3], abs=0.05)
 
 
 def closing(speed_m_s, nearest_m):
