@@ -3,7 +3,6 @@
 import argparse
 import time
 from collections import Counter
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,15 +11,18 @@ import scipy.signal
 
 import skysift
 from skysift import Scene, Signal
+from skysift.classify.channel_cache import ChannelCache
+from skysift.classify.dispatcher import Dispatcher
+from skysift.core.box_array import BoxArray
 from skysift.core.bursts import Burst
 from skysift.dsp.ofdm import random_qam
-from skysift.links import bluetooth, droneid, wifi
+from skysift.links import LINKS, bluetooth, droneid, wifi
 from skysift.links.dji_frames import build_frame
 from skysift.links.droneid import frame
 from skysift.links.droneid.demodulate import demodulate_frame
 from skysift.links.droneid.generate import modulate
 from skysift.links.droneid.locate import Location
-from skysift.measure.air import Air
+from skysift.measure.iq_buffer import IqBuffer
 from skysift.messages import dji
 from skysift.messages.example import example_at
 
@@ -85,20 +87,23 @@ def bad_bursts(mavic, rng, count):
     """Noise is handed straight to the demodulator, since the search for a frame would stop all of it first."""
     box = Burst(0.0, 643e-6, 0.0, frame.BANDWIDTH_HZ, None, 10.0)
     first, offset_hz = MAVIC_BURSTS[589]
+    dispatcher = Dispatcher([droneid.LINK])
     sound = dji.framed(dji.encode(example_at(0)))
 
     def recognised(samples, rate_hz=frame.RATE_HZ, offset_hz=0.0):
-        burst = replace(box, offset_hz=offset_hz)
-        droneid.LINK.recognise(Air.of(samples + noise(rng, len(samples), 1e-5), rate_hz), [burst])
+        iq = IqBuffer.of(samples + noise(rng, len(samples), 1e-5), rate_hz)
+        (burst,) = dispatcher.dispatch(iq, BoxArray.of([replace(box, offset_hz=offset_hz)]), ChannelCache()).bursts
         return "identity" if burst.identities else "undecoded" if burst.undecoded else "not named"
 
     def only_noise():
-        heard = demodulate_frame(Air.of(noise(rng, 10_000), frame.RATE_HZ), box, Location(362e-6, 0.0, 600, False))
+        heard = demodulate_frame(IqBuffer.of(noise(rng, 10_000), frame.RATE_HZ), box, Location(362e-6, 0.0, 600, False))
         return "identity" if frame.decode(heard.data) else "undecoded"
 
     def random_data():
         roots = dict(zip(frame.ROOT_SYMBOLS, frame.ROOTS, strict=True))
-        return recognised(build_frame(random_qam(rng, (frame.SYMBOLS, frame.CARRIERS)), frame.FFT_SIZE, roots, (0, 8)))
+        return recognised(
+            build_frame(random_qam(rng, (frame.SYMBOLS, frame.SUBCARRIERS)), frame.FFT_SIZE, roots, (0, 8))
+        )
 
     def altered_record():
         block = bytearray(sound)
@@ -133,12 +138,8 @@ def least_seconds(work):
 
 
 def report_cost(name, links, samples, rate_hz, boxes):
-    def work():
-        air, bursts = Air.of(samples, rate_hz), list(map(copy, boxes))
-        for link in links:
-            link.recognise(air, [burst for burst in bursts if not burst.match])
-
-    taken_s = least_seconds(work)
+    dispatcher, iq = Dispatcher(links), IqBuffer.of(samples, rate_hz)
+    taken_s = least_seconds(lambda: dispatcher.dispatch(replace(iq), BoxArray.of(boxes), ChannelCache()))
     spectrogram_s = least_seconds(
         lambda: scipy.signal.spectrogram(samples, nperseg=256, noverlap=0, return_onesided=False)
     )
@@ -156,7 +157,7 @@ def costs(mavic, rng):
         report_cost(f"real DroneID burst at {snr_db} dB", [droneid.LINK], samples, MAVIC_RATE_HZ, [box])
     for link, variant in (("wifi", "g-busy"), ("wifi", "b"), ("bluetooth", "classic")):
         scene = Scene([Signal(link, variant, offset_hz=5e6, snr_db=20)], 61.44e6, 0.05)
-        links = [wifi.NARROW_LINK, wifi.LINK] if link == "wifi" else [bluetooth.LINK]
+        links = [LINKS["wifi"], LINKS["wifi-narrow"]] if link == "wifi" else [bluetooth.LINK]
         report_cost(
             f"simulated {link}:{variant}", links, scene.samples(), 61.44e6, [one.burst for one in scene.truth()]
         )

@@ -12,8 +12,8 @@ import skysift
 from skysift import Scene, Signal
 from skysift.core.parallel import Workers
 from skysift.links import LINKS
-from skysift.measure.air import Air
 from skysift.measure.cepstrum import cepstrum_and_autocorrelation
+from skysift.measure.iq_buffer import IqBuffer
 from skysift.simulate.receiver import LOW_COST
 
 RATE_HZ, CENTER_HZ, DURATION_S = 25e6, 2440e6, 0.25
@@ -57,10 +57,10 @@ def is_found(scene, samples):
     return {alert.link for alert in result.alerts} == {scene.signals[0].link}
 
 
-def has_cepstral_peak(air, burst, useful_s, tests_a_second):
+def has_cepstral_peak(iq, burst, useful_s, tests_a_second):
     """Told the channel, the lag and when the link is on. Its threshold gives one false alarm a year, as ours does."""
     lag = math.ceil(1.1 * burst.bandwidth_hz * useful_s)
-    samples = air.baseband(burst, lag / useful_s, burst.start_s, burst.duration_s)
+    samples = iq.baseband(burst, lag / useful_s, burst.start_s, burst.duration_s)
     power = cepstrum_and_autocorrelation(samples, burst.bandwidth_hz * useful_s / lag)[0] ** 2
     background = np.median(power[lag // 2 : 4 * lag]) / math.log(2)
     return len(power) > lag and power[lag] > math.log(tests_a_second * YEAR_S) * background
@@ -75,10 +75,10 @@ def curve_trial(case):
     scene = scene_of(*case)
     samples, useful_s = scene.samples(), USEFUL_SYMBOL_S[case[0]]
     values = samples.astype(np.float32).view(np.complex64)[:, 0]
-    air, bursts = Air.of(values - values.mean(), RATE_HZ), [burst for _, burst in scene.truth()]
-    pooled = has_cepstral_peak(air, replace(bursts[0], start_s=0, duration_s=DURATION_S), useful_s, 1 / DURATION_S)
+    iq, bursts = IqBuffer.of(values - values.mean(), RATE_HZ), [burst for _, burst in scene.truth()]
+    pooled = has_cepstral_peak(iq, replace(bursts[0], start_s=0, duration_s=DURATION_S), useful_s, 1 / DURATION_S)
     whole_bursts = (burst for burst in bursts if burst.duration_s > 1e-3)
-    singly = any(has_cepstral_peak(air, burst, useful_s, len(bursts) / DURATION_S) for burst in whole_bursts)
+    singly = any(has_cepstral_peak(iq, burst, useful_s, len(bursts) / DURATION_S) for burst in whole_bursts)
     return is_found(scene, samples), pooled, singly
 
 

@@ -61,7 +61,7 @@ class Station(Signal):
         def transmit(rng):
             free_s = 0.0
             for due_s, frame_s in heapq.merge(*(one.frames_due(rng) for one in self.streams), key=lambda due: due[0]):
-                frame = later_frame(rng, frame_s, clock_hz=20e6, carriers=53, fft_size=64, prefix=16)
+                frame = later_frame(rng, frame_s, clock_hz=20e6, subcarriers=53, fft_size=64, prefix=16)
                 yield replace(frame, start_s=max(due_s, free_s))
                 free_s = max(due_s, free_s) + frame.duration_s + GAP_S
 

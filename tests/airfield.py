@@ -14,6 +14,7 @@ from skysift.core.bursts import Burst, Match
 from skysift.core.events import AlertEvent, Clock, TrackEvent
 from skysift.core.identity import Identity
 from skysift.emitters.grouping import Grouper
+from skysift.links import LINKS
 
 LATITUDE, LONGITUDE = 51.0, 7.0
 NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
@@ -21,13 +22,13 @@ FRIEND = '[[allow]]\nserial = "FRIEND"\n'
 SENSOR = f"[sensor]\nlatitude = {LATITUDE}\nlongitude = {LONGITUDE}\n"
 RUNWAY = SENSOR + '[[zone]]\nname = "runway"\nradius_m = 1000\nceiling_m = 300\n'
 _MATCHES = {
-    "dji-droneid": Match("dji-droneid", "drone", 0.99, (), None),
-    "ocusync": Match("ocusync", "drone", 0.97, (), 9e6),
-    "analog-video": Match("analog-video", "drone", 0.97, (), 9e6),
-    "ocusync-control": Match("ocusync-control", "controller", 0.95, (), None),
-    "wifi": Match("wifi", "ambient", 0.97, (), 17e6),
-    "wifi-narrow": Match("wifi-narrow", "drone", 0.9, (), 4e6),
-    "bluetooth": Match("bluetooth", "ambient", 0.9, (), None),
+    "dji-droneid": Match(LINKS["dji-droneid"].type, 0.99, (), None),
+    "ocusync": Match(LINKS["ocusync"].type, 0.97, (), 9e6),
+    "analog-video": Match(LINKS["analog-video"].type, 0.97, (), 9e6),
+    "ocusync-control": Match(LINKS["ocusync-control"].type, 0.95, (), None),
+    "wifi": Match(LINKS["wifi"].type, 0.97, (), 17e6),
+    "wifi-narrow": Match(LINKS["wifi-narrow"].type, 0.9, (), 4e6),
+    "bluetooth": Match(LINKS["bluetooth"].type, 0.9, (), None),
     "unknown": None,
 }
 

@@ -11,6 +11,11 @@ import numpy as np
 import pytest
 
 import skysift
+from skysift.classify.channel_cache import ChannelCache
+from skysift.classify.dispatcher import Dispatcher
+from skysift.core.box_array import BoxArray
+from skysift.links import LINKS
+from skysift.measure.iq_buffer import IqBuffer
 from skysift.sources.sample_types import working_type
 
 CAPTURES = Path(os.environ.get("SKYSIFT_CAPTURES", Path(__file__).parents[2] / "shared" / "captures"))
@@ -54,6 +59,12 @@ def noise(count, seed=0):
     """Complex white noise at unit power."""
     values = np.random.default_rng(seed).standard_normal(2 * count, np.float32)
     return values.view(np.complex64) / np.float32(np.sqrt(2))
+
+
+def dispatched(samples, rate_hz, boxes, *links):
+    """The bursts that some links, or all, make of these boxes."""
+    dispatcher = Dispatcher([LINKS[name] for name in links or LINKS])
+    return dispatcher.dispatch(IqBuffer.of(samples, rate_hz), BoxArray.of(boxes), ChannelCache()).bursts
 
 
 def shifted(samples, offset_hz, rate_hz):

@@ -14,7 +14,7 @@ from skysift.dsp.bits import bytes_of
 from skysift.links import bluetooth
 from skysift.links.bluetooth import adverts, classic, low_energy
 from skysift.links.bluetooth.generate import send
-from skysift.measure.air import Air
+from skysift.measure.iq_buffer import IqBuffer
 from skysift.messages import ble
 
 LONG_RANGE = ble.encode(replace(AIRCRAFT, transport="ble-long-range"))[0]
@@ -43,12 +43,12 @@ def test_a_real_classic_packet_beside_the_mavic():
 def test_a_real_advert_passes_its_crc_but_is_no_drone(monkeypatch):
     """It leaked into an LTE recording, mirrored, from channel 37."""
     samples, rate_hz = load_capture("ambient/lte-fdd-20mhz.cs8")
-    receiver = Air.of(samples, rate_hz).receiver(4e6, 0.55e6, 8)
-    start = adverts.find_start(receiver, 10.0e-3, 10.2e-3, 6.9e6, coded=False)
+    ddc = IqBuffer.of(samples, rate_hz).ddc(4e6, 0.55e6, 8)
+    start = adverts.find_start(ddc, 10.0e-3, 10.2e-3, 6.9e6, coded=False)
     assert start.mirrored
-    assert adverts.read_legacy(receiver, start) is None
+    assert adverts.read_legacy(ddc, start) is None
     monkeypatch.setattr(ble, "REMOTE_ID_MARK", bytes([0x42, 37]))  # this advert's header
-    assert len(adverts.read_legacy(receiver, start)) == 39
+    assert len(adverts.read_legacy(ddc, start)) == 39
 
 
 @pytest.mark.parametrize(("variant", "least_share"), [("classic", 1), ("le", 0.85), ("le-2m", 0.5)])

@@ -11,7 +11,7 @@ from support import noise, shifted
 
 import skysift
 from skysift import Scene, Signal
-from skysift.detect.ghosts import find_ghosts
+from skysift.detect.artefacts import find_artefacts
 from skysift.dsp.ofdm import modulate, random_qam
 from skysift.links import LINKS
 from skysift.links.link import Transmission
@@ -157,8 +157,8 @@ def test_any_ofdm_signal_gets_its_numbers(fft_size, share, rate_hz):
     prefix = round(share * fft_size)
 
     def strange(rng):
-        carriers = random_qam(rng, (max(24, 30_000 // fft_size), fft_size * 3 // 4 + 1))
-        yield Transmission(0, modulate(carriers, fft_size, [prefix] * len(carriers)), rate_hz, 0.75 * rate_hz)
+        subcarriers = random_qam(rng, (max(24, 30_000 // fft_size), fft_size * 3 // 4 + 1))
+        yield Transmission(0, modulate(subcarriers, fft_size, [prefix] * len(subcarriers)), rate_hz, 0.75 * rate_hz)
 
     scene = Scene([Signal("wifi", strange, offset_hz=2e6, snr_db=12, start_s=1e-3)], RATE_HZ, 0.02, delay_spread_s=3e-8)
     burst = max(skysift.scan(scene.recording(), bursts=True).bursts, key=lambda burst: burst.duration_s)
@@ -172,4 +172,4 @@ def test_a_parent_from_the_last_chunk_does_not_lead_outside_this_one(before):
     memory[:100] = before
     level, boxes = memory[100:], np.array([(-50, 40, 0, 8), (2, 14, 30, 4)])
     level[:, :8], level[2:14, 30:34] = 1000, 10
-    assert not find_ghosts(level, boxes, np.array([999.0, 9]), np.array([999.0, 9]), 1).any()
+    assert not find_artefacts(level, boxes, np.array([999.0, 9]), np.array([999.0, 9]), 1).any()

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from decoding import AIRCRAFT, as_identity, heard_from, heard_in
-from support import load_capture, noise, shifted
+from support import dispatched, load_capture, noise, shifted
 
 from skysift.core.bursts import Burst
 from skysift.dsp.bits import bits_of, bytes_of
@@ -14,7 +14,6 @@ from skysift.dsp.tuner import resample
 from skysift.links import droneid
 from skysift.links.droneid import frame
 from skysift.links.droneid.generate import modulate
-from skysift.measure.air import Air
 from skysift.messages import dji
 
 MAVIC = "drone/mavic-air-2.cf32"
@@ -35,8 +34,7 @@ def recognised(samples, *boxes):
         Burst(START_S + start * DURATION_S, share * DURATION_S, offset_hz, width_hz, 2.4e9, 10.0)
         for start, share, offset_hz, width_hz in boxes or [(0, 1, 0, 9e6)]
     ]
-    droneid.LINK.recognise(Air.of(samples, frame.RATE_HZ), bursts)
-    return bursts
+    return dispatched(samples, frame.RATE_HZ, bursts, "dji-droneid")
 
 
 def test_published_vectors():
@@ -110,8 +108,7 @@ def test_another_second_root_is_no_droneid():
     ],
 )
 def test_a_frame_in_two_boxes_gives_one_identity_and_its_true_edges(boxes):
-    piece, whole = recognised(received(modulate(BLOCK), snr_db=5), *boxes)
-    assert (piece.link, piece.identities, piece.undecoded) == ("dji-droneid", (), None)
+    (whole,) = recognised(received(modulate(BLOCK), snr_db=5), *boxes)
     assert whole.identities == (EXPECTED,)
     assert (whole.start_s, whole.duration_s) == pytest.approx((START_S, DURATION_S), abs=0.3e-6)
     assert (whole.offset_hz, whole.frequency_hz - 2.4e9) == pytest.approx((0, 0), abs=1e3)

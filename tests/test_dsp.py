@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support import noise
 
 from skysift.detect.spectrogram import Grid, fill_spectrogram
-from skysift.dsp.prefix import find_prefix
+from skysift.dsp.cyclic_prefix import find_cyclic_prefix
 from skysift.dsp.tuner import lowpass, tune
 from skysift.dsp.zadoff_chu import zadoff_chu
 from skysift.measure.cepstrum import cepstrum_and_autocorrelation, peak_lags
@@ -37,7 +37,7 @@ def test_the_tuner_passes_a_tone_in_its_band_from_anywhere_in_a_ring(step, cente
 
 
 def test_prefix_evidence_in_noise_keeps_to_its_stated_odds():
-    nats = np.array([find_prefix(noise(18_000, seed), 1024, 1097.0).nats for seed in range(600)])
+    nats = np.array([find_cyclic_prefix(noise(18_000, seed), 1024, 1097.0).nats for seed in range(600)])
     assert (nats > 9).mean() < 3 * 30 * np.exp(-9)
     assert nats.max() > 0
 

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 
 import skysift
 from skysift import Scene, Signal
+from skysift.classify.hop_search import HopSearch
+from skysift.classify.hop_timing import chance_of, explained_by, fit_period, off_slots
 from skysift.core.bursts import Burst
-from skysift.emitters.rhythm import Rival, chance_of, explained_by, find_beat
+from skysift.core.modulation import CONSTANT_ENVELOPE, Chirps
 from skysift.links import LINKS
-from skysift.links.hopping import Rhythm
-from skysift.links.lora import Chirps
-from skysift.links.rc_hopper.families import MODES, Fsk, Mode
+from skysift.links.hopper import ConfuserClock, Fsk, HopMode, HopTiming
+from skysift.links.rc_hopper.families import MODES, RC_HOPPER
 from skysift.links.rc_hopper.generate import transmit
-from skysift.links.rc_hopper.recognise import STEADY
 
 
 def scan(signals, duration_s=0.25, rate_hz=10e6, center_hz=2440e6, seed=0):
@@ -58,7 +58,7 @@ def test_a_controller_is_found_among_bluetooth_and_zigbee(name):
     ("modulation", "packet_s", "period_s"), [(Fsk(250e3, 160e3), 0.9e-3, 7.1e-3), (Chirps(500e3, 7), 9e-3, 13e-3)]
 )
 def test_a_hopper_of_no_known_family(modulation, packet_s, period_s):
-    signal = hopper(Mode("", "", modulation, packet_s, Rhythm(period_s), 30))
+    signal = hopper(HopMode(RC_HOPPER, "", "", modulation, packet_s, HopTiming(period_s), 30))
     (track,) = controllers(scan([signal], duration_s=0.3))
     assert track.link == "rc-hopper"
     assert "no known family" in track.evidence[0]
@@ -90,16 +90,15 @@ def test_a_crowded_kitchen_raises_no_alert(snr_db, center_hz):
 
 
 def follow(packets, center_hz):
-    """The links that the followers name among (start, duration, offset), if all had a steady envelope."""
-    followers = [LINKS[link].follower() for link in ("lightbridge-control", "rc-hopper")]
+    """The links that the search names among (start, duration, offset), if all had a steady envelope."""
+    search = HopSearch(list(LINKS.values()))
     bursts = [
-        Burst(start_s, duration_s, offset_hz, 0.9e6, center_hz, 15.0, clue=STEADY)
+        Burst(start_s, duration_s, offset_hz, 0.9e6, center_hz, 15.0, modulation=CONSTANT_ENVELOPE)
         for start_s, duration_s, offset_hz in sorted(packets)
     ]
     for _, chunk in groupby(bursts, lambda burst: burst.start_s // 0.034):
         chunk = list(chunk)
-        for follower in followers:
-            follower(chunk)
+        search.name(off_slots(chunk, 625e-6), chunk)
     return {burst.link for burst in bursts} - {"unknown"}
 
 
@@ -145,15 +144,15 @@ def test_a_beat_is_found_through_gaps_and_strays(period_s, error, seed):
     rng = np.random.default_rng(seed)
     ticks = np.sort(rng.choice(np.arange(-60, 0), 15, replace=False))
     times_s = np.concatenate([ticks * period_s * (1 + error), rng.uniform(-60 * period_s, 0, 10)])
-    beat = find_beat(times_s, period_s, 3e-3, 20e-6)
-    assert beat.members[:15].tolist() == list(range(15))
-    assert beat.ticks[:15].tolist() == ticks.tolist()
+    fit = fit_period(times_s, period_s, 3e-3, 20e-6)
+    assert fit.members[:15].tolist() == list(range(15))
+    assert fit.ticks[:15].tolist() == ticks.tolist()
 
 
 def test_the_chance_of_a_beat_is_the_binomial_tail():
     assert chance_of(4, 4, 0.1) == pytest.approx(1e-3)
     assert chance_of(3, 4, 0.1) == pytest.approx(3 * 0.01 * 0.9 + 1e-3)
-    assert explained_by(np.arange(20), 7.5e-3, 0, Rival(625e-6, 6e-4)) == 20
+    assert explained_by(np.arange(20), 7.5e-3, 0, ConfuserClock(625e-6, 6e-4, None)) == 20
 
 
 @pytest.mark.parametrize("name", ["frsky-d8", "spektrum-dsmx-22ms", "elrs-900-25hz"])

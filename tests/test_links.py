@@ -26,7 +26,7 @@ def test_a_waveform_is_named_as_its_own_link_and_no_other(link, variant, center_
     rate_hz, duration_s = (10e6, 0.25) if link in SLOW_TO_SHOW else (46.08e6, 0.045)
     signal = Signal(link, variant, offset_hz=3e6, snr_db=18, start_s=1e-3)
     scene = Scene([signal], rate_hz, duration_s, center_hz, seed=1)
-    recognisable = LINKS[link].recognise or LINKS[link].look_again or LINKS[link].follower
+    recognisable = LINKS[link].tests or LINKS[link].hop_modes
     assert named(skysift.scan(scene.recording())) == ({link} if recognisable else set())
 
 

@@ -6,10 +6,10 @@ from support import noise, shifted
 
 import skysift
 from skysift import Scene, Signal
+from skysift.classify.cell_leakage import cell_prefix_s
 from skysift.core.bursts import Burst
-from skysift.links.neighbouring_cells import cell_prefix_s
-from skysift.links.symbols import LTE_LIKE
-from skysift.measure.air import Air
+from skysift.core.modulation import SPACING_15_KHZ
+from skysift.measure.iq_buffer import IqBuffer
 from skysift.simulate.receiver import LOW_COST, Receiver
 
 
@@ -20,10 +20,10 @@ def drones(scene):
 @pytest.mark.parametrize("start_s", [0, 20e-6, 55e-6])
 def test_the_timing_of_a_cell_outside_the_band_is_found(start_s):
     samples = Scene([Signal("cellular", "fdd-10mhz-full", -8e6, snr_db=0, start_s=start_s)], 30e6, 4e-3).samples()
-    air = Air.of(samples, 30e6)
-    found_s = cell_prefix_s(air, Burst(1e-3, 2e-3, 6e6, 9e6, 2400e6, 0.0))
-    assert (found_s - start_s + 3e-6) % LTE_LIKE.symbol_s < 6e-6
-    assert cell_prefix_s(air, Burst(1e-3, 2e-3, 6e6, 9e6, 2440e6, 0.0)) is None
+    iq = IqBuffer.of(samples, 30e6)
+    found_s = cell_prefix_s(iq, Burst(1e-3, 2e-3, 6e6, 9e6, 2400e6, 0.0), SPACING_15_KHZ)
+    assert (found_s - start_s + 3e-6) % SPACING_15_KHZ.symbol_s < 6e-6
+    assert cell_prefix_s(iq, Burst(1e-3, 2e-3, 6e6, 9e6, 2440e6, 0.0), SPACING_15_KHZ) is None
 
 
 @pytest.mark.parametrize("copy_db", [-20, -33])

@@ -10,7 +10,7 @@ from test_real_captures import CELLULAR, OTHERS, WIFI
 
 import skysift
 from skysift import Scene, Signal
-from skysift.dsp.faint_prefix import prefix_evidence, whitened
+from skysift.dsp.weak_cyclic_prefix import evidence_nats, fold_pulses, whitened
 from skysift.links import LINKS
 from skysift.simulate.receiver import LOW_COST
 from skysift.simulate.scene import replayed
@@ -53,7 +53,7 @@ NOISES = {
 @pytest.mark.parametrize("kind", NOISES)
 def test_evidence_of_a_prefix_does_not_build_up_in_noise(kind):
     looks = [NOISES[kind](noise(40_000, seed)).astype(np.complex64) for seed in range(120)]
-    evidence = np.array([prefix_evidence(look, 875, 937.5, 4.0, -1.0) for look in looks])
+    evidence = np.array([evidence_nats(fold_pulses(look, 875, 937.5)[0], 4.0) for look in looks])
     assert evidence.sum(axis=0).max() < 0
     assert np.exp(evidence).mean() < 1.5
 
@@ -128,7 +128,7 @@ def test_a_faint_drone_among_real_traffic():
 def test_spurs_that_beat_at_twice_the_symbol_rate_are_cut_out_before_a_look():
     spurs = 0.2 * (1 + shifted(np.ones(60_000), 28e3, 13.125e6))
     looks = [whitened(noise(60_000, seed) + spurs, 0.7) for seed in range(150)]
-    assert np.sum([prefix_evidence(look, 875, 937.5, 1.0, -1.0) for look in looks], axis=0).max() < 0
+    assert np.sum([evidence_nats(fold_pulses(look, 875, 937.5)[0], 1.0) for look in looks], axis=0).max() < 0
 
 
 @pytest.mark.parametrize("name", ["ble.cf32", "wifi-n-short-guard.cs16", "wifi-n-26mbps.cs16"])

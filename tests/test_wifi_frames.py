@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from decoding import AIRCRAFT, as_identity, heard_from, heard_in
-from support import capture, load_capture, manifest, noise, shifted
+from support import capture, dispatched, load_capture, manifest, noise, shifted
 
 import skysift
 from skysift.core.bursts import Burst
@@ -16,8 +16,8 @@ from skysift.links import wifi as link
 from skysift.links.link import Transmission
 from skysift.links.wifi import dsss, recognise
 from skysift.links.wifi.generate import data_frame, send
-from skysift.measure.air import Air
-from skysift.measure.receiver import receive
+from skysift.measure.ddc import downconvert
+from skysift.measure.iq_buffer import IqBuffer
 from skysift.messages import wifi
 from skysift.messages.makers import load_makers
 
@@ -70,10 +70,10 @@ def test_matlabs_beacon_is_a_drone_only_if_the_users_table_says_so(tmp_path):
 def test_a_real_802_11b_header():
     """The Mavic's recording ends in the first 215 µs of a probe response at 1 Mbit/s."""
     samples, rate_hz = load_capture("drone/mavic-air-2.cf32")
-    receiver = Air.of(samples, rate_hz).receiver(20e6, 16e6, 16)
-    found, start, apart_hz = dsss.find_code(receive(receiver, 4.296e-3, 11.2e6, dsss.SEARCH_SAMPLES))
+    ddc = IqBuffer.of(samples, rate_hz).ddc(20e6, 16e6, 16)
+    found, start, apart_hz = dsss.find_code(downconvert(ddc, 4.296e-3, 11.2e6, dsss.SEARCH_SAMPLES))
     assert found
-    end, bits, _ = dsss.read_dsss(receive(receiver, 4.296e-3 + start / 20e6, 11.2e6 + apart_hz, 4200))
+    end, bits, _ = dsss.read_dsss(downconvert(ddc, 4.296e-3 + start / 20e6, 11.2e6 + apart_hz, 4200))
     assert bytes_of(bits)[:2] == bytes([wifi.PROBE_RESPONSE, 0])
     assert end / dsss.SYMBOL == pytest.approx(187 + 8 * 195, abs=2)
 
@@ -130,7 +130,7 @@ def test_overlapping_boxes_of_many_frames_give_each_frame_once():
     samples = np.pad(samples, (0, 2000)) + np.float32(0.05) * noise(len(samples) + 2000)
     duration_s = (len(samples) - 2200) / 20e6
     bursts = [Burst(10e-6, duration_s, offset_hz, 10e6, None, 20.0) for offset_hz in (-3e6, 3e6)]
-    link.LINK.recognise(Air.of(samples, 20e6), bursts)
+    bursts = dispatched(samples, 20e6, bursts, "wifi")
     assert [[one.sequence for one in burst.identities] for burst in bursts] == [[0, 1, 2, 3], []]
     assert {burst.match.kind for burst in bursts} == {"ambient"}
 

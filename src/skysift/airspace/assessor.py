@@ -19,7 +19,7 @@ _FRIENDLY = (None, "out of its volume")  # one that strays has an alert of its o
 
 def is_video(subject: Subject) -> bool:
     """A drone's link that may have an aircraft to speak for it."""
-    return isinstance(subject, Emitter) and subject.kind == "drone" and subject.link != droneid.NAME
+    return isinstance(subject, Emitter) and subject.kind == "drone" and subject.link != droneid.LINK.name
 
 
 def _overlap(one: Subject, other: Subject) -> bool:

@@ -4,34 +4,72 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from skysift.core.identity import Identity
+from skysift.core.modulation import Modulation, Numerology
 
 Kind: TypeAlias = Literal["drone", "controller", "ambient", "unknown"]
+Role: TypeAlias = Literal["video", "control", "identity", "traffic"]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class LinkType:
+    """What the later stages need to know of a link, so that none of them has to know its name."""
+
+    name: str
+    title: str
+    kind: Kind
+    role: Role = "traffic"
+    family: str | None = None
+    """A video link and a control link of one family are the two ends of one radio system."""
+    maker: str | None = None
+    """An aircraft that sends one maker's identity link sends only that maker's video."""
+    lost_after_s: float = 3.0
+    """The silence that ends a track."""
+    period_s: float | None = None
+    """The time between the bursts of an identity link."""
+    channels_hz: tuple[float, ...] = ()
+    """Where a sweep should wait for an identity link, the likeliest first."""
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """A recogniser's answer."""
+    """The link that a burst was recognised as, and the evidence."""
 
-    link: str
-    kind: Kind
+    type: LinkType
     confidence: float
+    """For people to read. No decision depends on it, except which of a track's matches is shown."""
     evidence: tuple[str, ...]
     channel_hz: float | None
     """The width that this emitter occupies, however much of it was heard; None if it hops."""
-    channel_offset_hz: float | None = None
-    """The channel's centre, where it is known better than the burst's own."""
+    channel_position_hz: float | None = None
+    """The channel's centre, like `Box.position_hz`, where it is known better than the burst's own."""
     bursts_needed: int = 1
     """Circumstantial evidence has to recur before it makes a track."""
     variant: str | None = None
     """The family within a hopping link. Two families are two transmitters."""
+    is_conclusive: bool = True
+    """The waveform proves it, so later bursts on its channel need only be confirmed."""
+    fills_channel: bool = False
+    """Every unnamed box inside its channel is part of it."""
+    numerology: Numerology | None = None
+    """Its symbol times, if it is OFDM that another link could be taken for."""
+
+    @property
+    def link(self) -> str:
+        return self.type.name
+
+    @property
+    def kind(self) -> Kind:
+        return self.type.kind
 
 
 @dataclass(frozen=True, slots=True)
 class OfdmTiming:
+    """Symbol times that were measured without knowing the link."""
+
     useful_symbol_s: float
     total_symbol_s: float
     snr_db: float | None
-    """From the prefix's likeness to its original, if every symbol had one."""
+    """From the cyclic prefix's correlation with its original, if every symbol had one."""
 
     @property
     def cyclic_prefix_s(self) -> float:
@@ -44,7 +82,7 @@ class OfdmTiming:
 
 @dataclass(frozen=True, slots=True)
 class Features:
-    """The characteristic vector of Guan et al., measured blind."""
+    """The characteristic vector of Guan et al., measured without knowing the link."""
 
     bandwidth_hz: float
     cumulant: float
@@ -54,8 +92,8 @@ class Features:
 
 
 @dataclass(slots=True, eq=False)
-class Burst:
-    """A box in time and frequency. A continuous signal is a run of them, end to end."""
+class Box:
+    """A rectangle in time and frequency. A continuous signal is a run of them, end to end."""
 
     start_s: float
     duration_s: float
@@ -65,16 +103,9 @@ class Burst:
     """The tuning that it was heard in."""
     snr_db: float | None
     crossed: bool = False
-    """It is long, and most of the power in its box is that of louder bursts."""
+    """It is long, and most of the power in it is that of louder bursts."""
     continuous: bool = False
     """It never paused, so it was found in the shape of the noise floor."""
-    match: Match | None = None
-    features: Features | None = None
-    clue: object = None
-    """What a recogniser saw that names nothing yet, for its link's follower."""
-    identities: tuple[Identity, ...] = ()
-    undecoded: str | None = None
-    """For a burst that should hold an identity and gave none, a sentence on which stage stopped."""
 
     @property
     def end_s(self) -> float:
@@ -94,11 +125,25 @@ class Burst:
         """Duration times bandwidth: how many independent values it holds."""
         return self.duration_s * self.bandwidth_hz
 
-    @property
-    def link(self) -> str:
-        return self.match.link if self.match else "unknown"
-
-    def shared_hz(self, other: "Burst") -> float:
+    def shared_hz(self, other: "Box") -> float:
         """How much spectrum the two have in common; negative is the gap between them."""
         reach_hz = (self.bandwidth_hz + other.bandwidth_hz) / 2 - abs(self.position_hz - other.position_hz)
         return min(reach_hz, self.bandwidth_hz, other.bandwidth_hz)
+
+
+@dataclass(slots=True, eq=False)
+class Burst(Box):
+    """A box, with what it was recognised as or why it was not."""
+
+    match: Match | None = None
+    identities: tuple[Identity, ...] = ()
+    undecoded: str | None = None
+    """For a burst that should hold an identity and gave none, a sentence on which stage stopped."""
+    modulation: Modulation | None = None
+    """Of a narrow packet, where it was measured."""
+    features: Features | None = None
+    why_unknown: str | None = None
+
+    @property
+    def link(self) -> str:
+        return self.match.type.name if self.match else "unknown"

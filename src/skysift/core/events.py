@@ -112,6 +112,7 @@ class BurstEvent(Event):
     subcarrier_spacing_hz: float | None
     cumulant: float | None
     spectral_kurtosis: float | None
+    why_unknown: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

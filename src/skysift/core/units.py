@@ -34,15 +34,20 @@ def parse_seconds(value: str | float) -> float:
     return seconds
 
 
+def _figures(value: float, count: int) -> str:
+    """Round to so many significant figures, but keep every whole digit and use no exponent."""
+    return f"{Decimal(f'{value:.{count}g}'):f}" if abs(value) < 10**count - 0.5 else f"{value:.0f}"
+
+
 def format_hz(hz: float) -> str:
     """A bandwidth or spacing, to three or four figures."""
-    return f"{hz / 1e6:.3g} MHz" if abs(hz) >= 1e6 else f"{hz / 1e3:.4g} kHz"
+    return f"{_figures(hz / 1e6, 3)} MHz" if abs(hz) >= 1e6 else f"{_figures(hz / 1e3, 4)} kHz"
 
 
 def format_seconds(seconds: float) -> str:
     if seconds >= 1:
         return f"{seconds:.2f} s"
-    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.4g} µs"
+    return f"{_figures(seconds * 1e3, 3)} ms" if seconds >= 1e-3 else f"{_figures(seconds * 1e6, 4)} µs"
 
 
 def count_of(count: int, noun: str) -> str:

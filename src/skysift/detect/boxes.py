@@ -23,6 +23,8 @@ SEED_FALSE_ALARM_RATE = 1e-6
 LEAST_EVIDENCE_NATS = 30.0
 """The log-likelihood ratio that a finished box needs. Noise reaches it about once in 10^13 tries."""
 LEAST_LEVEL = 1.3
+LOWEST_LEVEL = np.float32(1e-6)
+"""Stands for silence, since a cell of zero could not be marked as claimed."""
 _EDGE_NATS = 12.0
 _PEAK_OVER_EDGE = 25  # or a box would creep down the skirts of a clipped signal
 _SKIRT_LEVEL = 1.25
@@ -46,7 +48,7 @@ def normalise(power: Floats, floor: Floats, without_spurs: Floats, level: Floats
         source, target = power[row], level[row]
         for k in range(len(inverse)):
             outshining = (source[k] - np.float32(10) * floor[k]) * smooth_inverse[k]
-            target[k] = max(source[k] * inverse[k], outshining, np.float32(1e-6))
+            target[k] = max(source[k] * inverse[k], outshining, LOWEST_LEVEL)
 
 
 @kernel
@@ -168,15 +170,15 @@ def _grow(level: Floats, noise: Noise, box: Ints, signal: float, means: Floats, 
     bins = level.shape[1]
     row, row_end, first_bin, width = box[ROW], box[ROW_END], box[BIN], box[WIDTH]
     anchor_row, peak = row, 0.0
-    for turn in range(4):
+    for iteration in range(4):
         threshold = _boundary(signal)[0]
         # Once the rows are known, a bin must be on for about half of them: a louder neighbour's frames are not.
-        bin_means(level, row, row_end, 2.2 * threshold + 1 if turn else np.inf, means, counts)
+        bin_means(level, row, row_end, 2.2 * threshold + 1 if iteration else np.inf, means, counts)
         anchor_bin = first_bin
         for k in range(first_bin, first_bin + width):
             if means[k & (bins - 1)] > means[anchor_bin]:
                 anchor_bin = k & (bins - 1)
-        if turn == 0:
+        if iteration == 0:
             peak = means[anchor_bin]
         else:
             # Over many rows, even the faded part of a weak signal stands clear of the noise.
@@ -187,11 +189,11 @@ def _grow(level: Floats, noise: Noise, box: Ints, signal: float, means: Floats, 
         above = _reach_in_frequency(means, counts, noise.spurs, anchor_bin, 1, threshold, bins - 1)
         below = _reach_in_frequency(means, counts, noise.spurs, anchor_bin, -1, threshold, bins - 1 - above)
         same_bins = (anchor_bin - below) % bins == first_bin and below + above + 1 == width
-        if turn and same_bins:
+        if iteration and same_bins:
             break
         first_bin, width = (anchor_bin - below) % bins, below + above + 1
         signal = _free_mean(level, row, row_end, first_bin, width)[0]
-        if turn == 0:
+        if iteration == 0:
             loudest = 0.0
             for index in range(row, row_end):
                 mean = _free_mean(level, index, index + 1, first_bin, width)[0]

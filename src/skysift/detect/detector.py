@@ -5,35 +5,35 @@ from dataclasses import dataclass
 import numpy as np
 
 from skysift.core.arrays import Doubles, Floats, Ints
-from skysift.core.bursts import Burst
-from skysift.detect.boxes import ROW, ROW_END, Noise, claim, find_boxes, normalise
-from skysift.detect.faint import Haze
-from skysift.detect.floor import NoiseFloor
-from skysift.detect.ghosts import find_ghosts
-from skysift.detect.outlines import DENSITY, EXCESS, START, join_pieces, outline
-from skysift.detect.plateaus import find_plateaus
+from skysift.core.box_array import BOX_FIELDS, BoxArray, Origin
+from skysift.detect.artefacts import find_artefacts
+from skysift.detect.boxes import LOWEST_LEVEL, ROW, ROW_END, Noise, claim, find_boxes, normalise
+from skysift.detect.continuous import find_continuous_signals
+from skysift.detect.floor import NoiseFloor, Spur
+from skysift.detect.fragments import join_outlines
+from skysift.detect.outlines import DENSITY, EXCESS, START, outline
+from skysift.detect.residual import ResidualPower
 from skysift.detect.spectrogram import Grid
 
 LONGEST_BURST_S = 12e-3
-"""A Lightbridge burst is 10 ms. Anything longer may be reported in pieces."""
-_LONG_S = 0.6e-3
+"""The longest video bursts last 10 ms. Anything longer may be reported in pieces."""
+_LONG_S = 0.6e-3  # a shorter box leaves too few symbols between the bursts that cross it
+_CROSSED_POWER_RATIO = 2.0  # of all the power in a box to its own
+_ROWS_SAMPLED = 64  # give the share of a bin that boxes cover to about 6%
+# Under other bursts, a doubtful signal's waveform would be theirs, and any signal's level is a poor estimate.
+_MOST_COVERED = {True: 0.15, False: 0.6}
 _UNFINISHED_FRAMES = 64  # a box that ends this near the last row may go on
 
 
 @dataclass(frozen=True)
-class Spur:
-    offset_hz: float
-    noise_equivalent_hz: float
-    """Its power, as the width of noise that holds as much."""
-
-
-@dataclass(frozen=True)
 class Findings:
-    bursts: list[Burst]
-    doubtful: list[Burst]
+    """What one chunk holds."""
+
+    boxes: BoxArray
+    doubtful: BoxArray
     """Stretches of spectrum that are either noise or a signal that never pauses."""
     spurs: list[Spur]
-    haze: Haze | None
+    residual: ResidualPower | None
     """Only where the centre is known: a faint signal can be judged only by its band."""
 
 
@@ -70,19 +70,24 @@ class Detector:
         boxes = np.concatenate([self._reported, new])
         outlines = np.concatenate([self._reported_outlines, outline(level, floor.without_spurs, new, signals)])
         first_new = len(self._reported)
-        ghosts = find_ghosts(level, boxes, outlines[:, EXCESS].copy(), outlines[:, DENSITY].copy(), first_new)
+        artefacts = find_artefacts(level, boxes, outlines[:, EXCESS].copy(), outlines[:, DENSITY].copy(), first_new)
 
         tail = len(level) - self._tail_rows
         unfinished = (new[:, ROW_END] > tail) & (new[:, ROW] > len(level) - self.most_held_rows + self._tail_rows)
         # A long ghost is settled now, while its parent is in view.
-        unfinished &= (~ghosts | (new[:, ROW] > tail - 8 * self._tail_rows)) & (not last)
-        done = outlines[first_new:][~ghosts & ~unfinished]
+        unfinished &= (~artefacts | (new[:, ROW] > tail - 8 * self._tail_rows)) & (not last)
+        done = outlines[first_new:][~artefacts & ~unfinished]
         done = done[np.argsort(done[:, START], kind="stable")]
-        done = join_pieces(done, self._grid.row_s, self._grid.bin_hz)
+        done = join_outlines(done, self._grid.row_s, self._grid.bin_hz)
         keep_from = max(0, int(new[unfinished, ROW].min(initial=tail)) - self._tail_rows)
-        findings = Findings(self._bursts(done), [], self._spurs(), self._haze(level if last else level[:keep_from]))
-        if power[:: 1 + len(power) // 64].any():
-            self._add_plateaus(findings, level, held_rows)
+        continuous = self._continuous(level, held_rows)
+        is_doubtful = continuous.rows["origin"] == Origin.DOUBTFUL
+        findings = Findings(
+            self._boxes(done) + continuous.select(~is_doubtful),
+            continuous.select(is_doubtful),
+            self._spurs(),
+            self._residual(level if last else level[:keep_from]),
+        )
 
         self._held = np.concatenate([self._held[keep_from:], power[max(0, keep_from - held_rows) :]])
         still_in_view = boxes[:, ROW_END] >= keep_from
@@ -92,45 +97,43 @@ class Detector:
         self._first_row += keep_from
         return findings
 
-    def _haze(self, level: Floats) -> Haze | None:
+    def _residual(self, level: Floats) -> ResidualPower | None:
         if self._center_hz is None:
             return None
         row_s = self._grid.row_s
         start_s = self._start_s + self._first_row * row_s
-        haze = Haze.of(level, self._floor.without_spurs, self._grid, start_s, self._center_hz)
+        residual = ResidualPower.of(level, self._floor.without_spurs, self._grid, start_s, self._center_hz)
         # These were named with the last chunk, so their ghosts cannot be told from faint signals now.
         for row, row_end in self._reported[:, :2].tolist():
-            if (row_end - max(row, 0)) * row_s > haze.tile_s:
-                haze.hide(start_s + row * row_s, start_s + row_end * row_s)
-        haze.earlier = self._wavered
-        self._wavered = haze.remembered()
-        return haze
+            if (row_end - max(row, 0)) * row_s > residual.tile_s:
+                residual.hide(start_s + row * row_s, start_s + row_end * row_s)
+        residual.earlier = self._wavered
+        self._wavered = residual.remembered()
+        return residual
 
-    def _add_plateaus(self, findings: Findings, level: Floats, row: int) -> None:
-        row_end, claimed = len(level), (level[:: 1 + len(level) // 64] < 0).mean(axis=0)
-        for plateau in find_plateaus(self._floor):
-            covered = claimed.take(range(plateau.low, plateau.high), mode="wrap").mean()
-            # Under other bursts, a doubtful one's waveform would be theirs, and any one's level is a poor estimate.
-            if covered < (0.15 if plateau.doubtful else 0.6):
-                (burst,) = self._bursts(
-                    np.array([(row, row_end, plateau.low, plateau.high, plateau.excess or 1, 0, 0)])
-                )
-                burst.continuous, burst.snr_db = True, plateau.excess and burst.snr_db
-                (findings.doubtful if plateau.doubtful else findings.bursts).append(burst)
+    def _continuous(self, level: Floats, row: int) -> BoxArray:
+        sampled = level[:: 1 + len(level) // _ROWS_SAMPLED]
+        is_silent = row == len(level) or not (np.abs(sampled) > LOWEST_LEVEL).any()
+        claimed, found = (sampled < 0).mean(axis=0), []
+        for signal in [] if is_silent else find_continuous_signals(self._floor, self._grid.bin_hz):
+            if claimed.take(range(signal.low, signal.high), mode="wrap").mean() < _MOST_COVERED[signal.doubtful]:
+                found.append(signal)
+        outlines = [(row, len(level), one.low, one.high, one.excess or np.nan, 0, 0) for one in found]
+        boxes = self._boxes(np.array(outlines).reshape(-1, 7))
+        boxes.rows["continuous"] = True
+        boxes.rows["origin"] = [Origin.DOUBTFUL if one.doubtful else Origin.FITTED for one in found]
+        return boxes
 
-    def _bursts(self, outlines: Doubles) -> list[Burst]:
+    def _boxes(self, outlines: Doubles) -> BoxArray:
         grid, (start, end, low, high, excess, _, others) = self._grid, outlines.T
-        offsets_hz = np.where(high - low < grid.bins, grid.offset_hz((low + high) / 2), 0.0)
-        columns = (
-            self._start_s + (self._first_row + start) * grid.row_s,
-            (end - start) * grid.row_s,
-            offsets_hz,
-            (high - low) * grid.bin_hz,
-            np.full(len(outlines), self._center_hz),
-            10 * np.log10(excess),
-            (others > 2) & ((end - start) * grid.row_s > _LONG_S),
-        )
-        return list(map(Burst, *(column.tolist() for column in columns)))
+        rows = np.zeros(len(outlines), BOX_FIELDS)
+        rows["start_s"] = self._start_s + (self._first_row + start) * grid.row_s
+        rows["duration_s"] = (end - start) * grid.row_s
+        rows["offset_hz"] = np.where(high - low < grid.bins, grid.offset_hz((low + high) / 2), 0.0)
+        rows["bandwidth_hz"] = (high - low) * grid.bin_hz
+        rows["snr_db"] = 10 * np.log10(excess)
+        rows["crossed"] = (others > _CROSSED_POWER_RATIO) & (rows["duration_s"] > _LONG_S)
+        return BoxArray(rows, self._center_hz)
 
     def _spurs(self) -> list[Spur]:
         floor, grid = self._floor, self._grid

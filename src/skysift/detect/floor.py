@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,14 @@ _MEMORY_FRAMES = 40_000
 _SPUR_RATIO = 2.0
 _NEW_SPUR_AFTER_S = 1.0
 _DYNAMIC_RANGE = 1e9  # keeps ratios finite where a noiseless recording has empty bins
+
+
+class Spur(NamedTuple):
+    """A narrow, steady line in the noise floor."""
+
+    offset_hz: float
+    noise_equivalent_hz: float
+    """Its power, as the width of noise that holds as much."""
 
 
 @kernel
@@ -101,12 +110,12 @@ def running_median(values: Floats, reach: int) -> Floats:
     return medians
 
 
-def runs(lit: Mask, least_bins: int) -> list[tuple[int, int]]:
-    """The stretches of lit bins, taking in gaps of up to two."""
+def runs(lit: Mask, least_bins: int, widest_gap: int = 2) -> list[tuple[int, int]]:
+    """The stretches of lit bins, taking in short gaps."""
     edges = np.flatnonzero(np.diff(lit, prepend=False, append=False)).tolist()
     found: list[tuple[int, int]] = []
     for low, high in zip(edges[::2], edges[1::2], strict=True):
-        if found and low - found[-1][1] <= 2:
+        if found and low - found[-1][1] <= widest_gap:
             low = found.pop()[0]
         found.append((low, high))
     return [(low, high) for low, high in found if high - low >= least_bins]

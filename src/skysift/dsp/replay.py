@@ -15,7 +15,7 @@ _LEAST_SHARE = 0.1  # of the power. By chance it is 1 / _EXCERPT, and with no no
 
 
 @kernel
-def sketch(samples: Complex, cycles_per_sample: float, step: int) -> Complex:
+def decimated_copy(samples: Complex, cycles_per_sample: float, step: int) -> Complex:
     """A rough copy of one narrow part of the band, at every `step`-th sample."""
     phasors = np.empty(step, np.complex64)
     for n in range(step):

@@ -53,10 +53,10 @@ def _load(ring: Interleaved, first: int, valid: tuple[int, int], dc: complex, i:
 
 
 @kernel
-def _mix(i: Floats, q: Floats, phase: float, cosines: Floats, sines: Floats, turn: float) -> None:
-    """Multiply in place by a phasor that starts at `phase` and advances by `turn` radians a sample."""
+def _mix(i: Floats, q: Floats, phase: float, cosines: Floats, sines: Floats, phase_step: float) -> None:
+    """Multiply in place by a phasor that starts at `phase` and advances by `phase_step` radians a sample."""
     start = complex(math.cos(phase), math.sin(phase))
-    advance = complex(math.cos(turn * _BLOCK), math.sin(turn * _BLOCK))
+    advance = complex(math.cos(phase_step * _BLOCK), math.sin(phase_step * _BLOCK))
     for first in range(0, len(i), _BLOCK):
         block_i, block_q = i[first : first + _BLOCK], q[first : first + _BLOCK]
         start_i, start_q = np.float32(start.real), np.float32(start.imag)
@@ -103,9 +103,9 @@ def tune(
     so the results of two calls join up. A band that crosses the edge of the spectrum comes out whole.
     """
     tap_count = taps.shape[1]
-    turn = -2 * math.pi * cycles_per_sample
+    phase_step = -2 * math.pi * cycles_per_sample
     cosines, sines = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
-    phasor, advance = 1 + 0j, complex(math.cos(turn), math.sin(turn))
+    phasor, advance = 1 + 0j, complex(math.cos(phase_step), math.sin(phase_step))
     for n in range(_LANES):
         cosines[n], sines[n] = phasor.real, phasor.imag
         phasor *= advance
@@ -128,7 +128,7 @@ def tune(
         needed = int(count * step) + tap_count + 2
         _load(ring, first, valid, dc, i[:needed], q[:needed])
         phase = -2 * math.pi * ((first * cycles_per_sample) % 1)
-        _mix(i[:needed], q[:needed], phase, cosines, sines, turn)
+        _mix(i[:needed], q[:needed], phase, cosines, sines, phase_step)
         _filter(i, q, taps, fraction, step, out[done : done + count])
 
 

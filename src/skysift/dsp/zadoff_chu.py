@@ -25,7 +25,7 @@ class Reference:
     symbol: int
     slope: float
     """Root over length, whatever the length."""
-    coherent_carriers: float
+    coherent_subcarriers: float
     """How many carriers follow the slope; noise lowers it."""
     roots: dict[int, int]
     """By length, for those of the lengths tried that fit exactly."""
@@ -56,12 +56,12 @@ def zadoff_chu(root: int, length: int, count: int | None = None) -> Complex:
 
 
 @kernel
-def limited(carriers: Complex) -> Complex:
+def limited(subcarriers: Complex) -> Complex:
     """At unit power in each row, with any tone cut down to the size of a strong carrier."""
-    count = carriers.shape[1]
-    result, sizes = np.empty(carriers.shape, np.complex64), np.empty(count, np.float32)
-    for index in range(len(carriers)):
-        row, out, limit, power = carriers[index], result[index], np.float32(1e-20), np.float32(1e-20)
+    count = subcarriers.shape[1]
+    result, sizes = np.empty(subcarriers.shape, np.complex64), np.empty(count, np.float32)
+    for index in range(len(subcarriers)):
+        row, out, limit, power = subcarriers[index], result[index], np.float32(1e-20), np.float32(1e-20)
         for k in range(count):
             sizes[k] = math.sqrt(row[k].real ** 2 + row[k].imag ** 2)
             limit += sizes[k] * np.float32(2 / count)
@@ -75,14 +75,14 @@ def limited(carriers: Complex) -> Complex:
 
 
 @kernel
-def unit_steps(carriers: Complex, size: int) -> Complex:
+def unit_steps(subcarriers: Complex, size: int) -> Complex:
     """Each carrier's turn from the one before, in rows padded to `size`.
 
     All weigh alike, or a loud, narrow chirp such as LoRa's would speak for the whole channel.
     """
-    steps = np.zeros((len(carriers), size), np.complex64)
-    for index in range(len(carriers)):
-        row, out = carriers[index], steps[index]
+    steps = np.zeros((len(subcarriers), size), np.complex64)
+    for index in range(len(subcarriers)):
+        row, out = subcarriers[index], steps[index]
         for k in range(np.uint64(len(row) - 1)):
             step = row[k + np.uint64(1)] * row[k].conjugate()
             scale = np.float32(1) / np.float32(math.sqrt(step.real**2 + step.imag**2 + np.float32(1e-30)))
@@ -120,12 +120,12 @@ def _share_of_strongest(response: Complex) -> float:
 
 
 @kernel
-def coherent_share(carriers: Complex, sequences: Complex) -> tuple[int, float]:
+def coherent_share(subcarriers: Complex, sequences: Complex) -> tuple[int, float]:
     """Which sequence packs most of the carriers' power into a few delays, and that share of it."""
     delays = np.empty_like(sequences)
     for row in range(len(sequences)):
-        for k in range(len(carriers)):
-            delays[row, k] = carriers[k] * sequences[row, k].conjugate()
+        for k in range(len(subcarriers)):
+            delays[row, k] = subcarriers[k] * sequences[row, k].conjugate()
     fft_in_place(delays)
     best, best_share = 0, 0.0
     for row in range(len(delays)):
@@ -134,33 +134,35 @@ def coherent_share(carriers: Complex, sequences: Complex) -> tuple[int, float]:
             best, best_share = row, share
     # Where the power sits on part of the carriers, fewer of them are independent.
     total, squares = 0.0, 1e-20
-    for value in carriers:
+    for value in subcarriers:
         power = value.real**2 + value.imag**2
         total, squares = total + power, squares + power**2
-    count = min(len(carriers), max(2 * _PATHS, int(2 * total**2 / squares)))
+    count = min(len(subcarriers), max(2 * _PATHS, int(2 * total**2 / squares)))
     by_chance = (_PATHS * math.log(count / _PATHS) + _PATHS + _CONFIRMATION_NATS) / count
     return best, best_share if best_share > by_chance else 0.0
 
 
-def _root(carriers: Complex, slope: float, length: int, coherence: float) -> int | None:
+def _root(subcarriers: Complex, slope: float, length: int, coherence: float) -> int | None:
     """The root near the slope that fits exactly, if one does."""
-    count = scipy.fft.prev_fast_len(len(carriers))
+    count = scipy.fft.prev_fast_len(len(subcarriers))
     nearest, reach = round(slope * length), math.ceil(0.3 * length / count)
-    best, share = coherent_share(carriers[:count], _sequences(_phasors(length), nearest - reach, 2 * reach + 1, count))
+    best, share = coherent_share(
+        subcarriers[:count], _sequences(_phasors(length), nearest - reach, 2 * reach + 1, count)
+    )
     root = (nearest - reach + best) % length
     # A small root on few carriers lasts only a moment, and so fits a click, such as another burst's edge.
     lasts = min(root, length - root) * count / length
     return root if lasts > 0.4 and share > 0.45 * coherence else None
 
 
-def find_references(carriers: Complex, lengths: Sequence[int]) -> list[Reference]:
+def find_references(subcarriers: Complex, lengths: Sequence[int]) -> list[Reference]:
     """The Zadoff-Chu symbols among rows of `limited` carriers, which may be any part of the sequence.
 
     The products of neighbouring carriers are a tone at -root / length, whatever the timing and channel.
     That proposes a root. Only the right length then gives a sharp impulse response.
     """
-    count = carriers.shape[1]
-    tones = _strongest_tones(unit_steps(carriers, scipy.fft.next_fast_len(3 * count))).tolist()
+    count = subcarriers.shape[1]
+    tones = _strongest_tones(unit_steps(subcarriers, scipy.fft.next_fast_len(3 * count))).tolist()
     # Data with some pattern in it also makes a tone, but a weaker one than the references beside it.
     highest = max((peak for peak, _ in tones), default=0)
     least = max(math.sqrt(_PROPOSAL_NATS * math.log(count) * (count - 1)), 0.4 * highest, _LEAST_COHERENCE * count)
@@ -168,7 +170,7 @@ def find_references(carriers: Complex, lengths: Sequence[int]) -> list[Reference
     for symbol, (peak, cycles) in enumerate(tones):
         if peak > least:
             slope = -cycles % 1
-            roots = {one: root for one in lengths if (root := _root(carriers[symbol], slope, one, peak / count))}
+            roots = {one: root for one in lengths if (root := _root(subcarriers[symbol], slope, one, peak / count))}
             if roots or min(slope, 1 - slope) * count > 1:
                 references.append(Reference(symbol, slope, peak, roots))
     return references

@@ -116,6 +116,5 @@ class Emitter:
 
 
 def channel_position_hz(burst: Burst) -> float:
-    if burst.match is None or burst.match.channel_offset_hz is None:
-        return burst.position_hz
-    return burst.position_hz + burst.match.channel_offset_hz - burst.offset_hz
+    known_hz = burst.match.channel_position_hz if burst.match else None
+    return burst.position_hz if known_hz is None else known_hz

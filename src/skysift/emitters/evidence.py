@@ -7,7 +7,9 @@ from skysift.emitters.emitter import Emitter
 
 
 def describe(emitter: Emitter) -> tuple[str, ...]:
-    return (*_waveform(emitter), _rhythm(emitter))
+    largest = max(emitter.recent, key=lambda burst: burst.area)
+    why = [f"Why it has no name: {largest.why_unknown}"] if largest.why_unknown and not emitter.match else []
+    return (*_waveform(emitter), _rhythm(emitter), *why)
 
 
 def _waveform(emitter: Emitter) -> tuple[str, ...]:
@@ -15,8 +17,9 @@ def _waveform(emitter: Emitter) -> tuple[str, ...]:
         return emitter.match.evidence
     if timing := emitter.timing:
         return (
-            f"OFDM of no known link: carriers {format_hz(timing.subcarrier_spacing_hz)} apart, "
-            f"useful symbol {format_seconds(timing.useful_symbol_s)}, prefix {format_seconds(timing.cyclic_prefix_s)}",
+            f"OFDM of no known link: subcarriers {format_hz(timing.subcarrier_spacing_hz)} apart, "
+            f"useful symbol {format_seconds(timing.useful_symbol_s)}, "
+            f"cyclic prefix {format_seconds(timing.cyclic_prefix_s)}",
         )
     return ("Bursts of no known link, perhaps from several devices" if emitter.scattered else "No known link",)
 

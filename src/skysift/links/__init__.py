@@ -1,10 +1,5 @@
-"""The radio links that skysift knows: one module each, and one line here."""
+"""The radio links that skysift knows: one module or table row each, and one line here."""
 
-from collections.abc import Iterable
-from operator import attrgetter
-
-from skysift.core.bursts import Burst
-from skysift.emitters.mending import mend
 from skysift.links import (
     analog_video,
     bluetooth,
@@ -20,16 +15,14 @@ from skysift.links import (
     wifi,
     zigbee,
 )
-from skysift.links.link import Recogniser
-from skysift.links.neighbours import split_neighbours
-from skysift.measure.air import Air
+from skysift.links.link import Link
+from skysift.messages.makers import Makers
 
-LINKS = {
-    link.name: link
-    for link in (
-        # Wi-Fi is the commonest traffic, so it comes first and spares the others its bursts.
-        wifi.LINK,
-        wifi.NARROW_LINK,
+
+def registry(makers: Makers | None = None) -> dict[str, Link]:
+    """List every link by name, in the order in which their tests run. `makers` is the user's own table."""
+    links = (
+        *wifi.links(makers),  # the commonest traffic comes first, and spares the others its bursts
         droneid.LINK,
         ocusync_control.LINK,
         ocusync.LINK,
@@ -37,30 +30,13 @@ LINKS = {
         analog_video.LINK,
         lightbridge_control.LINK,
         rc_hopper.LINK,
-        cellular.LINK,
         bluetooth.LINK,
         zigbee.LINK,
         lora.LINK,
+        cellular.LINK,
         oven.LINK,
     )
-}
+    return {link.name: link for link in links}
 
 
-def _offer(air: Air, bursts: list[Burst], recognisers: Iterable[Recogniser | None]) -> list[Burst]:
-    unnamed = [burst for burst in bursts if burst.match is None]
-    count = len(unnamed)
-    for recognise in recognisers:
-        if recognise and unnamed:
-            recognise(air, unnamed)
-            unnamed = [burst for burst in unnamed if burst.match is None]
-    return mend(bursts, air.sample_rate_hz) if len(unnamed) < count else bursts
-
-
-def name_bursts(air: Air, bursts: list[Burst]) -> list[Burst]:
-    """The bursts, less those that were pieces of others, with `match` set on all that a link recognises."""
-    cellular.name_known(air, bursts)
-    ocusync.name_known(air, bursts)
-    bursts = split_neighbours(air, _offer(air, bursts, (link.recognise for link in LINKS.values())))
-    # Backwards, so that a cell takes its many fragments before a drone link is guessed or Wi-Fi is sought in them.
-    bursts = _offer(air, bursts, (link.look_again for link in reversed(LINKS.values())))
-    return sorted(bursts, key=attrgetter("start_s"))
+LINKS = registry()

@@ -13,9 +13,9 @@ SPACING_HZ = 15e3
 
 def build_frame(data: Complex, fft_size: int, roots: Mapping[int, int], long_prefixes: Container[int]) -> Complex:
     """Modulate rows of carriers, with a Zadoff-Chu symbol in place of each row in `roots`."""
-    carriers = data.copy()
+    subcarriers = data.copy()
     for symbol, root in roots.items():
-        carriers[symbol] = zadoff_chu(root, carriers.shape[1])
-    carriers[:, carriers.shape[1] // 2] = np.complex64(0)
-    prefixes = [(80 if symbol in long_prefixes else 72) * fft_size // 1024 for symbol in range(len(carriers))]
-    return modulate(carriers, fft_size, prefixes)
+        subcarriers[symbol] = zadoff_chu(root, subcarriers.shape[1])
+    subcarriers[:, subcarriers.shape[1] // 2] = np.complex64(0)
+    prefixes = [(80 if symbol in long_prefixes else 72) * fft_size // 1024 for symbol in range(len(subcarriers))]
+    return modulate(subcarriers, fft_size, prefixes)

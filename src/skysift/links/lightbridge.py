@@ -5,68 +5,71 @@
 
 from collections.abc import Iterator
 from itertools import count
+from math import inf
 
 import numpy as np
 
 from skysift.core.bands import DRONE_BANDS_HZ, inside
-from skysift.core.bursts import Burst, Match
+from skysift.core.box_array import Origin
+from skysift.core.bursts import LinkType, Match
+from skysift.core.modulation import Numerology
 from skysift.dsp.ofdm import modulate, random_qam
-from skysift.links.link import Link, Transmission, one_by_one
-from skysift.links.symbols import Numerology, read_symbols, symbols_in, symbols_to_read
-from skysift.measure.air import Air
+from skysift.links.link import Gate, Rejection, Transmission
+from skysift.links.ofdm import NO_CYCLIC_PREFIX, OfdmMode, ofdm_link
+from skysift.measure.iq_buffer import IqBuffer
+from skysift.measure.symbols import Symbols, read_enough, read_symbols, symbols_in
 
-NAME = "lightbridge"
+LIGHTBRIDGE = LinkType("lightbridge", "DJI Lightbridge video", "drone", "video", family="lightbridge", maker="DJI")
 RATE_HZ = 11.2e6
 FFT_SIZE = 1024
 PREFIX = 128
-CARRIERS = 865
+SUBCARRIERS = 865
 NUMEROLOGY = Numerology(RATE_HZ / FFT_SIZE, (FFT_SIZE + PREFIX) / RATE_HZ)
-_WIDTH_HZ = CARRIERS * NUMEROLOGY.spacing_hz
+_WIDTH_HZ = SUBCARRIERS * NUMEROLOGY.spacing_hz
 _CYCLE_S = 14e-3
 _BURST_SYMBOLS = 95
 _TONE_S = 0.13e-3
 _PILOT_COLUMNS = (5, 5, 8, 8, 2, 2)
 _WIMAX_FRAME_SYMBOLS = 50
 _WIMAX_UPLINK_S = 2.2e-3  # at most 21 symbols, with no preamble
+_WIMAX_WIDTH_SHARE = 0.7  # airports run 5 MHz WiMAX, as AeroMACS
+_SURE_SYMBOLS = 32
+_LIKE_WIMAX = Rejection("it could be WiMAX")
+_GATES = (
+    Gate((2.5e6, 12e6), (0.8e-3, inf), also=Origin.SIDE),
+    Gate((1.2e6, 12e6), (5e-3, inf)),  # multipath may leave only a crest of a weak burst
+    Gate((2.5e6, 21e6), (0.8e-3, inf), crossed=True),  # other traffic may lend a box its own width
+    Gate((2.5e6, 21e6), (0.8e-3, inf), continuous=True),
+)
 
 
-def recognise(air: Air, burst: Burst) -> Match | None:
-    # Multipath may leave only a crest of a weak burst; other traffic may lend a box its own width.
-    narrowest_hz = 1.2e6 if burst.duration_s > 5e-3 else 2.5e6
-    widest_hz = 21e6 if burst.continuous or burst.crossed else 12e6
-    if not (narrowest_hz < burst.bandwidth_hz < widest_hz and burst.duration_s > 0.8e-3):
-        return None
-    length = symbols_in(burst, NUMEROLOGY)
-    if not read_symbols(air, burst, NUMEROLOGY, symbols_to_read(burst, NUMEROLOGY, 10)).has_prefix:
-        return None
-    for known in air.known:
-        if known.link == NAME and known.match and known.match.confidence > 0.9 and known.shared_hz(burst) > 2e6:
-            return known.match
-    if not read_symbols(air, burst, NUMEROLOGY, symbols_to_read(burst, NUMEROLOGY, 32)).has_sure_prefix:
-        return None
-    if length > _WIMAX_FRAME_SYMBOLS and not burst.continuous:
+def _unlike_wimax(iq: IqBuffer, symbols: Symbols) -> Match | Rejection:
+    box, length = symbols.box, symbols_in(symbols.box, NUMEROLOGY)
+    if not read_enough(iq, box, NUMEROLOGY, _SURE_SYMBOLS).has_sure_cyclic_prefix:
+        return NO_CYCLIC_PREFIX
+    if length > _WIMAX_FRAME_SYMBOLS and not box.continuous:
         proof = "Its bursts outlast the 5 ms frame of WiMAX, the only other system with this spacing"
-        return Match(NAME, "drone", 0.97, (NUMEROLOGY.evidence, proof), _WIDTH_HZ)
-    if burst.bandwidth_hz < 0.7 * _WIDTH_HZ:  # airports run 5 MHz WiMAX, as AeroMACS
-        return None
-    if burst.duration_s < _WIMAX_UPLINK_S and not inside(DRONE_BANDS_HZ[:1], burst.frequency_hz):
-        return None
-    if read_symbols(air, burst, NUMEROLOGY, min(length, _WIMAX_FRAME_SYMBOLS) + 1, first=-1).combs(3):
-        return None
+        return Match(LIGHTBRIDGE, 0.97, (proof,), _WIDTH_HZ)
+    may_be_uplink = box.duration_s < _WIMAX_UPLINK_S and not inside(DRONE_BANDS_HZ[:1], box.frequency_hz)
+    if may_be_uplink or box.bandwidth_hz < _WIMAX_WIDTH_SHARE * _WIDTH_HZ:
+        return _LIKE_WIMAX
+    if read_symbols(iq, box, NUMEROLOGY, min(length, _WIMAX_FRAME_SYMBOLS) + 1, first=-1).combs(3):
+        return _LIKE_WIMAX
     hint = "It lacks the preamble of WiMAX, the only other system with this spacing"
-    return Match(NAME, "drone", 0.8, (NUMEROLOGY.evidence, hint), _WIDTH_HZ)
+    return Match(LIGHTBRIDGE, 0.8, (hint,), _WIDTH_HZ, is_conclusive=False)
 
 
 def transmit(rng: np.random.Generator) -> Iterator[Transmission]:
     """The data's constellation and the pilots' values are not known; QPSK and BPSK stand in."""
     tone = np.ones(round(_TONE_S * RATE_HZ), np.complex64)
     for cycle in count():
-        carriers = random_qam(rng, (_BURST_SYMBOLS, CARRIERS))
+        subcarriers = random_qam(rng, (_BURST_SYMBOLS, SUBCARRIERS))
         for symbol, column in enumerate(_PILOT_COLUMNS):
-            pilots = carriers[symbol :: len(_PILOT_COLUMNS), column::9]
+            pilots = subcarriers[symbol :: len(_PILOT_COLUMNS), column::9]
             pilots[:] = np.sign(pilots[0].real)
-        samples = np.concatenate([tone, modulate(carriers, FFT_SIZE, [PREFIX] * _BURST_SYMBOLS)])
+        samples = np.concatenate([tone, modulate(subcarriers, FFT_SIZE, [PREFIX] * _BURST_SYMBOLS)])
         yield Transmission(cycle * _CYCLE_S, samples, RATE_HZ, _WIDTH_HZ)
 
 
-LINK = Link(NAME, "DJI Lightbridge video", {"10mhz": transmit}, one_by_one(recognise))
+_MODE = OfdmMode(LIGHTBRIDGE, NUMEROLOGY, (_WIDTH_HZ,), _GATES, _unlike_wimax, is_sought_below_noise=True)
+LINK = ofdm_link([_MODE], {"10mhz": transmit})

@@ -1,24 +1,101 @@
-"""What a link supplies: a description, recognisers, and waveforms to test them on."""
+"""What a link declares: its type, the tests that recognise it, and the waveforms that they are checked on.
 
-from collections.abc import Callable, Iterator, Mapping
+A test returns a `Detection` or a `Rejection` and changes nothing. The dispatcher decides which boxes it sees.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from enum import IntEnum
+from math import inf
+from operator import attrgetter
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from skysift.core.arrays import Complex
-from skysift.core.bursts import Burst, Match
-from skysift.measure.air import Air
+from skysift.core.box_array import BoxArray, Origin
+from skysift.core.bursts import Box, LinkType, Match
+from skysift.core.identity import Identity
+from skysift.core.modulation import Modulation
+from skysift.measure.iq_buffer import IqBuffer
+from skysift.measure.symbols import Symbols
 
-Recogniser: TypeAlias = Callable[[Air, list[Burst]], None]
-"""Sets `match` on those of the bursts that it recognises. It gets all that are still unnamed, to batch them."""
+if TYPE_CHECKING:
+    from skysift.links.hopper import ConfuserClock, HopMode
+    from skysift.links.ofdm import OfdmMode
 
 
-Follower: TypeAlias = Callable[[list[Burst]], list[Burst]]
-"""Gets every chunk's bursts in turn, and names those that their history proves, such as a hopper's.
+class Gate(NamedTuple):
+    """The boxes that are worth a test. The limits are exclusive."""
 
-It returns any bursts that it adds to them.
-"""
+    bandwidth_hz: tuple[float, float] = (0.0, inf)
+    duration_s: tuple[float, float] = (0.0, inf)
+    crossed: bool | None = None
+    """With `continuous`, what the box's flag must be, or None for either."""
+    continuous: bool | None = None
+    also: Origin | None = None
+    """A further kind of box to take, besides the fitted and the doubtful."""
+
+    def admits(self, box: Box) -> bool:
+        (narrowest_hz, widest_hz), (shortest_s, longest_s) = self.bandwidth_hz, self.duration_s
+        fits = narrowest_hz < box.bandwidth_hz < widest_hz and shortest_s < box.duration_s < longest_s
+        return fits and self.crossed in (None, box.crossed) and self.continuous in (None, box.continuous)
+
+
+class Detection(NamedTuple):
+    """A test's answer for a box that it recognises."""
+
+    match: Match
+    box: Box | None = None
+    """The burst's true extent, where the test has measured it."""
+    identities: tuple[Identity, ...] = ()
+    undecoded: str | None = None
+    modulation: Modulation | None = None
+    symbols: Symbols | None = None
+    """The OFDM symbols that it rests on, if a neighbouring cell could have lent them their timing."""
+
+
+class Rejection(NamedTuple):
+    """A test's answer for any other box. The reason is a short phrase, which users read."""
+
+    reason: str
+
+
+Result: TypeAlias = Detection | Rejection
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A test that sees every box in its gates, all at once. It is for links whose any burst may hold an identity."""
+
+    gates: Sequence[Gate]
+    prove: Callable[[IqBuffer, BoxArray], Sequence[Result]]
+
+
+class Stage(IntEnum):
+    """When a test runs. A box that one stage names, or shows to be a fragment, is spared the later ones."""
+
+    PROOF = 0
+    """The waveform decides."""
+    INFERENCE = 1
+    """The waveform leaves a doubt, which the band settles."""
+    SEARCH = 2
+    """A slow search through the whole box."""
+
+
+@dataclass(frozen=True, eq=False)
+class Test:
+    """A test of one box. In a crowded band it sees only those that the budget allows."""
+
+    __test__ = False  # not one of pytest's
+
+    gates: Sequence[Gate]
+    prove: Callable[[IqBuffer, Box], Result]
+    confirm: Callable[[IqBuffer, Box, Detection], Result] | None = None
+    """A cheap test for a box on a channel that `prove` has settled, given that detection with its box."""
+    stage: Stage = Stage.PROOF
+    rank: Callable[[Box], float] = attrgetter("area")
+    """The box that ranks highest is tested first, since its proof may settle its channel."""
 
 
 @dataclass(frozen=True)
@@ -41,24 +118,30 @@ Waveform: TypeAlias = Callable[[np.random.Generator], Iterator[Transmission]]
 """An endless run of transmissions, in order, from time 0."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Link:
-    name: str
-    title: str
+    """One line of the registry."""
+
+    type: LinkType
     waveforms: Mapping[str, Waveform]
     """By variant; the first is the default."""
-    recognise: Recogniser | None = None
-    look_again: Recogniser | None = None
-    """A slower or less certain test, for what no link's `recognise` has named."""
-    follower: Callable[[], Follower] | None = None
-    """Makes a scan's `Follower`, for a link that no single burst proves."""
-    lost_after_s: float = 3.0
-    """The silence that ends a track."""
+    tests: Sequence[Survey | Test] = ()
+    weak_modes: "Sequence[OfdmMode]" = ()
+    """Its modes that are also sought below the noise."""
+    hop_modes: "Sequence[HopMode]" = ()
+    """Its modes that no single burst proves, and that are known by their timing."""
+    takes_unlisted_hoppers: bool = False
+    clocks: "Sequence[ConfuserClock]" = ()
+    """The clocks that its bursts keep to, which could make them pass for a hopper's."""
+    shows_sample_rate: bool = True
+    """False if it looks valid at almost any sample rate."""
+    slowed_form_of: str | None = None
+    """A commoner link that is exactly this one when it is read at too low a sample rate."""
 
+    @property
+    def name(self) -> str:
+        return self.type.name
 
-def one_by_one(recognise: Callable[[Air, Burst], Match | None]) -> Recogniser:
-    def recognise_each(air: Air, bursts: list[Burst]) -> None:
-        for burst in bursts:
-            burst.match = recognise(air, burst)
-
-    return recognise_each
+    @property
+    def title(self) -> str:
+        return self.type.title

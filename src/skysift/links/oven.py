@@ -1,17 +1,22 @@
 """A microwave oven, to crowd simulated scenes. A scan reports it as unknown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count
 
 import numpy as np
 
+from skysift.core.bursts import Box, LinkType
+from skysift.links.hopper import ConfuserClock
 from skysift.links.link import Link, Transmission
 
 _RATE_HZ = 16e6
 _WIDTH_HZ = 8e6
 _ON_SHARE = 0.45
 _MAINS_ERROR = 2e-3
+_MAINS_HZ = (50, 60)
+_MAINS_ACCURACY = 6e-3  # a grid keeps within 0.2 Hz, and a pulse's edge wanders
+_LOWEST_HZ = 2e9  # well under any magnetron's
 
 
 def transmit(rng: np.random.Generator, mains_hz: float) -> Iterator[Transmission]:
@@ -27,6 +32,13 @@ def transmit(rng: np.random.Generator, mains_hz: float) -> Iterator[Transmission
         yield Transmission(cycle * cycle_s, np.exp(1j * phase).astype(np.complex64), _RATE_HZ, _WIDTH_HZ)
 
 
+def _could_send(anchor: Box, packets: Sequence[Box], is_listed: bool) -> bool:
+    return anchor.frequency_hz is None or anchor.frequency_hz > _LOWEST_HZ
+
+
 LINK = Link(
-    "microwave-oven", "Microwave oven", {f"{mains_hz}hz": partial(transmit, mains_hz=mains_hz) for mains_hz in (50, 60)}
+    LinkType("microwave-oven", "Microwave oven", "unknown"),
+    {f"{mains_hz}hz": partial(transmit, mains_hz=mains_hz) for mains_hz in _MAINS_HZ},
+    # The rise and the fall of each pulse leave a narrow box each.
+    clocks=[ConfuserClock(0.5 / mains_hz, _MAINS_ACCURACY, _could_send, sources=2) for mains_hz in _MAINS_HZ],
 )

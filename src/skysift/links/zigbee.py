@@ -7,21 +7,21 @@ from functools import cache
 import numpy as np
 
 from skysift.core.arrays import Array, Complex, Floats
-from skysift.core.bursts import Burst, Match
-from skysift.emitters.rhythm import off_bluetooth_slots
-from skysift.links.link import Link, Transmission
-from skysift.measure.air import Air
+from skysift.core.bursts import Box, LinkType, Match
+from skysift.links.link import Detection, Gate, Link, Rejection, Result, Test, Transmission
+from skysift.measure.iq_buffer import IqBuffer
 
-NAME = "zigbee"
+ZIGBEE = LinkType("zigbee", "ZigBee or other IEEE 802.15.4", "ambient")
 _CHIP_SAMPLES = 2
 _RATE_HZ = 2e6 * _CHIP_SAMPLES
 _WIDTH_HZ = 2e6
 _FIRST_SEQUENCE = "11011001110000110101001000101110"
-_OPENING = (0,) * 8 + (7, 10)  # the preamble and the delimiter 0xA7
+_PREAMBLE = (0,) * 8 + (7, 10)  # the preamble and the delimiter 0xA7
 _SEARCH_S = 40e-6
-_LEAST_LIKENESS = 0.33  # over 320 chips, six standard deviations of anything else
-_MOST_MISSES = 3
-_MATCH = Match(NAME, "ambient", 0.97, ("Its packets open with the chip sequences of IEEE 802.15.4",), _WIDTH_HZ)
+_LEAST_CORRELATION = 0.33  # over 320 chips, six standard deviations of anything else
+_LEAST_CONTRAST = 7.0  # over the median fit; slower FSK fits every shift better than noise does
+_GATE = Gate((0.9e6, 3.2e6), (0.3e-3, 4.5e-3))  # from an acknowledgement to the longest packet
+_MATCH = Match(ZIGBEE, 0.97, ("Its packets open with the chip sequences of IEEE 802.15.4",), _WIDTH_HZ)
 
 
 def _modulate(symbols: Array) -> Complex:
@@ -35,34 +35,27 @@ def _modulate(symbols: Array) -> Complex:
     return np.asarray(samples, np.complex64)
 
 
-def _turns(samples: Complex) -> Floats:
+def _phase_steps(samples: Complex) -> Floats:
     """Which way the phase turns across each chip. A carrier error hardly changes it."""
     return (samples[_CHIP_SAMPLES:] * samples[:-_CHIP_SAMPLES].conj()).imag
 
 
 @cache
-def _opening() -> Floats:
-    turns = _turns(_modulate(np.array(_OPENING)))
-    centred: Floats = (turns - turns.mean()) / np.linalg.norm(turns - turns.mean())
+def _preamble() -> Floats:
+    phase_steps = _phase_steps(_modulate(np.array(_PREAMBLE)))
+    centred: Floats = (phase_steps - phase_steps.mean()) / np.linalg.norm(phase_steps - phase_steps.mean())
     return centred
 
 
-def _has_opening(air: Air, burst: Burst) -> bool:
-    opening = _opening()
-    read_s = len(opening) / _RATE_HZ + 2 * _SEARCH_S
-    turns = _turns(air.baseband(replace(burst, bandwidth_hz=_WIDTH_HZ), _RATE_HZ, burst.start_s - _SEARCH_S, read_s))
-    size = float(np.linalg.norm(turns)) * (len(opening) / len(turns)) ** 0.5
-    return bool(np.abs(np.correlate(turns, opening)).max() > _LEAST_LIKENESS * size)
-
-
-def recognise(air: Air, bursts: list[Burst]) -> None:
-    fitting = (one for one in bursts if 0.9e6 < one.bandwidth_hz < 3.2e6 and 0.3e-3 < one.duration_s < 4.5e-3)
-    misses = 0
-    for burst in sorted(off_bluetooth_slots(fitting), key=lambda burst: -burst.bandwidth_hz):
-        if _has_opening(air, burst):
-            burst.match = _MATCH
-        elif (misses := misses + 1) == _MOST_MISSES:
-            return
+def _prove(iq: IqBuffer, box: Box) -> Result:
+    preamble = _preamble()
+    read_s = len(preamble) / _RATE_HZ + 2 * _SEARCH_S
+    samples = iq.baseband(replace(box, bandwidth_hz=_WIDTH_HZ), _RATE_HZ, box.start_s - _SEARCH_S, read_s)
+    phase_steps = _phase_steps(samples)
+    size = float(np.linalg.norm(phase_steps)) * (len(preamble) / len(phase_steps)) ** 0.5
+    fits = np.abs(np.correlate(phase_steps, preamble))
+    is_there = fits.max() > max(_LEAST_CORRELATION * size, _LEAST_CONTRAST * float(np.median(fits)))
+    return Detection(_MATCH) if is_there else Rejection("no preamble")
 
 
 def transmit(rng: np.random.Generator) -> Iterator[Transmission]:
@@ -71,10 +64,10 @@ def transmit(rng: np.random.Generator) -> Iterator[Transmission]:
     while True:
         at_s = start_s
         for length in (int(rng.integers(12, 128)), 5):
-            symbols = np.concatenate([_OPENING, (length % 16, length // 16), rng.integers(16, size=2 * length)])
+            symbols = np.concatenate([_PREAMBLE, (length % 16, length // 16), rng.integers(16, size=2 * length)])
             yield (sent := Transmission(at_s, _modulate(symbols), _RATE_HZ, _WIDTH_HZ))
             at_s += sent.duration_s + 192e-6
         start_s += 320e-6 * int(rng.integers(18, 60))
 
 
-LINK = Link(NAME, "ZigBee or other IEEE 802.15.4", {"2.4ghz": transmit}, recognise)
+LINK = Link(ZIGBEE, {"2.4ghz": transmit}, [Test([_GATE], _prove)])

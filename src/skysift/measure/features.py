@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from skysift.core.arrays import Complex, Doubles, Floats
-from skysift.core.bursts import Burst, Features
+from skysift.core.bursts import Box, Features
 from skysift.dsp.fft import centring_window, fft_in_place
 from skysift.dsp.jit import kernel
-from skysift.measure.air import Air
+from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.timing import measure_timing
 
 _OVERSAMPLING = 1.5
@@ -17,12 +17,12 @@ _MARGIN_S = 8e-6  # a box's edge may cut off the first or last prefix
 _MOST_SAMPLES = 49_152  # 25 symbols of the widest, slowest link
 
 
-def burst_baseband(air: Air, burst: Burst, margin_s: float = 0.0) -> tuple[Complex, float]:
+def burst_baseband(iq: IqBuffer, burst: Box, margin_s: float = 0.0) -> tuple[Complex, float]:
     """As much of the burst as the measurements need, and its sample rate."""
     # Quarter-octave steps, so that similar bursts share a filter.
     rate_hz = 1e3 * 2 ** (math.ceil(4 * math.log2(_OVERSAMPLING * burst.bandwidth_hz / 1e3)) / 4)
     duration_s = min(burst.duration_s, _MOST_SAMPLES / rate_hz) + 2 * margin_s
-    return air.baseband(burst, rate_hz, burst.start_s - margin_s, duration_s), rate_hz
+    return iq.baseband(burst, rate_hz, burst.start_s - margin_s, duration_s), rate_hz
 
 
 @kernel
@@ -72,15 +72,15 @@ def _kurtosis(band: Floats) -> float | None:
     return len(band) * float(squares @ squares) / spread**2 if len(band) > 3 and spread else None
 
 
-def measure(air: Air, burst: Burst) -> Features:
-    with_margins, rate_hz = burst_baseband(air, burst, _MARGIN_S)
+def measure(iq: IqBuffer, burst: Box) -> Features:
+    with_margins, rate_hz = burst_baseband(iq, burst, _MARGIN_S)
     margin = int(_MARGIN_S * rate_hz)
     samples = with_margins[margin : len(with_margins) - margin]
     _, spectrum = power_spectrum(samples, rate_hz)
     band = _band(spectrum, burst.bandwidth_hz / rate_hz, burst.snr_db)
     cumulant = fourth_order_cumulant(samples)
     return Features(
-        bandwidth_hz=min(len(band) * rate_hz / len(spectrum), air.sample_rate_hz),
+        bandwidth_hz=min(len(band) * rate_hz / len(spectrum), iq.sample_rate_hz),
         cumulant=cumulant,
         spectral_kurtosis=_kurtosis(band),
         timing=measure_timing(with_margins, rate_hz, burst.bandwidth_hz) if cumulant > _STEADY_ENVELOPE else None,

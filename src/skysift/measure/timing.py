@@ -14,9 +14,9 @@ import scipy.fft
 from skysift.core.arrays import Complex, Floats
 from skysift.core.bursts import OfdmTiming
 from skysift.core.units import decibels
+from skysift.dsp.cyclic_prefix import CYCLIC_PREFIX_NATS, CpEstimate, fold, lag_products, levelled_products
 from skysift.dsp.fft import fft_in_place
 from skysift.dsp.jit import kernel
-from skysift.dsp.prefix import PREFIX_NATS, Fold, fold, lag_products, levelled_products
 from skysift.measure.cepstrum import cepstrum_and_autocorrelation, peak_lags
 
 _BLIND_NATS = 23.0  # some 20,000 lags, periods and positions are tried
@@ -72,7 +72,7 @@ def _likely_period(lines: Floats, useful: float) -> float:
 
 
 @kernel
-def _best_fold(products: Complex, energy: Floats, useful: float, rough_period: float) -> tuple[Fold, float]:
+def _best_fold(products: Complex, energy: Floats, useful: float, rough_period: float) -> tuple[CpEstimate, float]:
     # One step moves the last symbol by a sixth of the prefix.
     step = (rough_period - useful) / 6 * rough_period / len(products)
     width = int(rough_period - useful + 0.5)
@@ -85,14 +85,14 @@ def _best_fold(products: Complex, energy: Floats, useful: float, rough_period: f
 
 
 @kernel
-def _likeliest_rhythm(samples: Complex, lag: int, found: Fold, rough_period: float) -> tuple[float, float]:
+def _likeliest_timing(samples: Complex, lag: int, found: CpEstimate, rough_period: float) -> tuple[float, float]:
     """The start and period of greatest likelihood, which turns on the prefixes' edges and so is sharp."""
     products, energy = lag_products(samples, lag, 1)
-    rho, turn = min(max(found.correlation, 0.05), 0.95), cmath.exp(-1j * found.phase)
+    rho, phase_step = min(max(found.correlation, 0.05), 0.95), cmath.exp(-1j * found.phase)
     scale, bonus = 2 * rho / (1 - rho**2) / energy.mean(), -math.log(1 - rho**2)
     running = np.zeros(len(products) + 1)
     for n in range(len(products)):
-        running[n + 1] = running[n] + bonus + scale * ((products[n] * turn).real - rho * energy[n])
+        running[n + 1] = running[n] + bonus + scale * ((products[n] * phase_step).real - rho * energy[n])
     symbols = max(2, int((len(products) - found.start) / rough_period + 1))
     first, last = found.start, found.start + (symbols - 1) * rough_period
     for reach in (0.5, 0.08):
@@ -124,7 +124,7 @@ def _fractional_lag(samples: Complex, lag: int, start: float, period: float) -> 
     return float(lag + peak - 2 + min(max(0.5 * (after - before) / (2 * at - before - after + 1e-30), -1), 1))
 
 
-def _try_lag(samples: Complex, lag: int, period: float | None) -> tuple[Fold, float]:
+def _try_lag(samples: Complex, lag: int, period: float | None) -> tuple[CpEstimate, float]:
     cell = max(1, lag // _CELLS_PER_SYMBOL)
     products, energy = levelled_products(samples[: _MOST_SYMBOLS * lag], lag, cell)
     if period:
@@ -150,10 +150,10 @@ def _candidates(samples: Complex, rate_hz: float, bandwidth_hz: float) -> Iterat
 def measure_timing(samples: Complex, rate_hz: float, bandwidth_hz: float) -> OfdmTiming | None:
     if len(samples) < 8 * _SHORTEST_LAG:
         return None
-    best: tuple[Fold, float, int] | None = None
+    best: tuple[CpEstimate, float, int] | None = None
     for lag, known_period in _candidates(samples, rate_hz, bandwidth_hz):
         found, period = _try_lag(samples, lag, known_period)
-        if found.nats > max(best[0].nats if best else 0, PREFIX_NATS if known_period else _BLIND_NATS):
+        if found.nats > max(best[0].nats if best else 0, CYCLIC_PREFIX_NATS if known_period else _BLIND_NATS):
             best = found, period, lag
             # A standard period that is only near the true one fits some of the symbols better than others.
             if found.evenness > _EVEN if known_period else found.nats > _CERTAIN_NATS:
@@ -162,9 +162,9 @@ def measure_timing(samples: Complex, rate_hz: float, bandwidth_hz: float) -> Ofd
         return None
     found, period, lag = best
     samples = samples[: _MOST_SYMBOLS * lag]
-    start, period = _likeliest_rhythm(samples, lag, found, period)
+    start, period = _likeliest_timing(samples, lag, found, period)
     useful = _fractional_lag(samples, lag, start, period)
-    likeness = min(found.correlation, 0.999)
+    correlation = min(found.correlation, 0.999)
     # Short symbols come in many frames, whose prefixes fall out of step.
-    snr_db = decibels(likeness / (1 - likeness)) if found.evenness > _EVEN and lag / rate_hz > 20e-6 else None
+    snr_db = decibels(correlation / (1 - correlation)) if found.evenness > _EVEN and lag / rate_hz > 20e-6 else None
     return OfdmTiming(useful / rate_hz, period / rate_hz, snr_db)

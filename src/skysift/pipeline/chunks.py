@@ -27,6 +27,7 @@ _LARGEST_VALUE = 1e15  # its square must fit a float32
 class Chunk:
     first_sample: int
     end_sample: int
+    values: Interleaved
     power: Floats
     dc: complex
     bad_samples: int
@@ -82,4 +83,4 @@ class SampleRing:
                 bad_pairs = bad.reshape(-1, 2).any(axis=1)
                 values.reshape(-1, 2)[bad_pairs] = 0
                 dc, bad_samples = fill_spectrogram(values, self.grid, power), int(bad_pairs.sum())
-        return Chunk(first_sample, first_sample + len(values) // 2, power, dc, bad_samples, last)
+        return Chunk(first_sample, first_sample + len(values) // 2, values, power, dc, bad_samples, last)

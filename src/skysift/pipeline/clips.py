@@ -13,7 +13,7 @@ from skysift.core.clips import LONGEST_EXCERPT_S, LONGEST_MOMENT_S, MOST_CLIP_SA
 from skysift.core.events import Clock
 from skysift.core.units import decibels
 from skysift.emitters.emitter import Emitter
-from skysift.measure.air import Air
+from skysift.measure.iq_buffer import IqBuffer
 
 _MOST_EXCERPTS = 64  # as many packets as the proof of a hopper looks at
 _MOMENT_SAMPLES = MOST_CLIP_SAMPLES // 4
@@ -74,7 +74,7 @@ def _without_surges(samples: Complex, bandwidth_hz: float, rate_hz: float) -> Co
     return samples
 
 
-def _excerpt(air: Air, burst: Burst, others: Iterable[Burst], rate_hz: float, clock: Clock) -> Excerpt | None:
+def _excerpt(iq: IqBuffer, burst: Burst, others: Iterable[Burst], rate_hz: float, clock: Clock) -> Excerpt | None:
     """None if little of it is left once the bystanders are blanked."""
     start_s = burst.start_s - _MARGIN_S
     duration_s = min(burst.duration_s + 2 * _MARGIN_S, LONGEST_EXCERPT_S, _MOMENT_SAMPLES / 2 / rate_hz)
@@ -88,7 +88,7 @@ def _excerpt(air: Air, burst: Burst, others: Iterable[Burst], rate_hz: float, cl
     if kept.mean() < _LEAST_KEPT:
         return None
     widened = replace(burst, bandwidth_hz=kept_width_hz(burst.bandwidth_hz))
-    samples = air.baseband(widened, rate_hz, start_s, duration_s) * kept
+    samples = iq.baseband(widened, rate_hz, start_s, duration_s, keep_tones=True) * kept
     samples = samples if burst.identities else _without_surges(samples, burst.bandwidth_hz, rate_hz)
     if not (energy := np.vdot(samples, samples).real):
         return None
@@ -172,7 +172,7 @@ class Clipper:
         self._earlier: list[Burst] = []
 
     def cut(
-        self, air: Air, bursts: list[Burst], alerting: Mapping[str, Collection[Emitter]], clock: Clock
+        self, iq: IqBuffer, bursts: list[Burst], alerting: Mapping[str, Collection[Emitter]], clock: Clock
     ) -> Iterator[Clip]:
         """Take a chunk's samples and bursts, and the emitters behind each alert that stands.
 
@@ -180,7 +180,7 @@ class Clipper:
         """
         known, earlier, self._earlier = self._evidence, self._earlier, bursts
         self._evidence = {alert_id: known.get(alert_id) or _Evidence() for alert_id in alerting}
-        air, held_from_s = replace(air, spurs=()), air.origin_s + air.valid[0] / air.sample_rate_hz
+        held_from_s = iq.span_s[0]
         for alert_id, evidence in self._evidence.items():
             # The bursts that raised it may have begun in the chunk before.
             uncut = bursts if alert_id in known else [*bursts, *(one for one in earlier if one.start_s > held_from_s)]
@@ -194,7 +194,7 @@ class Clipper:
                 others = (one for one in earlier + bursts if one not in theirs)
                 clip = evidence.growing or Clip(alert_id, _LOWEST_RATE_HZ, ())
                 clip = clip.at_rate(max(clip.sample_rate_hz, _rate_for(burst)))
-                if excerpt := _excerpt(air, burst, others, clip.sample_rate_hz, clock):
+                if excerpt := _excerpt(iq, burst, others, clip.sample_rate_hz, clock):
                     evidence.growing = grown[clip.moment] = replace(clip, excerpts=(*clip.excerpts, excerpt))
                     evidence.clearest = max(evidence.clearest, excerpt.clarity)
             yield from grown.values()

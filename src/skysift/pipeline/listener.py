@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from skysift.classify.rate_check import RateCheck
+from skysift.classify.recogniser import NamedChunk, Recogniser
 from skysift.core.bursts import Burst, Features
 from skysift.core.errors import SkysiftError
 from skysift.core.events import BurstEvent, Clock, Event
@@ -19,13 +21,14 @@ from skysift.detect.detector import Detector, Findings
 from skysift.detect.floor import NoiseFloor
 from skysift.detect.spectrogram import Grid
 from skysift.emitters.ageing import Listening
-from skysift.measure.air import Air
+from skysift.links import LINKS, registry
+from skysift.measure.iq_buffer import IqBuffer
 from skysift.pipeline.chunks import CHUNKS_AHEAD, CHUNKS_BEHIND, SampleRing
 from skysift.pipeline.clips import Clipper
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.edges import believable
-from skysift.pipeline.naming import History, Named, name_chunk
-from skysift.pipeline.rate_check import RateCheck
+from skysift.pipeline.hints import BlindSpots
+from skysift.pipeline.measurements import Measurements, measure_for_display
 from skysift.pipeline.terms import Item, Options, Pace, Progress, Shed, Stretch
 from skysift.sources.recording import ReadInto
 from skysift.sources.sample_types import working_type
@@ -33,15 +36,13 @@ from skysift.sources.sample_types import working_type
 if TYPE_CHECKING:
     from skysift.models.classifier import Classifier
 
-# How often known links are proved again, and seeming noise is tested for a signal that fills the band.
-_AFRESH_EVERY_CHUNKS = 8
 _FEWEST_ROWS = 4
 _BRIEF_S = 0.2e-3  # Remote ID over Bluetooth takes 0.38 ms, and a control burst 0.5
 
 
 class _Naming(NamedTuple):
-    named: Future[Named]
-    air: Air
+    named: Future[tuple[NamedChunk, Measurements]]
+    iq: IqBuffer
     listening: Listening
     sample_count: int
 
@@ -58,12 +59,12 @@ class Listener:
         self._ring = SampleRing(Grid.for_rate(rate_hz), working_type(stored))
         self._pool = ThreadPoolExecutor(min(os.cpu_count() or 1, CHUNKS_AHEAD + CHUNKS_BEHIND))
         self._floors: dict[float | None, NoiseFloor] = defaultdict(partial(NoiseFloor, self._ring.grid))
-        self._history, self._clipper = History(), Clipper()
-        self.rate_check = RateCheck(was_typed=options.rate_was_typed)
+        links = registry(options.makers) if options.makers else LINKS
+        self._recogniser, self._clipper = Recogniser(list(links.values()), CHUNKS_BEHIND), Clipper()
+        self.rate_check = RateCheck(links, self._recogniser.dispatcher, was_typed=options.rate_was_typed)
+        self._blind_spots = BlindSpots(stored)
         self._classifier = self._new_classifier()
         self._portrayed: set[str] = set()
-        self._hindsight: deque[tuple[list[Burst], bool]] = deque()
-        """What each chunk showed, for the one that is named a fixed number of chunks later."""
 
     def __enter__(self) -> Self:
         return self
@@ -74,6 +75,10 @@ class Listener:
     @property
     def skipped(self) -> tuple[str, ...]:
         return (f"{count_of(self._bad_samples, 'sample')} not finite, read as zero",) if self._bad_samples else ()
+
+    @property
+    def hints(self) -> tuple[str, ...]:
+        return *self.rate_check.hints, *self._blind_spots.hints
 
     def refuse_if_unusable(self) -> None:
         if self.sample_count < (fewest := _FEWEST_ROWS * self._ring.grid.row_samples):
@@ -86,7 +91,6 @@ class Listener:
         ring, options, rate_hz, origin_s = self._ring, self._options, self._rate_hz, stretch.origin_s
         yield from self.settle(are_last=False)
         self._collator.tracker.retuned(origin_s)
-        memo = {"makers": options.makers} if options.makers else {}
         detector = Detector(
             ring.grid,
             ring.chunk_rows,
@@ -97,10 +101,11 @@ class Listener:
         reach_hz = stretch.usable * rate_hz / 2
         band = None if stretch.center_hz is None else (stretch.center_hz - reach_hz, stretch.center_hz + reach_hz)
         naming: deque[_Naming] = deque()
-        self._hindsight.clear()
+        self._recogniser.retune()
         dc, is_ready = 0j, partial(pace.has, ring.chunk_samples)
         for index, chunk in enumerate(ring.chunks(read_into, stretch.length, self._pool, is_ready)):
             self._bad_samples += chunk.bad_samples
+            self._blind_spots.add(chunk.values, stretch.center_hz)
             start_s, end_s = (origin_s + sample / rate_hz for sample in (chunk.first_sample, chunk.end_sample))
             if len(chunk.power):
                 waterfall = Waterfall(
@@ -113,19 +118,15 @@ class Listener:
             findings = _lightened(detector.detect(chunk.power, last=chunk.last), pace.shed)
             dc = chunk.dc if not chunk.last or index == 0 else dc
             valid = max(0, chunk.first_sample - ring.history_samples), chunk.end_sample
-            known, band_is_filled = self._hindsight.popleft() if index > CHUNKS_BEHIND else ([], True)
-            afresh = index <= CHUNKS_BEHIND or index % _AFRESH_EVERY_CHUNKS == 0
-            air = Air(ring.values, valid, rate_hz, origin_s, dc, findings.spurs, dict(memo))
-            air.known, air.hurried = () if afresh else known, not afresh
+            iq = IqBuffer(ring.values, valid, rate_hz, origin_s, dc, findings.spurs)
             named = self._pool.submit(
-                name_chunk,
-                air,
-                findings,
-                probe=afresh or band_is_filled,
+                _name_and_measure,
+                self._recogniser.job(iq, findings),
+                iq,
                 measure_all=options.measure_all and pace.shed < Shed.MEASUREMENTS,
                 portrayed=set(self._portrayed) if options.pictures else None,
             )
-            naming.append(_Naming(named, air, Listening(start_s, end_s, band), chunk.end_sample - chunk.first_sample))
+            naming.append(_Naming(named, iq, Listening(start_s, end_s, band), chunk.end_sample - chunk.first_sample))
             while len(naming) > (CHUNKS_BEHIND if not chunk.last and (ring.has_more or is_ready()) else 0):
                 yield from self._report(naming.popleft(), stretch)
 
@@ -145,18 +146,17 @@ class Listener:
 
     def _report(self, naming: _Naming, stretch: Stretch) -> Iterator[Item]:
         options, collator, clock, listening = self._options, self._collator, self.clock, naming.listening
-        named = self._history.complete(naming.named.result())
-        self._hindsight.append((self._history.known, self._history.band_is_filled))
+        named, shown = naming.named.result()
+        bursts = self._recogniser.complete(named)
         self.sample_count += naming.sample_count
-        bursts = named.bursts
-        self.rate_check.consider(naming.air, bursts)
+        self.rate_check.consider(naming.iq, bursts)
         if stretch.usable < 1:
             with collator.lock:
                 bursts = believable(bursts, listening, collator.tracker.suspects(), self._rate_hz)
         if options.bursts:
-            yield from (_burst_event(one, named.features.get(one), clock) for one in bursts)
-        self._portrayed.update(portrait.burst.link for portrait in named.portraits)
-        yield from named.portraits
+            yield from (_burst_event(one, shown.features.get(one), clock) for one in bursts)
+        self._portrayed.update(portrait.burst.link for portrait in shown.portraits)
+        yield from shown.portraits
         answers = None
         if self._classifier:
             answers = self._classifier.add_bursts([_burst_event(one, None, clock) for one in bursts], listening.end_s)
@@ -165,17 +165,24 @@ class Listener:
             if answers is not None:
                 yield from collator.tracker.consider(answers, clock, collator.now_s, are_last=False)
             if options.watching:
-                yield from self._clipper.cut(naming.air, bursts, collator.tracker.alerting(), clock)
+                yield from self._clipper.cut(naming.iq, bursts, collator.tracker.alerting(), clock)
         if options.watching:
             yield Boxes(bursts, clock.source)
         yield Progress(self.sample_count)
 
 
+def _name_and_measure(
+    job: Callable[[], NamedChunk], iq: IqBuffer, *, measure_all: bool, portrayed: set[str] | None
+) -> tuple[NamedChunk, Measurements]:
+    named = job()
+    return named, measure_for_display(iq, named.bursts, measure_all=measure_all, portrayed=portrayed)
+
+
 def _lightened(findings: Findings, shed: Shed) -> Findings:
     if shed >= Shed.FAINT_SIGNALS:
-        findings = replace(findings, haze=None)
+        findings = replace(findings, residual=None)
     if shed >= Shed.BRIEF_BURSTS:
-        findings = replace(findings, bursts=[burst for burst in findings.bursts if burst.duration_s > _BRIEF_S])
+        findings = replace(findings, boxes=findings.boxes.select(findings.boxes.rows["duration_s"] > _BRIEF_S))
     return findings
 
 
@@ -198,6 +205,7 @@ def _burst_event(burst: Burst, features: Features | None, clock: Clock) -> Burst
         total_symbol_s=timing.total_symbol_s if timing else None,
         cyclic_prefix_s=timing.cyclic_prefix_s if timing else None,
         subcarrier_spacing_hz=timing.subcarrier_spacing_hz if timing else None,
+        why_unknown=None if match else burst.why_unknown,
         cumulant=features.cumulant if features else None,
         spectral_kurtosis=features.spectral_kurtosis if features else None,
     )

@@ -45,5 +45,5 @@ class Scanner:
             elapsed_s=elapsed_s,
             samples_per_s=listener.sample_count / elapsed_s,
             skipped=(*recording.skipped, *listener.skipped),
-            hints=listener.rate_check.hints,
+            hints=listener.hints,
         )

@@ -23,7 +23,7 @@ _FOLLOW_S = 0.2
 _HUNT_S = 0.68  # a DroneID period, and some
 _FRESH_S = 6.0
 _DRONEID_CHANNELS_HZ = (2429.5e6, 2444.5e6, 2414.5e6, 2459.5e6, 5756.5e6, 5776.5e6, 5796.5e6, 5816.5e6)
-_DJI_LINKS = ("ocusync", "lightbridge", droneid.NAME)
+_DJI_LINKS = ("ocusync", "lightbridge", droneid.LINK.name)
 
 
 class Suspect(NamedTuple):
@@ -133,12 +133,12 @@ class Sweep(Schedule):
         suspects, turn = self.suspects, self._turn
         here = [one for one in suspects if self._watches(one.frequency_hz)]
         plan = []
-        if links := [one.frequency_hz for one in here if one.link != droneid.NAME]:
+        if links := [one.frequency_hz for one in here if one.link != droneid.LINK.name]:
             plan.append(self._dwell(self._nearest(links[turn % len(links)]), max(_FOLLOW_S, self._dwell_s)))
         if any(one.link.startswith(_DJI_LINKS) for one in suspects):
             # Of three turns, one goes to where a DroneID was heard, one too if that was lately, and one searches.
             most_silent_s = (math.inf, _FRESH_S, -math.inf)[turn % 3]
-            known = [one.frequency_hz for one in here if one.link == droneid.NAME and one.silent_s < most_silent_s]
+            known = [one.frequency_hz for one in here if one.link == droneid.LINK.name and one.silent_s < most_silent_s]
             if known or self._channels_hz:
                 channel_hz = known[(turn // 3 + turn % 3) % len(known)] if known else self._channels_hz[0]
                 plan.append(self._dwell(self._nearest(channel_hz), _HUNT_S))

@@ -113,6 +113,8 @@ def _are_byte_pairs(words: Array) -> bool:
     low, high = low[near], high[near] + 40
     if len(low) < max(_FEWEST, 0.7 * np.count_nonzero(chosen)) or not 0.1 < _share(high % 2) < 0.9:
         return False
+    if np.std(low) > 2 * np.std(high):  # I and Q would swing alike
+        return False
     # A coarse converter's steps, scaled up, have one low byte for each high one.
     means = np.bincount(high, low) / np.maximum(np.bincount(high), 1)
     return bool(np.std(low - means[high]) > max(0.6, 0.15 * np.std(high)) and len(np.unique(steps[near])) > 12)

@@ -3,12 +3,8 @@
 from functools import partial
 
 from skysift.links.analog_video.generate import transmit
-from skysift.links.analog_video.recognise import NAME, recognise
+from skysift.links.analog_video.recognise import ANALOG_VIDEO, TEST
 from skysift.links.analog_video.standard import STANDARDS
 from skysift.links.link import Link
 
-__all__ = ["LINK", "NAME"]
-
-LINK = Link(
-    NAME, "Analog FPV video", {one.name.lower(): partial(transmit, standard=one) for one in STANDARDS}, recognise
-)
+LINK = Link(ANALOG_VIDEO, {one.name.lower(): partial(transmit, standard=one) for one in STANDARDS}, [TEST])

@@ -21,8 +21,8 @@ _PATCHES = 12
 def _composite(lines: Ints, picture: Doubles, standard: Standard) -> Doubles:
     """Rows of lines, from 0 at the sync tip to 1 at white."""
     time_s = np.arange(_LINE_SAMPLES) * standard.line_s / _LINE_SAMPLES
-    turns = (lines * standard.line_s * standard.colour_hz % 1)[:, None] + time_s * standard.colour_hz
-    colour = np.sin((2 * np.pi * turns).astype(np.float32))
+    phase_steps = (lines * standard.line_s * standard.colour_hz % 1)[:, None] + time_s * standard.colour_hz
+    colour = np.sin((2 * np.pi * phase_steps).astype(np.float32))
     half_lines = (2 * lines[:, None] + (time_s >= standard.line_s / 2)) % standard.frame_lines
     shown = (half_lines >= 2 * _BLANK_LINES) & (time_s - standard.picture_from_s > 0)
     shown &= time_s < standard.picture_from_s + standard.picture_s
@@ -48,7 +48,7 @@ def transmit(rng: np.random.Generator, standard: Standard) -> Iterator[Transmiss
         lines = first_line + block * _LINES_AT_ONCE + np.arange(_LINES_AT_ONCE)
         picture = np.roll(rows, block, axis=1)[(lines % field_lines * _PATCHES / field_lines).astype(int)]
         level = _composite(lines, picture + 0.03 * rng.standard_normal(picture.shape, np.float32), standard)
-        turns = phase + np.cumsum(level - mean) * (_SYNC_TO_WHITE_HZ / rate_hz)
-        phase = turns[-1] % 1
-        samples = np.exp(1j * (2 * np.pi * (turns % 1)).astype(np.float32))
+        phase_steps = phase + np.cumsum(level - mean) * (_SYNC_TO_WHITE_HZ / rate_hz)
+        phase = phase_steps[-1] % 1
+        samples = np.exp(1j * (2 * np.pi * (phase_steps % 1)).astype(np.float32))
         yield Transmission(block * _LINES_AT_ONCE * standard.line_s, samples, rate_hz, WIDTH_HZ)

@@ -1,18 +1,20 @@
 """Demodulate FM, lay the lines over one another, and look for the sync pulse between its porches."""
 
 from dataclasses import replace
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from skysift.core.arrays import Array, Doubles
-from skysift.core.bursts import Burst, Match
+from skysift.core.bursts import Box, LinkType, Match
 from skysift.core.units import format_hz, format_seconds
 from skysift.links.analog_video.standard import STANDARDS, WIDTH_HZ, Standard, channels_at
-from skysift.measure.air import Air
+from skysift.links.link import Detection, Gate, Rejection, Result, Test
+from skysift.measure.iq_buffer import IqBuffer
 
-NAME = "analog-video"
+ANALOG_VIDEO = LinkType("analog-video", "Analog FPV video", "drone", "video")
 _RATE_HZ = 12e6
 _PASSED_HZ = 10e6  # a box may lie at either end of the swing
 _CHANNEL_HZ = 16e6  # with the colour and sound sidebands
@@ -31,7 +33,7 @@ _EDGES = np.arange(-3, 11)
 _REST = np.arange(11, _COLUMNS - 4)
 _STEP_HZ = (0.2e6, 4e6)
 _FALSE_ALARM_RATE = 1e-10
-_MOST_MISSES = 2
+_NO_SYNC = Rejection("no sync pulses")
 
 
 class _Sync(NamedTuple):
@@ -79,56 +81,38 @@ def _find_sync(lines: Doubles, standard: Standard) -> _Sync | None:
     return None
 
 
-def _probe(air: Air, burst: Burst, held_s: tuple[float, float]) -> tuple[_Sync, float] | None:
-    """The sync pulse, and the offset of its carrier."""
-    offset_hz = burst.offset_hz
-    # A plain picture is a few tones, which the floor takes for spurs.
-    spurs = [spur for spur in air.spurs if abs(spur.offset_hz - offset_hz) < burst.bandwidth_hz / 2]
-    if spurs and burst.bandwidth_hz > _PASSED_HZ:
-        offset_hz = max(spurs, key=lambda spur: spur.noise_equivalent_hz).offset_hz
-    elif burst.snr_db is None and burst.bandwidth_hz > _CHANNEL_HZ:
-        return None  # a flat band, wider than any video
-    read_s = min(_READ_S, held_s[1] - held_s[0])
-    start_s = max(held_s[0], min(burst.start_s + (burst.duration_s - read_s) / 2, held_s[1] - read_s))
-    channel = replace(burst, offset_hz=offset_hz, bandwidth_hz=_PASSED_HZ)
-    samples = replace(air, spurs=()).baseband(channel, _RATE_HZ, start_s, read_s)
-    running = np.cumsum(samples[1:] * samples[:-1].conj())
-    found = [sync for standard in STANDARDS if (sync := _find_sync(_lines(running, standard), standard))]
-    if not found:
-        return None
-    sync = min(found, key=lambda sync: sync.blur)
-    return sync, offset_hz + sync.mean_hz
-
-
-def _match(sync: _Sync, offset_hz: float, frequency_hz: float | None) -> Match:
-    standard, channels = sync.standard, channels_at(frequency_hz) if frequency_hz else []
+def _match(sync: _Sync, carrier: Box) -> Match:
+    standard, channels = sync.standard, channels_at(carrier.frequency_hz) if carrier.frequency_hz else []
     waveform = (
         f"Frequency-modulated {standard.name} video: a sync pulse {format_hz(sync.step_hz)} deep "
         f"every {format_seconds(standard.line_s)}"
     )
     place = f"It is on FPV channel {' or '.join(channels)}" if channels else "A wireless camera would look the same"
-    return Match(NAME, "drone", 0.97 if channels else 0.92, (waveform, place), _CHANNEL_HZ, offset_hz)
+    confidence = 0.97 if channels else 0.92
+    return Match(ANALOG_VIDEO, confidence, (waveform, place), _CHANNEL_HZ, carrier.position_hz, fills_channel=True)
 
 
-def recognise(air: Air, bursts: list[Burst]) -> None:
-    """The largest box that could be part of an unbroken signal is tested, and names the small ones round it."""
-    first_s, last_s = (air.origin_s + index / air.sample_rate_hz for index in air.valid)
-    if last_s - first_s < (_FEWEST_LINES + 0.1) * STANDARDS[0].line_s:
-        return
-    shortest_s = min(_LONG_BOX_S, (last_s - first_s) / 2)
-    long = [
-        one for one in bursts if one.continuous or (one.duration_s > shortest_s and one.bandwidth_hz > _NARROWEST_HZ)
-    ]
-    misses = 0
-    for burst in sorted(long, key=lambda burst: -burst.area):
-        if burst.match:
-            continue
-        if found := _probe(air, burst, (first_s, last_s)):
-            sync, offset_hz = found
-            burst.offset_hz, burst.bandwidth_hz = offset_hz, min(WIDTH_HZ, air.sample_rate_hz)
-            match = _match(sync, offset_hz, burst.frequency_hz)
-            for other in bursts:
-                if not other.match and abs(other.offset_hz - offset_hz) + other.bandwidth_hz / 2 < _CHANNEL_HZ / 2:
-                    other.match = match
-        elif (misses := misses + 1) == _MOST_MISSES:
-            return
+def _prove(iq: IqBuffer, box: Box) -> Result:
+    first_s, last_s = iq.span_s
+    read_s = min(_READ_S, last_s - first_s)
+    if read_s < (_FEWEST_LINES + 0.1) * STANDARDS[0].line_s:
+        return Rejection("too short")
+    offset_hz = box.offset_hz
+    # A plain picture is a few tones, which the floor takes for spurs.
+    spurs = [spur for spur in iq.spurs if abs(spur.offset_hz - offset_hz) < box.bandwidth_hz / 2]
+    if spurs and box.bandwidth_hz > _PASSED_HZ:
+        offset_hz = max(spurs, key=lambda spur: spur.noise_equivalent_hz).offset_hz
+    elif box.snr_db is None and box.bandwidth_hz > _CHANNEL_HZ:
+        return _NO_SYNC  # a flat band, wider than any video
+    start_s = max(first_s, min(box.start_s + (box.duration_s - read_s) / 2, last_s - read_s))
+    channel = replace(box, offset_hz=offset_hz, bandwidth_hz=_PASSED_HZ)
+    samples = iq.baseband(channel, _RATE_HZ, start_s, read_s, keep_tones=True)
+    running = np.cumsum(samples[1:] * samples[:-1].conj())
+    if not (found := [sync for standard in STANDARDS if (sync := _find_sync(_lines(running, standard), standard))]):
+        return _NO_SYNC
+    sync = min(found, key=lambda sync: sync.blur)
+    carrier = replace(box, offset_hz=offset_hz + sync.mean_hz, bandwidth_hz=min(WIDTH_HZ, iq.sample_rate_hz))
+    return Detection(_match(sync, carrier), carrier)
+
+
+TEST = Test([Gate((_NARROWEST_HZ, inf), (_LONG_BOX_S, inf)), Gate(continuous=True)], _prove)

@@ -5,15 +5,14 @@ from functools import partial
 
 from skysift.links.bluetooth.generate import transmit_classic, transmit_connection, waveform
 from skysift.links.bluetooth.modulation import gfsk
-from skysift.links.bluetooth.recognise import NAME, first_look, second_look
+from skysift.links.bluetooth.recognise import BLUETOOTH, CLOCK, TESTS
 from skysift.links.link import Link
 from skysift.messages.example import example_at
 
-__all__ = ["LINK", "NAME", "gfsk", "waveform"]
+__all__ = ["LINK", "gfsk", "waveform"]
 
 LINK = Link(
-    NAME,
-    "Bluetooth",
+    BLUETOOTH,
     {
         "classic": transmit_classic,
         "le": partial(transmit_connection, speed=1),
@@ -21,7 +20,6 @@ LINK = Link(
         "remote-id": waveform(example_at),
         "remote-id-long-range": waveform(lambda time_s: replace(example_at(time_s), transport="ble-long-range")),
     },
-    first_look,
-    second_look,
-    lost_after_s=10.0,
+    TESTS,
+    clocks=[CLOCK],
 )

@@ -13,7 +13,7 @@ from skysift.dsp.bits import Bits, bytes_of
 from skysift.links.bluetooth import low_energy
 from skysift.links.bluetooth.low_energy import ADDRESS_BITS, CODED_PREAMBLE, INDICATOR_BITS, PATTERN, SPREADS, TAIL_BITS
 from skysift.links.bluetooth.modulation import LOW_ENERGY_INDEX, OVERSAMPLING, SYMBOL_RATE_HZ, gfsk
-from skysift.measure.receiver import Receiver, receive
+from skysift.measure.ddc import Ddc, downconvert
 from skysift.messages import ble
 
 LONGEST_S = 17.04e-3
@@ -31,28 +31,30 @@ class Start(NamedTuple):
     mirrored: bool
 
 
-def _turns(samples: Complex) -> Complex:
+def _phase_steps(samples: Complex) -> Complex:
     return samples[OVERSAMPLING:] * samples[:-OVERSAMPLING].conj()
 
 
 @cache
-def _opening_turns(coded: bool) -> Floats:
-    turns: Floats = _turns(gfsk(low_energy.coded_opening() if coded else low_energy.opening(), LOW_ENERGY_INDEX)).imag
-    turns -= turns.mean()
-    return turns
+def _preamble_phase_steps(coded: bool) -> Floats:
+    phase_steps: Floats = _phase_steps(
+        gfsk(low_energy.coded_preamble() if coded else low_energy.preamble(), LOW_ENERGY_INDEX)
+    ).imag
+    phase_steps -= phase_steps.mean()
+    return phase_steps
 
 
-def find_start(receiver: Receiver, from_s: float, to_s: float, offset_hz: float, *, coded: bool) -> Start:
+def find_start(ddc: Ddc, from_s: float, to_s: float, offset_hz: float, *, coded: bool) -> Start:
     """Where an advert's opening fits best."""
-    expected, count = _opening_turns(coded), round((to_s - from_s) * receiver.rate_hz)
-    turns = _turns(receive(receiver, from_s, offset_hz, count + len(expected) + OVERSAMPLING))
-    turns /= np.abs(turns) + np.float32(1e-20)  # so that a louder signal cannot fit better
-    size = scipy.fft.next_fast_len(len(turns))
-    fits = scipy.fft.ifft(scipy.fft.fft(turns, size) * scipy.fft.fft(expected, size).conj())[:count]
+    expected, count = _preamble_phase_steps(coded), round((to_s - from_s) * ddc.rate_hz)
+    phase_steps = _phase_steps(downconvert(ddc, from_s, offset_hz, count + len(expected) + OVERSAMPLING))
+    phase_steps /= np.abs(phase_steps) + np.float32(1e-20)  # so that a louder signal cannot fit better
+    size = scipy.fft.next_fast_len(len(phase_steps))
+    fits = scipy.fft.ifft(scipy.fft.fft(phase_steps, size) * scipy.fft.fft(expected, size).conj())[:count]
     best = int(np.abs(fits).argmax())
     fit = complex(fits[best]) * -1j
     error_hz = math.atan(fit.imag / (fit.real or 1)) / (2 * math.pi) * SYMBOL_RATE_HZ
-    return Start(from_s + best / receiver.rate_hz, offset_hz + error_hz, fit.real < 0)
+    return Start(from_s + best / ddc.rate_hz, offset_hz + error_hz, fit.real < 0)
 
 
 @cache
@@ -65,10 +67,10 @@ def _zeros(spread: int) -> list[Complex]:
     return [gfsk(run, LOW_ENERGY_INDEX)[length : 2 * length] for run in runs]
 
 
-def _soft_bits(receiver: Receiver, start: Start, first_symbol: int, count: int, spread: int) -> Floats:
+def _soft_bits(ddc: Ddc, start: Start, first_symbol: int, count: int, spread: int) -> Floats:
     """Positive for 0. The timing follows the transmitter's."""
     first_s, period = start.time_s + (first_symbol - _MARGIN) / SYMBOL_RATE_HZ, spread * OVERSAMPLING
-    samples = receive(receiver, first_s, start.offset_hz, count * period + 2 * _MARGIN * OVERSAMPLING)
+    samples = downconvert(ddc, first_s, start.offset_hz, count * period + 2 * _MARGIN * OVERSAMPLING)
     samples, shapes = samples.conj() if start.mirrored else samples, _zeros(spread)
     zero, one = (
         np.abs([np.correlate(way, shape) for shape in shapes]).max(axis=0) for way in (samples, samples.conj())
@@ -91,28 +93,28 @@ def _with_remote_id(bits: Bits) -> bytes | None:
     return next((packet for packet in readings if ble.REMOTE_ID_MARK in packet[:_HEAD_BYTES]), None)
 
 
-def read_legacy(receiver: Receiver, start: Start) -> bytes | None:
+def read_legacy(ddc: Ddc, start: Start) -> bytes | None:
     """The advert, if it is Remote ID and its CRC holds."""
-    soft = _soft_bits(receiver, start, len(low_energy.opening()), 8 * _LEGACY_BYTES, 1)
+    soft = _soft_bits(ddc, start, len(low_energy.preamble()), 8 * _LEGACY_BYTES, 1)
     return ble.checked(_with_remote_id((soft < 0).view(np.uint8)) or b"")
 
 
-def _decoded(receiver: Receiver, start: Start, first_symbol: int, count: int, spread: int) -> Bits:
-    return convolutional.viterbi(_soft_bits(receiver, start, first_symbol, 2 * count, spread), _TRELLIS)
+def _decoded(ddc: Ddc, start: Start, first_symbol: int, count: int, spread: int) -> Bits:
+    return convolutional.viterbi(_soft_bits(ddc, start, first_symbol, 2 * count, spread), _TRELLIS)
 
 
-def coded_spread(receiver: Receiver, start: Start) -> int | None:
+def coded_spread(ddc: Ddc, start: Start) -> int | None:
     """How a long-range advert's payload is spread, or None if no such advert starts there."""
-    bits = _decoded(receiver, start, len(CODED_PREAMBLE), _FIRST_BLOCK_BITS, SPREADS[0])
+    bits = _decoded(ddc, start, len(CODED_PREAMBLE), _FIRST_BLOCK_BITS, SPREADS[0])
     return SPREADS[bits[len(ADDRESS_BITS)]] if np.array_equal(bits[: len(ADDRESS_BITS)], ADDRESS_BITS) else None
 
 
-def read_coded(receiver: Receiver, start: Start, spread: int) -> bytes | None:
+def read_coded(ddc: Ddc, start: Start, spread: int) -> bytes | None:
     """As `read_legacy`. Its head is read first, for the length."""
 
     def read(byte_count: int) -> bytes | None:
         first_symbol = len(CODED_PREAMBLE) + 2 * SPREADS[0] * _FIRST_BLOCK_BITS
-        return _with_remote_id(_decoded(receiver, start, first_symbol, 8 * byte_count + TAIL_BITS, spread))
+        return _with_remote_id(_decoded(ddc, start, first_symbol, 8 * byte_count + TAIL_BITS, spread))
 
     head = read(_HEAD_BYTES)
     return head and ble.checked(read(ble.HEADER_BYTES + head[1] + ble.CRC_BYTES) or b"")

@@ -8,12 +8,18 @@ import numpy as np
 from skysift.core.identity import Identity
 from skysift.dsp.bits import Bits, number_bits
 from skysift.links.bluetooth import classic, low_energy
-from skysift.links.bluetooth.modulation import CLASSIC_INDEX, LOW_ENERGY_INDEX, OVERSAMPLING, SYMBOL_RATE_HZ, gfsk
+from skysift.links.bluetooth.modulation import (
+    CLASSIC_INDEX,
+    LOW_ENERGY_INDEX,
+    OVERSAMPLING,
+    SLOT_S,
+    SYMBOL_RATE_HZ,
+    gfsk,
+)
 from skysift.links.link import Transmission, Waveform
 from skysift.messages import ble
 from skysift.messages.example import broadcasts
 
-_SLOT_S = 625e-6
 _CLASSIC_BITS = 366
 _CONNECTION_ADDRESS = number_bits(0x50654A9B, 32)
 _CONNECTION_PERIOD_S = 7.5e-3
@@ -33,15 +39,15 @@ def transmit_classic(rng: np.random.Generator) -> Iterator[Transmission]:
     code = classic.access_code(int(rng.integers(1 << 24)))
     for slot in count(0, 2):
         symbols = np.concatenate([code, rng.integers(0, 2, _CLASSIC_BITS - len(code), np.uint8)])
-        yield send(slot * _SLOT_S, symbols, CLASSIC_INDEX, hop=rng.random())
+        yield send(slot * SLOT_S, symbols, CLASSIC_INDEX, hop=rng.random())
 
 
 def transmit_connection(rng: np.random.Generator, speed: int) -> Iterator[Transmission]:
     """One side of a Low Energy connection, at 1 or 2 Mbit/s."""
-    opening = low_energy.opening(_CONNECTION_ADDRESS, 8 * speed)
+    preamble = low_energy.preamble(_CONNECTION_ADDRESS, 8 * speed)
     for event in count():
         length, channel = int(rng.integers(28)), int(rng.integers(_DATA_CHANNELS))
-        symbols = low_energy.plain_symbols(bytes([2, length]) + rng.bytes(length), channel, opening)
+        symbols = low_energy.plain_symbols(bytes([2, length]) + rng.bytes(length), channel, preamble)
         yield send(event * _CONNECTION_PERIOD_S, symbols, speed=speed, hop=channel / _DATA_CHANNELS)
 
 
@@ -54,7 +60,7 @@ def waveform(identity_at: Callable[[float], Identity], *, period_s: float = 0.25
                 if identity.transport == "ble-long-range":
                     symbols = low_energy.coded_symbols(advert, int(rng.integers(_DATA_CHANNELS)))
                 else:
-                    symbols = low_energy.plain_symbols(advert, _ADVERTISING_CHANNEL, low_energy.opening())
+                    symbols = low_energy.plain_symbols(advert, _ADVERTISING_CHANNEL, low_energy.preamble())
                 yield send(start_s + index * _ADVERT_GAP_S, symbols)
 
     return transmit

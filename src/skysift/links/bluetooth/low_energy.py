@@ -28,12 +28,12 @@ def _whitened(packet: bytes, channel: int) -> Bits:
     return bits
 
 
-def opening(address: Bits = ADDRESS_BITS, preamble_bits: int = 8) -> Bits:
+def preamble(address: Bits = ADDRESS_BITS, preamble_bits: int = 8) -> Bits:
     return np.concatenate([np.arange(preamble_bits, dtype=np.uint8) & 1 ^ address[0], address])
 
 
 def plain_symbols(packet: bytes, channel: int, first: Bits) -> Bits:
-    """A header and payload after their `opening`, with an advert's CRC."""
+    """A header and payload after their `preamble`, with an advert's CRC."""
     return np.concatenate([first, _whitened(ble.CRC.appended(packet), channel)])
 
 
@@ -42,7 +42,7 @@ def _coded(bits: Bits, spread: int) -> Bits:
     return coded if spread == 1 else np.bitwise_xor.outer(coded, PATTERN).ravel()
 
 
-def coded_opening() -> Bits:
+def coded_preamble() -> Bits:
     return np.concatenate([CODED_PREAMBLE, _coded(ADDRESS_BITS, SPREADS[0])])
 
 

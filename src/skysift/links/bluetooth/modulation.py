@@ -5,6 +5,7 @@ import numpy as np
 from skysift.core.arrays import Array, Complex
 
 SYMBOL_RATE_HZ = 1e6
+SLOT_S = 625e-6
 OVERSAMPLING = 4
 CLASSIC_INDEX, LOW_ENERGY_INDEX = 0.32, 0.5
 """The turn of one symbol in a run, in half circles. A 1 is the higher frequency."""

@@ -11,34 +11,35 @@ from skysift.dsp.jit import kernel
 from skysift.links.bluetooth import low_energy
 from skysift.links.bluetooth.classic import SYNC_BITS, is_sync_word
 from skysift.links.bluetooth.modulation import OVERSAMPLING, SYMBOL_RATE_HZ
-from skysift.measure.receiver import Receiver, receive
+from skysift.measure.ddc import Ddc, downconvert
 from skysift.messages import ble
 
 NOTHING, CLASSIC, LOW_ENERGY, ADVERT, REMOTE_ID, PERHAPS_CODED = range(6)
 """What a box shows."""
 _EARLY, _LATE = 12, 28  # how far a packet may start before its box, or after it if the carrier comes up first
 _WINDOW = _EARLY + _LATE + SYNC_BITS + 4
-_OPENING = low_energy.opening()[None]
+_PREAMBLE = low_energy.preamble()[None]
 _ADDRESS_BITS = len(low_energy.ADDRESS_BITS)
-_MARK_AT = _OPENING.size + 8 * (ble.HEADER_BYTES + 6 + 1)  # after the sender's address and a length
-_MARKS = low_energy.whitening(_MARK_AT - _OPENING.size + 32)[:, -32:] ^ bits_of(ble.REMOTE_ID_MARK)
+_MARK_AT = _PREAMBLE.size + 8 * (ble.HEADER_BYTES + 6 + 1)  # after the sender's address and a length
+_MARKS = low_energy.whitening(_MARK_AT - _PREAMBLE.size + 32)[:, -32:] ^ bits_of(ble.REMOTE_ID_MARK)
 _MOST_ERRORS = 4  # random bits fit the opening once in five million
 _REMOTE_ID_SYMBOLS = 300  # less than its advert's 376
+_STRAY_STEP, _MOST_STRAYS = 1.9, 3  # radians; classic's steps reach 1.0, and a third of noise's pass this
 _DIP_BETWEEN_SYMBOLS = 0.9  # shows the symbol rate, since a change of bit passes through no turn at all
-_LOW_ENERGY_TURN = (0.92, 1.6)  # radians in a symbol, on average; classic and toys' radios have 0.7
+_LOW_ENERGY_PHASE_STEP = (0.92, 1.6)  # radians in a symbol, on average; classic and toys' radios have 0.7
 
 
 @kernel
-def _middle(turns: Floats) -> float:
+def _middle(phase_steps: Floats) -> float:
     """Halfway between the runs of ones and of zeros. The mean will not do, as one of them may be the commoner."""
     mean = size = 0.0
-    for turn in turns:
-        mean += turn / len(turns)
-    for turn in turns:
-        size += abs(turn - mean) / len(turns)
+    for phase_step in phase_steps:
+        mean += phase_step / len(phase_steps)
+    for phase_step in phase_steps:
+        size += abs(phase_step - mean) / len(phase_steps)
     high, low, highs, lows = 1e-9 * mean, 1e-9 * mean, 1e-9, 1e-9
-    for n in range(1, len(turns) - 1):
-        run = (turns[n - 1] + turns[n] + turns[n + 1]) / 3
+    for n in range(1, len(phase_steps) - 1):
+        run = (phase_steps[n - 1] + phase_steps[n] + phase_steps[n + 1]) / 3
         if run > mean + 0.7 * size:
             high, highs = high + run, highs + 1
         elif run < mean - 0.7 * size:
@@ -47,7 +48,7 @@ def _middle(turns: Floats) -> float:
 
 
 @kernel
-def _symbol_turns(samples: Complex, first: int, end: int) -> tuple[Floats, float]:
+def _symbol_phase_steps(samples: Complex, first: int, end: int) -> tuple[Floats, float]:
     """Each symbol's turn at the best timing, less the carrier's; and the worst timing's size against the best's.
 
     The packet must be on from symbol `first` to `end`.
@@ -66,22 +67,22 @@ def _symbol_turns(samples: Complex, first: int, end: int) -> tuple[Floats, float
         worst = min(worst, size)
         if size > best:
             best, timing = size, phase
-    turns = np.empty(len(samples) // OVERSAMPLING - 1, np.float32)
-    for symbol in range(len(turns)):
+    phase_steps = np.empty(len(samples) // OVERSAMPLING - 1, np.float32)
+    for symbol in range(len(phase_steps)):
         n = symbol * OVERSAMPLING + timing
-        turn = samples[n + OVERSAMPLING] * samples[n].conjugate() * steady
-        turns[symbol] = math.atan2(turn.imag, turn.real)
-    middle = _middle(turns[first:end])
-    for symbol in range(len(turns)):
-        turns[symbol] -= middle
-    return turns, float(worst / (best + 1e-30))
+        phase_step = samples[n + OVERSAMPLING] * samples[n].conjugate() * steady
+        phase_steps[symbol] = math.atan2(phase_step.imag, phase_step.real)
+    middle = _middle(phase_steps[first:end])
+    for symbol in range(len(phase_steps)):
+        phase_steps[symbol] -= middle
+    return phase_steps, float(worst / (best + 1e-30))
 
 
 @kernel
-def _sliced(turns: Floats) -> Bits:
-    bits = np.empty(len(turns), np.uint8)
-    for symbol in range(len(turns)):
-        bits[symbol] = turns[symbol] > 0
+def _sliced(phase_steps: Floats) -> Bits:
+    bits = np.empty(len(phase_steps), np.uint8)
+    for symbol in range(len(phase_steps)):
+        bits[symbol] = phase_steps[symbol] > 0
     return bits
 
 
@@ -98,33 +99,38 @@ def _begins_with(bits: Bits, patterns: Bits) -> bool:
 
 
 @kernel
-def _is_spread(turns: Floats) -> bool:
+def _is_spread(phase_steps: Floats) -> bool:
     """Whether most of the power is in long range's patterns. Of other data, at most half is."""
     power, best = np.float32(0), np.float32(0)
-    for turn in turns:
-        power += turn * turn
+    for phase_step in phase_steps:
+        power += phase_step * phase_step
     for first in range(4):
         patterned = np.float32(0)
-        for n in range(first, len(turns) - 3, 4):
-            patterned += (turns[n] + turns[n + 1] - turns[n + 2] - turns[n + 3]) ** 2 / 4
+        for n in range(first, len(phase_steps) - 3, 4):
+            patterned += (phase_steps[n] + phase_steps[n + 1] - phase_steps[n + 2] - phase_steps[n + 3]) ** 2 / 4
         best = max(best, patterned)
     return bool(best > 0.68 * power)
 
 
 @kernel
-def _has_low_energy_opening(turns: Floats, preamble_bits: int) -> bool:
+def _has_low_energy_preamble(phase_steps: Floats, preamble_bits: int) -> bool:
     """A preamble, then an access address that keeps the rules for one, all at the right deviation."""
     for place in range(2, preamble_bits + 1):  # the first symbol is often cut short
-        step, step_before = turns[place] - turns[place - 1], turns[place - 1] - turns[place - 2]
-        if not 0.4 < abs(step) < 2.6 or (place > 2 and step * step_before > 0) or abs(turns[place - 1]) > 1.4:
+        step, step_before = phase_steps[place] - phase_steps[place - 1], phase_steps[place - 1] - phase_steps[place - 2]
+        if not 0.4 < abs(step) < 2.6 or (place > 2 and step * step_before > 0) or abs(phase_steps[place - 1]) > 1.4:
             return False
     size, run, longest_run, changes, strays = 0.0, 0, 0, 0, 0
     for place in range(preamble_bits, preamble_bits + _ADDRESS_BITS):
-        changed = (turns[place] > 0) != (turns[place - 1] > 0)
+        changed = (phase_steps[place] > 0) != (phase_steps[place - 1] > 0)
         run, changes = 1 if changed else run + 1, changes + changed
-        size, longest_run = size + abs(turns[place]) / _ADDRESS_BITS, max(longest_run, run)
-        strays += not 0.15 < abs(turns[place]) < 2.4
-    return strays <= 3 and longest_run <= 6 and changes <= 25 and _LOW_ENERGY_TURN[0] < size < _LOW_ENERGY_TURN[1]
+        size, longest_run = size + abs(phase_steps[place]) / _ADDRESS_BITS, max(longest_run, run)
+        strays += not 0.15 < abs(phase_steps[place]) < 2.4
+    return (
+        strays <= 3
+        and longest_run <= 6
+        and changes <= 25
+        and _LOW_ENERGY_PHASE_STEP[0] < size < _LOW_ENERGY_PHASE_STEP[1]
+    )
 
 
 @kernel
@@ -138,39 +144,45 @@ def _is_steady(samples: Complex) -> bool:
 
 
 @kernel
-def _find_opening(turns: Floats, is_gfsk: bool, speed: int) -> tuple[int, int]:
+def _is_classic_deviation(phase_steps: Floats) -> bool:
+    """Whether a sync word was sent, and is not noise whose bits fit by chance."""
+    return bool((np.abs(phase_steps[:SYNC_BITS]) > _STRAY_STEP).sum() <= _MOST_STRAYS)
+
+
+@kernel
+def _find_preamble(phase_steps: Floats, is_gfsk: bool, speed: int) -> tuple[int, int]:
     """What kind of packet starts, and at which symbol."""
-    bits, sign = _sliced(turns), NOTHING
+    bits, sign = _sliced(phase_steps), NOTHING
     for at in range((_EARLY + _LATE) * speed):
-        if speed == 1 and _begins_with(bits[at:], _OPENING):
+        if speed == 1 and _begins_with(bits[at:], _PREAMBLE):
             return ADVERT, at
-        if speed == 1 and is_sync_word(bits[at + 4 :]):
+        if speed == 1 and is_sync_word(bits[at + 4 :]) and _is_classic_deviation(phase_steps[at + 4 :]):
             return CLASSIC, at
-        if is_gfsk and _has_low_energy_opening(turns[at:], 8 * speed):
+        if is_gfsk and _has_low_energy_preamble(phase_steps[at:], 8 * speed):
             sign = LOW_ENERGY
     return sign, 0
 
 
 @kernel
-def survey(receiver: Receiver, boxes: Doubles) -> Doubles:
+def survey(ddc: Ddc, boxes: Doubles) -> Doubles:
     """For each row of start, end and offset: what it shows, and when an advert starts."""
-    found, symbol_s = np.empty((len(boxes), 2)), OVERSAMPLING / receiver.rate_hz
-    speed = round(receiver.rate_hz / OVERSAMPLING / SYMBOL_RATE_HZ)
+    found, symbol_s = np.empty((len(boxes), 2)), OVERSAMPLING / ddc.rate_hz
+    speed = round(ddc.rate_hz / OVERSAMPLING / SYMBOL_RATE_HZ)
     for index in range(len(boxes)):
         start_s, offset_hz = boxes[index, 0] - _EARLY * speed * symbol_s, boxes[index, 2]
         length = int((boxes[index, 1] - start_s) / symbol_s)
         first, end = (_EARLY + 6) * speed, min(length - 6 * speed, _WINDOW * speed - 1)
-        samples = receive(receiver, start_s, offset_hz, (_WINDOW * speed + 1) * OVERSAMPLING)
-        turns, between_symbols = _symbol_turns(samples, first, end)
+        samples = downconvert(ddc, start_s, offset_hz, (_WINDOW * speed + 1) * OVERSAMPLING)
+        phase_steps, between_symbols = _symbol_phase_steps(samples, first, end)
         is_gfsk = between_symbols < _DIP_BETWEEN_SYMBOLS and _is_steady(
             samples[first * OVERSAMPLING : end * OVERSAMPLING]
         )
-        sign, at = _find_opening(turns, is_gfsk, speed)
+        sign, at = _find_preamble(phase_steps, is_gfsk, speed)
         if sign == ADVERT and length > _REMOTE_ID_SYMBOLS:
-            samples = receive(receiver, start_s, offset_hz, (at + _MARK_AT + _MARKS.shape[1] + 1) * OVERSAMPLING)
-            if _begins_with(_sliced(_symbol_turns(samples, first, end)[0][at + _MARK_AT :]), _MARKS):
+            samples = downconvert(ddc, start_s, offset_hz, (at + _MARK_AT + _MARKS.shape[1] + 1) * OVERSAMPLING)
+            if _begins_with(_sliced(_symbol_phase_steps(samples, first, end)[0][at + _MARK_AT :]), _MARKS):
                 sign = REMOTE_ID
-        elif not sign and speed == 1 and end - first > SYNC_BITS and _is_spread(turns[first:end]):
+        elif not sign and speed == 1 and end - first > SYNC_BITS and _is_spread(phase_steps[first:end]):
             sign = PERHAPS_CODED
         found[index, 0], found[index, 1] = sign, start_s + at * symbol_s
     return found

@@ -3,15 +3,14 @@
 from dataclasses import replace
 
 from skysift.links.droneid.generate import waveform
-from skysift.links.droneid.recognise import NAME, name_frames
+from skysift.links.droneid.recognise import DRONEID, SURVEY
 from skysift.links.link import Link
 from skysift.messages.example import example_at
 
-__all__ = ["LINK", "NAME", "waveform"]
+__all__ = ["LINK", "waveform"]
 
 LINK = Link(
-    NAME,
-    "DJI DroneID",
+    DRONEID,
     {
         "9-symbol": waveform(example_at),
         "8-symbol": waveform(example_at, symbol_count=8),
@@ -19,6 +18,5 @@ LINK = Link(
             lambda time_s: replace(example_at(time_s), encrypted=True, tag="00c0ffee"), symbol_count=8
         ),
     },
-    name_frames,
-    lost_after_s=15.0,  # a receiver on one of its seven channels hears it every 4.5 s
+    [SURVEY],
 )

@@ -6,18 +6,27 @@ import numpy as np
 import scipy.fft
 
 from skysift.core.arrays import Complex, Floats
-from skysift.core.bursts import Burst
+from skysift.core.bursts import Box
 from skysift.core.units import decibels
 from skysift.dsp.ofdm import demodulate
 from skysift.dsp.zadoff_chu import zadoff_chu
 from skysift.links.droneid import frame
-from skysift.links.droneid.frame import CARRIERS, FFT_SIZE, LONG_PREFIX, PREFIX, RATE_HZ, ROOT_SYMBOLS, SYMBOL, SYMBOLS
+from skysift.links.droneid.frame import (
+    FFT_SIZE,
+    LONG_PREFIX,
+    PREFIX,
+    RATE_HZ,
+    ROOT_SYMBOLS,
+    SUBCARRIERS,
+    SYMBOL,
+    SYMBOLS,
+)
 from skysift.links.droneid.locate import Location
-from skysift.measure.air import Air
+from skysift.measure.iq_buffer import IqBuffer
 
 _USEFUL_STARTS = SYMBOL * np.arange(SYMBOLS) + (np.arange(SYMBOLS) == SYMBOLS - 1) * (LONG_PREFIX - PREFIX)
 _EARLY = PREFIX // 2  # windows open in the middle of the prefix, to leave room for echoes and timing errors alike
-_DELAYS = scipy.fft.fftfreq(CARRIERS) * FFT_SIZE
+_DELAYS = scipy.fft.fftfreq(SUBCARRIERS) * FFT_SIZE
 _IS_ECHO = np.abs(_DELAYS - _EARLY) < PREFIX
 _PATCH = 24  # carriers over which interference is measured
 _BEST_SNR = 1e3
@@ -45,39 +54,41 @@ def _channel(raw: Complex) -> tuple[Complex, float, float]:
     return scipy.fft.fft(kept, norm="ortho"), float(noises.min()), float(_DELAYS[power.argmax()])
 
 
-def _local_noise(carriers: Complex, channel: Complex) -> Floats:
+def _local_noise(subcarriers: Complex, channel: Complex) -> Floats:
     """How far each patch of carriers lies from the nearest points, which shows a collision or a cut."""
-    turned = carriers * channel.conj()
+    turned = subcarriers * channel.conj()
     nearest = (np.abs(turned.real) + np.abs(turned.imag)) * 2**0.5
-    distance = np.abs(carriers) ** 2 + np.abs(channel) ** 2 - nearest
-    patches = distance[:, :-1].reshape(len(carriers), -1, _PATCH).mean(axis=2)
-    noise: Floats = patches[:, np.minimum(np.arange(CARRIERS) // _PATCH, patches.shape[1] - 1)]
+    distance = np.abs(subcarriers) ** 2 + np.abs(channel) ** 2 - nearest
+    patches = distance[:, :-1].reshape(len(subcarriers), -1, _PATCH).mean(axis=2)
+    noise: Floats = patches[:, np.minimum(np.arange(SUBCARRIERS) // _PATCH, patches.shape[1] - 1)]
     return noise
 
 
-def demodulate_frame(air: Air, burst: Burst, location: Location) -> Demodulated:
+def demodulate_frame(iq: IqBuffer, burst: Box, location: Location) -> Demodulated:
     first_s = location.second_root_s - int(_USEFUL_STARTS[ROOT_SYMBOLS[1]] + _EARLY) / RATE_HZ
     band = replace(burst, offset_hz=location.offset_hz, bandwidth_hz=frame.BANDWIDTH_HZ)
-    samples = air.baseband(band, RATE_HZ, first_s, int(_USEFUL_STARTS[-1] + FFT_SIZE) / RATE_HZ)
-    carriers = demodulate(samples.conj() if location.mirrored else samples, _USEFUL_STARTS, FFT_SIZE, CARRIERS, 0.0)
-    carriers /= np.float32(FFT_SIZE / CARRIERS**0.5)
+    samples = iq.baseband(band, RATE_HZ, first_s, int(_USEFUL_STARTS[-1] + FFT_SIZE) / RATE_HZ)
+    subcarriers = demodulate(
+        samples.conj() if location.mirrored else samples, _USEFUL_STARTS, FFT_SIZE, SUBCARRIERS, 0.0
+    )
+    subcarriers /= np.float32(FFT_SIZE / SUBCARRIERS**0.5)
 
-    references = np.stack([zadoff_chu(root, CARRIERS) for root in (location.first_root, frame.ROOTS[1])])
-    raw = carriers[list(ROOT_SYMBOLS)] * references.conj()
-    raw[:, CARRIERS // 2] = (raw[:, CARRIERS // 2 - 1] + raw[:, CARRIERS // 2 + 1]) / 2
+    references = np.stack([zadoff_chu(root, SUBCARRIERS) for root in (location.first_root, frame.ROOTS[1])])
+    raw = subcarriers[list(ROOT_SYMBOLS)] * references.conj()
+    raw[:, SUBCARRIERS // 2] = (raw[:, SUBCARRIERS // 2 - 1] + raw[:, SUBCARRIERS // 2 + 1]) / 2
     echoes = scipy.fft.ifft(raw)[:, _IS_ECHO]
-    turn_per_symbol = np.angle(np.vdot(echoes[0], echoes[1])) / (ROOT_SYMBOLS[1] - ROOT_SYMBOLS[0])
-    steady = np.exp(-1j * turn_per_symbol * np.arange(SYMBOLS)).astype(np.complex64)[:, None]
+    phase_step_per_symbol = np.angle(np.vdot(echoes[0], echoes[1])) / (ROOT_SYMBOLS[1] - ROOT_SYMBOLS[0])
+    steady = np.exp(-1j * phase_step_per_symbol * np.arange(SYMBOLS)).astype(np.complex64)[:, None]
     channel, noise, delay = _channel(raw * steady[list(ROOT_SYMBOLS)])
-    carriers *= steady
+    subcarriers *= steady
 
-    power = float(np.vdot(channel, channel).real) / CARRIERS + 1e-12
+    power = float(np.vdot(channel, channel).real) / SUBCARRIERS + 1e-12
     noise = max(noise, power / _BEST_SNR)
-    data = carriers[frame.DATA_SYMBOLS]
+    data = subcarriers[frame.DATA_SYMBOLS]
     weighted = data * channel.conj() / np.maximum(_local_noise(data, channel), noise)
 
-    has_opening = abs(np.vdot(channel * frame.opening_symbol(), carriers[0])) > 0.5 * power * CARRIERS
-    start = int(_USEFUL_STARTS[0 if has_opening else 1]) + delay - LONG_PREFIX
+    has_preamble = abs(np.vdot(channel * frame.preamble_symbol(), subcarriers[0])) > 0.5 * power * SUBCARRIERS
+    start = int(_USEFUL_STARTS[0 if has_preamble else 1]) + delay - LONG_PREFIX
     end = int(_USEFUL_STARTS[-1]) + delay + FFT_SIZE
     return Demodulated(
         first_s + start / RATE_HZ, first_s + end / RATE_HZ, decibels(power / noise), weighted.astype(np.complex64)

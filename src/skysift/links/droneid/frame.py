@@ -10,8 +10,8 @@ from skysift.dsp.crc import Crc
 from skysift.dsp.turbo import TurboCode
 from skysift.links.dji_frames import SPACING_HZ
 
-CARRIERS = 601
-BANDWIDTH_HZ = CARRIERS * SPACING_HZ
+SUBCARRIERS = 601
+BANDWIDTH_HZ = SUBCARRIERS * SPACING_HZ
 FFT_SIZE, PREFIX, LONG_PREFIX = 1024, 72, 80
 SYMBOL = FFT_SIZE + PREFIX
 RATE_HZ = FFT_SIZE * SPACING_HZ
@@ -22,7 +22,7 @@ ROOT_SYMBOLS = (3, 5)
 DATA_SYMBOLS = [1, 2, 4, 6, 7, 8]
 BLOCK_BYTES = 173
 BLOCK_CRC = Crc(24, 0x864CFB)
-_SYMBOL_BITS = 2 * (CARRIERS - 1)
+_SYMBOL_BITS = 2 * (SUBCARRIERS - 1)
 _SENT_BITS = len(DATA_SYMBOLS) * _SYMBOL_BITS
 _SCRAMBLER_SEED, _SCRAMBLER_WARM_UP = 0x12345678, 1600
 
@@ -43,11 +43,11 @@ def scrambler() -> Bits:
 
 def _qpsk(bits: Bits) -> Complex:
     points = ((1 - 2 * bits.astype(np.float32)) * np.float32(0.5**0.5)).view(np.complex64)
-    return np.insert(points.reshape(-1, CARRIERS - 1), CARRIERS // 2, 0, axis=1)
+    return np.insert(points.reshape(-1, SUBCARRIERS - 1), SUBCARRIERS // 2, 0, axis=1)
 
 
 @cache
-def opening_symbol() -> Complex:
+def preamble_symbol() -> Complex:
     """The carriers of symbol 0, which are always the same."""
     return _qpsk(scrambler()[:_SYMBOL_BITS]).ravel()
 
@@ -58,9 +58,9 @@ def encode(block: bytes) -> Complex:
     return _qpsk(turbo_code().encode(bits) ^ scrambler())
 
 
-def decode(carriers: Complex) -> bytes | None:
+def decode(subcarriers: Complex) -> bytes | None:
     """The block in the data symbols' carriers, each scaled by how far it is trusted; None if its CRC fails."""
-    soft: Floats = np.delete(carriers, CARRIERS // 2, axis=1).ravel().view(np.float32)
+    soft: Floats = np.delete(subcarriers, SUBCARRIERS // 2, axis=1).ravel().view(np.float32)
     for guess in turbo_code().guesses(np.where(scrambler(), -soft, soft)):
         # Silence decodes as zeros, which pass this CRC.
         if guess.any() and BLOCK_CRC.holds(block := bytes_of(guess, "big")):

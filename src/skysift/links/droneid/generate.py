@@ -16,11 +16,11 @@ PERIOD_S = 0.64
 
 
 def modulate(block: bytes, symbol_count: int = frame.SYMBOLS, roots: tuple[int, int] = frame.ROOTS) -> Complex:
-    carriers = np.tile(frame.opening_symbol(), (frame.SYMBOLS, 1))
-    carriers[frame.DATA_SYMBOLS] = frame.encode(block)
+    subcarriers = np.tile(frame.preamble_symbol(), (frame.SYMBOLS, 1))
+    subcarriers[frame.DATA_SYMBOLS] = frame.encode(block)
     dropped = frame.SYMBOLS - symbol_count
     placed = {symbol - dropped: root for symbol, root in zip(frame.ROOT_SYMBOLS, roots, strict=True)}
-    return build_frame(carriers[dropped:], frame.FFT_SIZE, placed, (0, symbol_count - 1))
+    return build_frame(subcarriers[dropped:], frame.FFT_SIZE, placed, (0, symbol_count - 1))
 
 
 def waveform(

@@ -12,18 +12,18 @@ from skysift.links.link import Transmission
 from skysift.links.ocusync.standard import MODES_MHZ, PACKET_SYMBOLS
 
 
-def transmit(rng: np.random.Generator, carriers: int, packets: float, cycle_s: float) -> Iterator[Transmission]:
-    fft_size = 1024 * MODES_MHZ[carriers] // 10
-    outer_root, middle_root = rng.integers(1, carriers, 2).tolist()
+def transmit(rng: np.random.Generator, subcarriers: int, packets: float, cycle_s: float) -> Iterator[Transmission]:
+    fft_size = 1024 * MODES_MHZ[subcarriers] // 10
+    outer_root, middle_root = rng.integers(1, subcarriers, 2).tolist()
     roots = {0: outer_root, 7: middle_root, 14: outer_root}
     for cycle in count():
         order = int(rng.choice([4, 16, 64]))
         frames = [
-            build_frame(random_qam(rng, (PACKET_SYMBOLS, carriers), order), fft_size, roots, roots)
+            build_frame(random_qam(rng, (PACKET_SYMBOLS, subcarriers), order), fft_size, roots, roots)
             for _ in range(math.ceil(packets))
         ]
         samples = np.concatenate(frames)[: round(packets * len(frames[0]))]
-        yield Transmission(cycle * cycle_s, samples, fft_size * SPACING_HZ, carriers * SPACING_HZ)
+        yield Transmission(cycle * cycle_s, samples, fft_size * SPACING_HZ, subcarriers * SPACING_HZ)
 
 
 def transmit_unpaired(rng: np.random.Generator) -> Iterator[Transmission]:

@@ -3,15 +3,12 @@
 from functools import partial
 
 from skysift.links.link import Link
-from skysift.links.rc_hopper.envelopes import note_envelopes
-from skysift.links.rc_hopper.families import MODES
+from skysift.links.rc_hopper.families import MODES, RC_HOPPER
 from skysift.links.rc_hopper.generate import transmit
-from skysift.links.rc_hopper.recognise import NAME, HopperFollower
 
 LINK = Link(
-    NAME,
-    "Hobby remote control",
+    RC_HOPPER,
     {name: partial(transmit, mode=mode) for name, mode in MODES.items()},
-    look_again=note_envelopes,
-    follower=HopperFollower,
+    hop_modes=list(MODES.values()),
+    takes_unlisted_hoppers=True,
 )

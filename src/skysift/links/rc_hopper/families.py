@@ -4,57 +4,38 @@ Sources: DIY-Multiprotocol-TX-Module, ExpressLRS and g3gg0/ESP32_CRSFSniffer. Th
 air times of FSK packets are worked out from bytes and bit rates, so they only have to fit roughly.
 """
 
-from typing import NamedTuple
+from functools import partial
 
-from skysift.links.hopping import Rhythm
-from skysift.links.lora import Chirps
+from skysift.core.bursts import LinkType
+from skysift.core.modulation import Chirps
+from skysift.links.hopper import Fsk, HopMode, HopTiming
 
+RC_HOPPER = LinkType("rc-hopper", "Hobby remote control", "controller", "control")
 _CRYSTAL_SPREAD = 4e-4  # its timer and the receiver both run on one, to 100 ppm at worst
+_mode = partial(HopMode, RC_HOPPER)
 
 
-class Fsk(NamedTuple):
-    bit_rate_hz: float
-    deviation_hz: float
-    preamble: tuple[int, ...] = (0, 1)
-
-    @property
-    def bandwidth_hz(self) -> float:
-        """Carson's rule; up to the index of MSK, the bit rate holds 99% of the power."""
-        return self.bit_rate_hz + (2 * self.deviation_hz if 4 * self.deviation_hz > self.bit_rate_hz else 0)
-
-
-class Mode(NamedTuple):
-    family: str
-    detail: str
-    modulation: Fsk | Chirps
-    packet_s: float
-    rhythm: Rhythm
-    channels: int
-    listens_every: int = 0
-    """Every so many periods it sends nothing, and waits for telemetry."""
-
-
-def _elrs(detail: str, modulation: Fsk | Chirps, packet_us: int, period_us: int, per_hop: int = 4) -> Mode:
-    rhythm = Rhythm(
+def _elrs(detail: str, modulation: Fsk | Chirps, packet_us: int, period_us: int, per_hop: int = 4) -> HopMode:
+    timing = HopTiming(
         period_us * 1e-6, _CRYSTAL_SPREAD, per_hop, fewest_channels=2 if isinstance(modulation, Chirps) else 3
     )
     channels = 40 if modulation.bandwidth_hz == 500e3 else 80
-    return Mode("ExpressLRS", detail, modulation, packet_us * 1e-6, rhythm, channels, listens_every=64)
+    return _mode("ExpressLRS", detail, modulation, packet_us * 1e-6, timing, channels, listens_every=64)
 
 
 _FLRC = Fsk(650e3, 162.5e3)
 _DSMX = Fsk(1e6, 250e3, (0, 0, 1, 1))  # its chips
 
 MODES = {
-    "frsky-d16": Mode("FrSky", "D16", Fsk(70e3, 57e3), 4.3e-3, Rhythm(9e-3), 47),
-    "frsky-d16-eu": Mode("FrSky", "D16 EU", Fsk(100e3, 70e3), 3.3e-3, Rhythm(9e-3), 47),
-    "frsky-d8": Mode("FrSky", "D8", Fsk(31e3, 31.7e3), 6.7e-3, Rhythm(9e-3), 47, listens_every=4),
-    "flysky-afhds": Mode("FlySky", "AFHDS", Fsk(500e3, 186e3), 0.5e-3, Rhythm(1.51e-3, 2e-2), 16),
-    "flysky-afhds2a": Mode("FlySky", "AFHDS 2A", Fsk(500e3, 186e3), 1.3e-3, Rhythm(3.85e-3), 16),
-    "spektrum-dsmx": Mode("Spektrum", "DSMX at 11 ms", _DSMX, 1.4e-3, Rhythm(11e-3, twin_s=4.01e-3), 23),
-    "spektrum-dsmx-22ms": Mode("Spektrum", "DSMX at 22 ms", _DSMX, 1.4e-3, Rhythm(22e-3, twin_s=4.01e-3), 23),
-    "futaba-sfhss": Mode("Futaba", "S-FHSS", Fsk(128.1e3, 38.1e3), 1.4e-3, Rhythm(6.8e-3, twin_s=1.625e-3), 30),
-    "crossfire": Mode("TBS Crossfire", "at 150 Hz", Fsk(85e3, 42.3e3), 2.8e-3, Rhythm(1 / 150), 50),
+    "frsky-d16": _mode("FrSky", "D16", Fsk(70e3, 57e3), 4.3e-3, HopTiming(9e-3), 47),
+    "frsky-d16-eu": _mode("FrSky", "D16 EU", Fsk(100e3, 70e3), 3.3e-3, HopTiming(9e-3), 47),
+    "frsky-d8": _mode("FrSky", "D8", Fsk(31e3, 31.7e3), 6.7e-3, HopTiming(9e-3), 47, listens_every=4),
+    "flysky-afhds": _mode("FlySky", "AFHDS", Fsk(500e3, 186e3), 0.5e-3, HopTiming(1.51e-3, 2e-2), 16),
+    "flysky-afhds2a": _mode("FlySky", "AFHDS 2A", Fsk(500e3, 186e3), 1.3e-3, HopTiming(3.85e-3), 16),
+    "spektrum-dsmx": _mode("Spektrum", "DSMX at 11 ms", _DSMX, 1.4e-3, HopTiming(11e-3, twin_s=4.01e-3), 23),
+    "spektrum-dsmx-22ms": _mode("Spektrum", "DSMX at 22 ms", _DSMX, 1.4e-3, HopTiming(22e-3, twin_s=4.01e-3), 23),
+    "futaba-sfhss": _mode("Futaba", "S-FHSS", Fsk(128.1e3, 38.1e3), 1.4e-3, HopTiming(6.8e-3, twin_s=1.625e-3), 30),
+    "crossfire": _mode("TBS Crossfire", "at 150 Hz", Fsk(85e3, 42.3e3), 2.8e-3, HopTiming(1 / 150), 50),
     "elrs-flrc-1000hz": _elrs("2.4 GHz FLRC at 1000 Hz", _FLRC, 389, 1000, 2),
     "elrs-flrc-500hz": _elrs("2.4 GHz FLRC at 500 Hz", _FLRC, 389, 2000, 2),
     "elrs-500hz": _elrs("2.4 GHz at 500 Hz", Chirps(812.5e3, 5), 1507, 2000),

@@ -6,10 +6,11 @@ from functools import partial
 from skysift.core.identity import Identity
 from skysift.links.link import Link, Waveform
 from skysift.links.wifi.generate import data_frame, later_frame, traffic, waveform
-from skysift.links.wifi.recognise import NARROW, WIFI, recognise_narrow, recognise_wifi
+from skysift.links.wifi.recognise import NARROW, WIFI, full_clock_tests, narrow_tests
 from skysift.messages.example import example_at
+from skysift.messages.makers import Makers
 
-__all__ = ["LINK", "NARROW", "NARROW_LINK", "WIFI", "waveform"]
+__all__ = ["links", "waveform"]
 
 _TELLO = Identity(protocol="wifi-name", transport="wifi", network_name="TELLO-000000")
 
@@ -19,34 +20,27 @@ def _legacy(rate_mbps: int, mean_frame_s: float, clock_hz: float = 20e6) -> Wave
     return partial(traffic, frame=frame, mean_frame_s=mean_frame_s, duty=0.35)
 
 
-def _later(clock_hz: float, carriers: int, fft_size: int, prefix: int, mean_frame_s: float) -> Waveform:
-    frame = partial(later_frame, clock_hz=clock_hz, carriers=carriers, fft_size=fft_size, prefix=prefix)
+def _later(clock_hz: float, subcarriers: int, fft_size: int, prefix: int, mean_frame_s: float) -> Waveform:
+    frame = partial(later_frame, clock_hz=clock_hz, subcarriers=subcarriers, fft_size=fft_size, prefix=prefix)
     return partial(traffic, frame=frame, mean_frame_s=mean_frame_s, duty=0.35)
 
 
-LINK = Link(
-    WIFI,
-    "Wi-Fi",
-    {
-        "g": _legacy(24, 400e-6),
-        "g-busy": _legacy(24, 100e-6),
-        "n": _later(20e6, 57, 64, 8, 400e-6),
-        "ac-40mhz": _later(40e6, 117, 128, 32, 400e-6),
-        "ax": _later(20e6, 245, 256, 64, 1e-3),
-        "b": _legacy(1, 1e-3),
-        "remote-id": waveform(example_at),
-        "remote-id-b": waveform(example_at, rate_mbps=1),
-        "remote-id-nan": waveform(lambda time_s: replace(example_at(time_s), transport="wifi-nan")),
-        "tello": waveform(lambda time_s: _TELLO, rate_mbps=1),
-    },
-    partial(recognise_wifi, thorough=False),
-    partial(recognise_wifi, thorough=True),
-    lost_after_s=10.0,
-)
-NARROW_LINK = Link(
-    NARROW,
-    "Narrow-channel Wi-Fi",
-    {"5mhz": _legacy(24, 800e-6, 5e6), "10mhz": _legacy(24, 800e-6, 10e6)},
-    partial(recognise_narrow, thorough=False),
-    partial(recognise_narrow, thorough=True),
-)
+_WAVEFORMS = {
+    "g": _legacy(24, 400e-6),
+    "g-busy": _legacy(24, 100e-6),
+    "n": _later(20e6, 57, 64, 8, 400e-6),
+    "ac-40mhz": _later(40e6, 117, 128, 32, 400e-6),
+    "ax": _later(20e6, 245, 256, 64, 1e-3),
+    "b": _legacy(1, 1e-3),
+    "remote-id": waveform(example_at),
+    "remote-id-b": waveform(example_at, rate_mbps=1),
+    "remote-id-nan": waveform(lambda time_s: replace(example_at(time_s), transport="wifi-nan")),
+    "tello": waveform(lambda time_s: _TELLO, rate_mbps=1),
+}
+_NARROW_WAVEFORMS = {"5mhz": _legacy(24, 800e-6, 5e6), "10mhz": _legacy(24, 800e-6, 10e6)}
+
+
+def links(makers: Makers | None) -> tuple[Link, Link]:
+    """Make the ordinary and the narrow link, which name drones by this table of makers or else the built-in one."""
+    narrow = Link(NARROW, _NARROW_WAVEFORMS, narrow_tests(makers), slowed_form_of=WIFI.name)
+    return Link(WIFI, _WAVEFORMS, full_clock_tests(makers)), narrow

@@ -16,11 +16,11 @@ from skysift.links.wifi.standard import (
     CHIP_RATE_HZ,
     FFT_SIZE,
     FULL_CLOCK_HZ,
-    LONG_CARRIERS,
+    LONG_SUBCARRIERS,
     LONG_TRAINING,
     OCCUPIED,
     PREFIX,
-    SHORT_CARRIERS,
+    SHORT_SUBCARRIERS,
     SHORT_TRAINING,
     SYMBOL,
 )
@@ -34,15 +34,17 @@ _DATA_HEADER = wifi.header(
 )
 
 
-def _bonded(carriers: Complex, channels: int) -> Complex:
+def _bonded(subcarriers: Complex, channels: int) -> Complex:
     """Rows of carriers, repeated in each 20 MHz of a bonded channel."""
-    return np.tile(np.pad(carriers, ((0, 0), (5, 6))), channels)[:, :-1] * np.float32(OCCUPIED**-0.5)
+    return np.tile(np.pad(subcarriers, ((0, 0), (5, 6))), channels)[:, :-1] * np.float32(OCCUPIED**-0.5)
 
 
-def _opening(rate: int, length: int, channels: int = 1) -> Complex:
+def _preamble(rate: int, length: int, channels: int = 1) -> Complex:
     """The short and long training, and the header."""
-    carriers = _bonded(np.vstack([SHORT_CARRIERS, LONG_CARRIERS, ofdm.header_carriers(rate, length)]), channels)
-    short, long, header = modulate(carriers, FFT_SIZE * channels, (0, 0, 0)).reshape(3, -1)
+    subcarriers = _bonded(
+        np.vstack([SHORT_SUBCARRIERS, LONG_SUBCARRIERS, ofdm.header_subcarriers(rate, length)]), channels
+    )
+    short, long, header = modulate(subcarriers, FFT_SIZE * channels, (0, 0, 0)).reshape(3, -1)
     prefixed = (long[len(long) // 2 :], long, long, header[-PREFIX * channels :], header)
     return np.concatenate([np.resize(short, SHORT_TRAINING * channels), *prefixed])
 
@@ -61,8 +63,10 @@ def send(
         chips = np.outer(dsss.symbols(frame, rate_mbps, short_preamble=short_preamble), BARKER)
         return Transmission(0.0, chips.repeat(2).astype(np.complex64), 2 * CHIP_RATE_HZ, 1.3 * CHIP_RATE_HZ)
     rate = ofdm.RATES_MBPS.index(rate_mbps)
-    carriers = ofdm.data_carriers(frame, rate, int(rng.integers(127)))
-    samples = np.concatenate([_opening(rate, len(frame)), modulate(carriers, FFT_SIZE, [PREFIX] * len(carriers))])
+    subcarriers = ofdm.data_subcarriers(frame, rate, int(rng.integers(127)))
+    samples = np.concatenate(
+        [_preamble(rate, len(frame)), modulate(subcarriers, FFT_SIZE, [PREFIX] * len(subcarriers))]
+    )
     return Transmission(0.0, samples, clock_hz, OCCUPIED * clock_hz)
 
 
@@ -82,16 +86,16 @@ def data_frame(
 
 
 def later_frame(
-    rng: np.random.Generator, duration_s: float, *, clock_hz: float, carriers: int, fft_size: int, prefix: int
+    rng: np.random.Generator, duration_s: float, *, clock_hz: float, subcarriers: int, fft_size: int, prefix: int
 ) -> Transmission:
     """802.11n, ac or ax. The header claims the lowest rate and whatever length lasts as long as the frame."""
     channels = round(clock_hz / FULL_CLOCK_HZ)
     symbol_count = _symbols_in(duration_s, clock_hz, fft_size + prefix, channels)
-    data = random_qam(rng, (symbol_count, carriers), 16)
-    data[:, carriers // 2] = 0
+    data = random_qam(rng, (symbol_count, subcarriers), 16)
+    data[:, subcarriers // 2] = 0
     length = ofdm.length_to_fill(-(-symbol_count * (fft_size + prefix) // (SYMBOL * channels)), 0)
-    samples = np.concatenate([_opening(0, length, channels), modulate(data, fft_size, [prefix] * symbol_count)])
-    return Transmission(0.0, samples, clock_hz, carriers / fft_size * clock_hz)
+    samples = np.concatenate([_preamble(0, length, channels), modulate(data, fft_size, [prefix] * symbol_count)])
+    return Transmission(0.0, samples, clock_hz, subcarriers / fft_size * clock_hz)
 
 
 def traffic(

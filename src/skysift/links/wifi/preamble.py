@@ -6,10 +6,10 @@ import math
 import numpy as np
 
 from skysift.core.arrays import Complex
+from skysift.dsp.cyclic_prefix import lag_products
 from skysift.dsp.fft import fft_in_place
 from skysift.dsp.jit import kernel
-from skysift.dsp.prefix import lag_products
-from skysift.links.wifi.standard import FFT_SIZE, LONG_CARRIERS, SHORT_PERIOD, SHORT_TRAINING
+from skysift.links.wifi.standard import FFT_SIZE, LONG_SUBCARRIERS, SHORT_PERIOD, SHORT_TRAINING
 
 _PREAMBLE_NATS = 23.0  # two sums, so noise passes at about one position in 400 million
 USUAL_TRAINING_NATS = 8.0
@@ -17,12 +17,12 @@ USUAL_TRAINING_NATS = 8.0
 _PLAIN_NATS = 22.0
 _SHORT_BLOCKS, _LONG_BLOCKS = 8, 5  # of the 9 and 6 that repeat, so that a block's misalignment is harmless
 _LONG_AFTER_BLOCKS = SHORT_TRAINING // SHORT_PERIOD
-_LONG_STEPS = np.stack([way[1:] * way[:-1] for way in (LONG_CARRIERS, LONG_CARRIERS[::-1])])
+_LONG_STEPS = np.stack([way[1:] * way[:-1] for way in (LONG_SUBCARRIERS, LONG_SUBCARRIERS[::-1])])
 _IDLE_LAGS = np.array([16, 32, 11, 21, 27, 38, 43, 48, 54])
 
 
 @kernel
-def _block_likeness(samples: Complex, lag: int) -> Complex:
+def _block_correlation(samples: Complex, lag: int) -> Complex:
     """The correlation at `lag` in each short period. All weigh alike, so no loud moment can decide."""
     products, energy = lag_products(samples, lag, SHORT_PERIOD)
     for block in range(len(products)):
@@ -31,9 +31,9 @@ def _block_likeness(samples: Complex, lag: int) -> Complex:
 
 
 @kernel
-def _likeness(samples: Complex, block: int, block_count: int, lag: int) -> float:
+def _correlation(samples: Complex, block: int, block_count: int, lag: int) -> float:
     stretch = samples[block * SHORT_PERIOD : (block + block_count) * SHORT_PERIOD + lag]
-    return float(abs(_block_likeness(stretch, lag).sum()) / block_count)
+    return float(abs(_block_correlation(stretch, lag).sum()) / block_count)
 
 
 @kernel
@@ -41,11 +41,11 @@ def _repeats_only_as_training(samples: Complex, block: int, short_match: float, 
     """Tones, narrow signals and the preamble of a slower clock repeat at other lags as well."""
     later, chance = block + _LONG_AFTER_BLOCKS, 0.0
     for lag in _IDLE_LAGS:
-        likeness = _likeness(samples, later, _LONG_BLOCKS, lag)
-        if lag % SHORT_PERIOD == 0 and likeness > 0.2 + 0.5 * min(short_match, long_match):
+        correlation = _correlation(samples, later, _LONG_BLOCKS, lag)
+        if lag % SHORT_PERIOD == 0 and correlation > 0.2 + 0.5 * min(short_match, long_match):
             return False
-        chance += likeness**2 / len(_IDLE_LAGS)
-    if _likeness(samples, block, _SHORT_BLOCKS, SHORT_PERIOD // 2) > 0.75 * short_match:
+        chance += correlation**2 / len(_IDLE_LAGS)
+    if _correlation(samples, block, _SHORT_BLOCKS, SHORT_PERIOD // 2) > 0.75 * short_match:
         return False
     return bool(short_match**2 * _SHORT_BLOCKS / _LONG_BLOCKS + long_match**2 > 0.7 * _PREAMBLE_NATS * chance)
 
@@ -54,10 +54,10 @@ def _repeats_only_as_training(samples: Complex, block: int, short_match: float, 
 def _match_long_training(samples: Complex, start: int, offset: float) -> tuple[float, int, bool, float]:
     """How well the known sequence fits, in nats; its shift in carriers; if it is mirrored; and its delay in samples."""
     spectrum = np.zeros(FFT_SIZE, np.complex64)
-    phasor, turn = 1 + 0j, cmath.exp(-2j * math.pi * offset / FFT_SIZE)
+    phasor, phase_step = 1 + 0j, cmath.exp(-2j * math.pi * offset / FFT_SIZE)
     for n, sample in enumerate(samples[start + SHORT_TRAINING + SHORT_PERIOD :][: 2 * FFT_SIZE]):
         spectrum[n % FFT_SIZE] += sample * phasor
-        phasor *= turn
+        phasor *= phase_step
     fft_in_place(spectrum)
     limit = power = 1e-30
     for k in range(FFT_SIZE):
@@ -72,7 +72,7 @@ def _match_long_training(samples: Complex, start: int, offset: float) -> tuple[f
     best, best_shift, mirrored = np.complex64(0), 0, False
     for shift in range(-FFT_SIZE // 2, FFT_SIZE // 2, 4):
         for way in range(2):
-            total, first = np.complex64(0), np.uint64((shift - len(LONG_CARRIERS) // 2) % FFT_SIZE)
+            total, first = np.complex64(0), np.uint64((shift - len(LONG_SUBCARRIERS) // 2) % FFT_SIZE)
             for k in range(np.uint64(_LONG_STEPS.shape[1])):
                 total += steps[first + k] * _LONG_STEPS[way, k]
             if total.real**2 + total.imag**2 > best.real**2 + best.imag**2:
@@ -89,7 +89,7 @@ def find_preamble(samples: Complex, occupied: float, training_nats: float) -> tu
     long ones must then fit the right sequence by `training_nats`.
     `occupied` is the share of the band that is heard.
     """
-    short, long = _block_likeness(samples, SHORT_PERIOD), _block_likeness(samples, FFT_SIZE)
+    short, long = _block_correlation(samples, SHORT_PERIOD), _block_correlation(samples, FFT_SIZE)
     sums = np.zeros((len(long) + 1, 2), np.complex64)
     nats = np.zeros(len(sums))
     for block in range(len(long) - _LONG_AFTER_BLOCKS - _LONG_BLOCKS + 1):

@@ -1,24 +1,30 @@
 """Naming 802.11 frames, and reading the identities in them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from math import inf
 
 import numpy as np
 
 from skysift.core.arrays import Doubles
 from skysift.core.bands import inside
-from skysift.core.bursts import Burst, Match
+from skysift.core.box_array import BoxArray
+from skysift.core.bursts import Box, LinkType, Match
+from skysift.core.identity import Identity
 from skysift.core.units import format_hz, format_seconds
+from skysift.links.link import Detection, Gate, Rejection, Result, Stage, Survey, Test
+from skysift.links.wifi.frame_starts import BARKER_CODE, NOTHING, PREAMBLE, PREFIX, find_frame_starts
 from skysift.links.wifi.frames import FILTER_SPAN, IDENTIFYING_KINDS, read_frames
-from skysift.links.wifi.openings import BARKER_CODE, PREAMBLE, PREFIX, find_openings
 from skysift.links.wifi.preamble import USUAL_TRAINING_NATS
 from skysift.links.wifi.standard import FFT_SIZE, FULL_CLOCK_HZ, OCCUPIED, SHORT_PERIOD
-from skysift.measure.air import Air
+from skysift.measure.iq_buffer import IqBuffer
 from skysift.messages import wifi
-from skysift.messages.makers import load_makers
+from skysift.messages.makers import Makers, load_makers
 
-WIFI, NARROW = "wifi", "wifi-narrow"
+WIFI = LinkType("wifi", "Wi-Fi", "ambient", lost_after_s=10.0)
+NARROW = LinkType("wifi-narrow", "Narrow-channel Wi-Fi", "drone", "video")
+_LICENSED_NARROW = replace(NARROW, kind="ambient", role="traffic")
 _PUBLIC_SAFETY_BAND_HZ = (4940e6, 4990e6)
 _VEHICLE_BAND_HZ = (5850e6, 5925e6)
 LICENSED_BANDS_HZ = {5e6: (_PUBLIC_SAFETY_BAND_HZ,), 10e6: (_PUBLIC_SAFETY_BAND_HZ, _VEHICLE_BAND_HZ)}
@@ -26,7 +32,9 @@ LICENSED_BANDS_HZ = {5e6: (_PUBLIC_SAFETY_BAND_HZ,), 10e6: (_PUBLIC_SAFETY_BAND_
 
 _SHORTEST_FRAME = 300  # samples, less what the box may miss of the 480 in the shortest
 _NARROW_CLOCKS_HZ = (5e6, 10e6)
-_WIDEST_BOX = 1.25  # clocks
+_NARROWEST_BOX_HZ = 3.5e6  # at the full clock: eleven subcarriers still show a preamble
+_NARROW_BOXES, _WIDEST_CONTINUOUS = (0.35, 1.25), 2.1  # in clocks
+_NARROWEST_FAINT_BOX = 0.22  # a fade may leave only a quarter of a faint frame's channel in view
 _SHORTEST_BEACON_S = 40e-6  # 60 bytes at 24 Mbit/s take longer
 _QUARTERS = (0.25, 0.5, 0.75, OCCUPIED)
 _FAINT_DB = 8.0
@@ -39,81 +47,94 @@ _EVIDENCE = {
     BARKER_CODE: "Frames are spread by 802.11b's Barker code, once a microsecond",
     PREFIX: "OFDM with the symbol times of 802.11",
 }
-_MATCHES = {
-    sign: Match(WIFI, "ambient", 0.8 if sign == PREFIX else 0.97, (evidence,), OCCUPIED * FULL_CLOCK_HZ)
-    for sign, evidence in _EVIDENCE.items()
+_NO_PREAMBLE = Rejection("no preamble")
+_RESULTS: dict[float, Result] = {NOTHING: _NO_PREAMBLE} | {
+    sign: Detection(
+        Match(WIFI, 0.8 if sign == PREFIX else 0.97, (text,), OCCUPIED * FULL_CLOCK_HZ, is_conclusive=sign != PREFIX)
+    )
+    for sign, text in _EVIDENCE.items()
 }
 
 
-def _is_faint(burst: Burst) -> bool:
-    return burst.snr_db is not None and burst.snr_db < _FAINT_DB
+def _frame_starts(iq: IqBuffer, boxes: BoxArray, clock_hz: float, thorough: bool) -> Doubles:
+    """Give a row for each box's `FrameStart`. Each box is filtered to the part of the channel that it holds."""
+    rows, starts = boxes.rows, np.empty((len(boxes), 4))
+    extents = np.column_stack([rows["start_s"], rows["start_s"] + rows["duration_s"], rows["offset_hz"]])
+    quarters = np.minimum(rows["bandwidth_hz"] * (len(_QUARTERS) / clock_hz), len(_QUARTERS) - 1).astype(np.int64)
+    groups = 2 * quarters + ((rows["snr_db"] < _FAINT_DB) & (clock_hz != FULL_CLOCK_HZ))
+    for group in set(groups.tolist()):
+        occupied, chosen = _QUARTERS[group // 2], groups == group
+        nats = USUAL_TRAINING_NATS if clock_hz == FULL_CLOCK_HZ else _NARROW_NATS[bool(group % 2)]
+        ddc = iq.ddc(clock_hz, occupied * clock_hz, FILTER_SPAN)
+        starts[chosen] = find_frame_starts(ddc, extents[chosen], occupied, nats, thorough)
+    return starts
 
 
-def _openings(air: Air, bursts: list[Burst], clock_hz: float, thorough: bool) -> Iterator[tuple[list[Burst], Doubles]]:
-    """Groups of bursts, with a row for each one's `Opening`. Each is filtered to the part of the channel it holds."""
-    by_width: dict[tuple[float, float], list[Burst]] = defaultdict(list)
-    for burst in bursts:
-        if burst.duration_s * clock_hz > _SHORTEST_FRAME:
-            occupied = _QUARTERS[int(4 * burst.bandwidth_hz / clock_hz)] if burst.bandwidth_hz < clock_hz else OCCUPIED
-            nats = USUAL_TRAINING_NATS if clock_hz == FULL_CLOCK_HZ else _NARROW_NATS[_is_faint(burst)]
-            by_width[occupied, nats].append(burst)
-    for (occupied, nats), group in by_width.items():
-        boxes = np.array([(burst.start_s, burst.start_s + burst.duration_s, burst.offset_hz) for burst in group])
-        receiver = air.receiver(clock_hz, occupied * clock_hz, FILTER_SPAN)
-        yield group, find_openings(receiver, boxes, occupied, nats, thorough)
+def _is_faint(box: Box) -> bool:
+    return box.snr_db is not None and box.snr_db < _FAINT_DB
 
 
-def _find_frames(air: Air, bursts: list[Burst], clock_hz: float, thorough: bool) -> list[tuple[Burst, list[float]]]:
-    """The bursts that are 802.11 at this clock, each with its `Opening`. They are given their identities."""
-    found = [
-        (burst, opening)
-        for group, openings in _openings(air, bursts, clock_hz, thorough)
-        for burst, opening in zip(group, openings.tolist(), strict=True)
-        if opening[0]
-    ]
-    # A frame goes to the first box that holds it, and a stretch of the noise floor may yet be dropped.
-    framed = [one for one in found if one[1][0] != PREFIX and one[0].duration_s > _SHORTEST_BEACON_S]
-    framed.sort(key=lambda one: one[0].continuous)
-    if framed:
-        makers = air.memo.get("makers") or load_makers()
-        boxes, openings = zip(*framed, strict=True)
-        for burst, content in read_frames(air, clock_hz, list(boxes), np.array(openings), IDENTIFYING_KINDS):
-            if content and (identity := wifi.parse(content, makers)):
-                burst.identities += (identity,)
-    return found
-
-
-def recognise_wifi(air: Air, bursts: list[Burst], *, thorough: bool) -> None:
-    # A preamble in a box that louder frames cross is most likely theirs.
-    wide = [one for one in bursts if one.bandwidth_hz > 3.5e6 and not one.crossed and (thorough or not one.continuous)]
-    for burst, opening in _find_frames(air, wide, FULL_CLOCK_HZ, thorough):
-        burst.match = _MATCHES[int(opening[0])]
-
-
-def _narrow_match(burst: Burst, clock_hz: float, offset_hz: float) -> Match:
-    evidence: tuple[str, ...] = (
+def _narrow_match(box: Box, clock_hz: float, offset_hz: float, has_identity: bool) -> Match:
+    proof = (
         f"Frames open with 802.11's training sequences, slowed to a {format_hz(clock_hz)} channel: "
-        f"ten repeats of {format_seconds(SHORT_PERIOD / clock_hz)}, then two of {format_seconds(FFT_SIZE / clock_hz)}",
+        f"ten repeats of {format_seconds(SHORT_PERIOD / clock_hz)}, then two of {format_seconds(FFT_SIZE / clock_hz)}"
     )
-    channel = OCCUPIED * clock_hz, offset_hz
-    if inside(LICENSED_BANDS_HZ[clock_hz], burst.frequency_hz):
-        return Match(NARROW, "ambient", 0.9, (*evidence, "This band is kept for vehicles or public safety"), *channel)
+    channel = OCCUPIED * clock_hz, (box.center_hz or 0) + offset_hz
+    if inside(LICENSED_BANDS_HZ[clock_hz], box.frequency_hz):
+        return Match(_LICENSED_NARROW, 0.9, (proof, "This band is kept for vehicles or public safety"), *channel)
     hint = "Drones such as DJI's Mavic Air and Mini use narrow channels; ordinary Wi-Fi equipment does not"
-    match = Match(NARROW, "drone", 0.9 if clock_hz == 5e6 else 0.8, (*evidence, hint), *channel)
-    if _is_faint(burst) and not burst.identities:
-        return replace(match, confidence=match.confidence - 0.1, bursts_needed=_FAINT_FRAMES_NEEDED)
-    return match
+    confidence = 0.9 if clock_hz == min(_NARROW_CLOCKS_HZ) else 0.8
+    if _is_faint(box) and not has_identity:
+        return Match(NARROW, confidence - 0.1, (proof, hint), *channel, _FAINT_FRAMES_NEEDED, is_conclusive=False)
+    return Match(NARROW, confidence, (proof, hint), *channel)
 
 
-def _could_be(burst: Burst, clock_hz: float, thorough: bool) -> bool:
-    """Of a faint frame, a fade may leave only a quarter of the channel in view."""
-    narrowest = 0.22 if thorough and _is_faint(burst) else 0.35
-    return narrowest < burst.bandwidth_hz / clock_hz < (2.1 if burst.continuous else _WIDEST_BOX)
+def _survey(
+    makers: Makers | None, clock_hz: float, iq: IqBuffer, boxes: BoxArray, thorough: bool = False
+) -> list[Result]:
+    starts = _frame_starts(iq, boxes, clock_hz, thorough)
+    signs, identities = starts[:, 0], defaultdict[int, tuple[Identity, ...]](tuple)
+    framed = np.flatnonzero((signs != NOTHING) & (signs != PREFIX) & (boxes.rows["duration_s"] > _SHORTEST_BEACON_S))
+    if len(framed):
+        for index, content in read_frames(iq, clock_hz, boxes.select(framed), starts[framed], IDENTIFYING_KINDS):
+            if content and (identity := wifi.parse(content, makers or load_makers())):
+                identities[int(framed[index])] += (identity,)
+    results = [_RESULTS[sign] for sign in signs.tolist()]
+    for index in identities if clock_hz == FULL_CLOCK_HZ else np.flatnonzero(signs).tolist():
+        found, heard = results[index], identities.get(index, ())
+        assert isinstance(found, Detection)
+        is_narrow = clock_hz != FULL_CLOCK_HZ
+        match = (
+            _narrow_match(boxes[index], clock_hz, float(starts[index, 2]), bool(heard)) if is_narrow else found.match
+        )
+        results[index] = Detection(match, identities=heard)
+    return results
 
 
-def recognise_narrow(air: Air, bursts: list[Burst], *, thorough: bool) -> None:
-    bursts = [one for one in bursts if one.bandwidth_hz < _WIDEST_BOX * max(_NARROW_CLOCKS_HZ) or one.continuous]
+def _search(makers: Makers | None, clock_hz: float, iq: IqBuffer, box: Box) -> Result:
+    """Look on past the start of a box, which another signal or a fade may have made."""
+    if clock_hz != FULL_CLOCK_HZ and box.bandwidth_hz < _NARROW_BOXES[0] * clock_hz and not _is_faint(box):
+        return _NO_PREAMBLE
+    return _survey(makers, clock_hz, iq, BoxArray.of([box]), thorough=True)[0]
+
+
+def full_clock_tests(makers: Makers | None) -> list[Survey | Test]:
+    """Make the tests of ordinary Wi-Fi. A preamble in a box that louder frames cross is most likely theirs."""
+    gate = Gate((_NARROWEST_BOX_HZ, inf), (_SHORTEST_FRAME / FULL_CLOCK_HZ, inf), crossed=False)
+    return [
+        Survey([gate._replace(continuous=False)], partial(_survey, makers, FULL_CLOCK_HZ)),
+        Test([gate], partial(_search, makers, FULL_CLOCK_HZ), stage=Stage.SEARCH),
+    ]
+
+
+def narrow_tests(makers: Makers | None) -> list[Survey | Test]:
+    """Make the tests of 5 and 10 MHz channels."""
+    tests: list[Survey | Test] = []
     for clock_hz in _NARROW_CLOCKS_HZ:
-        fitting = [burst for burst in bursts if not burst.match and _could_be(burst, clock_hz, thorough)]
-        for burst, (_, _, offset_hz, _) in _find_frames(air, fitting, clock_hz, thorough):
-            burst.match = _narrow_match(burst, clock_hz, offset_hz)
+        narrowest_hz, widest_hz = (share * clock_hz for share in _NARROW_BOXES)
+        gate = Gate((narrowest_hz, widest_hz), (_SHORTEST_FRAME / clock_hz, inf))
+        unbroken = gate._replace(bandwidth_hz=(narrowest_hz, _WIDEST_CONTINUOUS * clock_hz), continuous=True)
+        faded = gate._replace(bandwidth_hz=(_NARROWEST_FAINT_BOX * clock_hz, widest_hz))
+        tests.append(Survey([gate, unbroken], partial(_survey, makers, clock_hz)))
+        tests.append(Test([faded, unbroken], partial(_search, makers, clock_hz), stage=Stage.SEARCH))
+    return tests

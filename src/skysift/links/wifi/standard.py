@@ -18,10 +18,10 @@ def _signs(text: str) -> Floats:
     return np.array([{"+": 1, "-": -1, "0": 0}[sign] for sign in text], np.float32)
 
 
-LONG_CARRIERS = _signs("++--++-+-++++++--++-+-++++0+--++-+-+-----++--+-+-++++")
+LONG_SUBCARRIERS = _signs("++--++-+-++++++--++-+-++++0+--++-+-+-----++--+-+-++++")
 """Carriers -26 to 26."""
-SHORT_CARRIERS = np.zeros(53, np.complex64)
-SHORT_CARRIERS[2::4] = _signs("+-+--+0--++++") * (1 + 1j) * np.sqrt(13 / 6)
+SHORT_SUBCARRIERS = np.zeros(53, np.complex64)
+SHORT_SUBCARRIERS[2::4] = _signs("+-+--+0--++++") * (1 + 1j) * np.sqrt(13 / 6)
 BARKER = _signs("+-++-+++---")
 CHIP_RATE_HZ = 11e6
 BIT_RATE_HZ = 1e6

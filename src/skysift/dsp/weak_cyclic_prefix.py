@@ -6,24 +6,26 @@ import numpy as np
 import scipy.fft
 
 from skysift.core.arrays import Complex, Doubles
+from skysift.dsp.cyclic_prefix import lag_products
 from skysift.dsp.jit import kernel
-from skysift.dsp.prefix import lag_products
 
 PHASES = 16
 """Hypotheses for the carrier's turn over one symbol, which stays the same from burst to burst."""
-_DUCKING_BLOCK = 96
+_BLANKING_BLOCK = 96
 _SPECTRUM_BINS, _SPECTRUM_FRAMES = 64, 128
 _TONE_BANDS = 2 * _SPECTRUM_BINS
 _TONE_RATIO = 8.0  # noise passes it in one bin of 3,000
 _CELLS_A_PREFIX = 6
+_FEWEST_SYMBOLS = 3
+_USUAL_SCATTER = 1.3  # the mean power of some fifteen independent folds of noise passes it one time in eight
 
 
 @kernel
-def duck(samples: Complex) -> None:
+def blank_impulses(samples: Complex) -> None:
     """Turn down, in place, the moments when something louder is on, so that they weigh what they are worth."""
-    power = np.zeros(len(samples) // _DUCKING_BLOCK, np.float32)
+    power = np.zeros(len(samples) // _BLANKING_BLOCK, np.float32)
     for block in range(len(power)):
-        for n in range(np.uint64(block * _DUCKING_BLOCK), np.uint64((block + 1) * _DUCKING_BLOCK)):
+        for n in range(np.uint64(block * _BLANKING_BLOCK), np.uint64((block + 1) * _BLANKING_BLOCK)):
             power[block] += samples[n].real ** 2 + samples[n].imag ** 2
     quiet = float(power.sum()) / max(len(power), 1)
     for _ in range(6):
@@ -34,7 +36,7 @@ def duck(samples: Complex) -> None:
         quiet = total / max(count, 1)
     for block in range(len(power)):
         if power[block] > 1.6 * quiet:
-            samples[block * _DUCKING_BLOCK : (block + 1) * _DUCKING_BLOCK] *= np.float32(quiet / power[block])
+            samples[block * _BLANKING_BLOCK : (block + 1) * _BLANKING_BLOCK] *= np.float32(quiet / power[block])
 
 
 @kernel
@@ -71,24 +73,22 @@ def whitened(samples: Complex, occupied: float) -> Complex:
 
 
 @kernel
-def prefix_evidence(samples: Complex, useful: int, period: float, expected: float, taken: float) -> Doubles:
-    """The log of the likelihood ratio for a prefix at any timing, for each of the `PHASES`.
+def fold_pulses(samples: Complex, useful: int, period: float) -> tuple[Complex, float]:
+    """Fold the cyclic prefix products at every timing. Returns the folds, and the samples from one timing to the next.
 
-    `expected` is the signal-to-noise ratio of the folded prefixes. Each fold is scaled by its own terms, so in any
-    noise, of whatever colour and however it swells, the ratio averages at most 1. A timing that is `taken`, in
-    samples, by a known signal is left out; -1 for none.
+    Each fold is scaled by its own terms, so in any noise, of whatever colour and however it swells, its power
+    averages at most 1.
     """
-    cell = int((period - useful) / _CELLS_A_PREFIX)
+    cell = max(1, int((period - useful) / _CELLS_A_PREFIX))
     products, _ = lag_products(samples, useful, cell)
-    cycle, width = period / cell, _CELLS_A_PREFIX
+    cycle, width = period / cell, int((period - useful) / cell + 0.5)
+    folds, powers = np.zeros(int(cycle), np.complex64), np.full(int(cycle), 1e-30, np.float32)
     symbols = int((len(products) - width - 1) / cycle)
-    evidence = np.zeros(PHASES)
-    if symbols < 3:
-        return evidence
+    if symbols < _FEWEST_SYMBOLS:
+        return folds, cell
     running = np.zeros(len(products) + 1, np.complex128)
     for index in range(len(products)):
         running[index + 1] = running[index] + products[index]
-    folds, powers = np.zeros(int(cycle), np.complex128), np.full(int(cycle), 1e-30)
     for symbol in range(symbols):
         first = int(symbol * cycle + 0.5)
         for start in range(len(folds)):
@@ -105,13 +105,31 @@ def prefix_evidence(samples: Complex, useful: int, period: float, expected: floa
         total, peak = total + strength, max(peak, strength)
     # Two spurs that beat at the symbol rate raise every timing alike; a prefix raises one.
     elsewhere = (total - width * peak) / (len(folds) - width)
-    expected = min(expected, 0.6 * symbols)
-    scale = 2 * math.sqrt(expected / max(1.0, elsewhere, elsewhere**2 / 1.3))
+    folds *= np.float32(max(1.0, elsewhere, elsewhere**2 / _USUAL_SCATTER) ** -0.5)
+    return folds, cell
+
+
+@kernel
+def evidence_nats(folds: Complex, expected: float) -> Doubles:
+    """Give the log-likelihood ratio for a cyclic prefix at any timing, for each of the `PHASES`.
+
+    `expected` is the signal-to-noise ratio of the fold at the true timing.
+    """
+    evidence, scale = np.empty(PHASES), 2 * math.sqrt(expected)
     for phase in range(PHASES):
         cosine, sine = math.cos(2 * math.pi * phase / PHASES), math.sin(2 * math.pi * phase / PHASES)
         ratio = 1e-300
-        for start, fold in enumerate(folds):
-            if taken < 0 or 1.5 * width < (start - taken / cell) % cycle < cycle - 1.5 * width:
-                ratio += math.exp(scale * (fold.real * cosine + fold.imag * sine) - expected)
+        for fold in folds:
+            ratio += math.exp(scale * (fold.real * cosine + fold.imag * sine) - expected)
         evidence[phase] = math.log(ratio / len(folds))
     return evidence
+
+
+@kernel
+def add_on_clocks(sums: Complex, folds: Complex, first_phases: Doubles, folds_a_symbol: float, weight: float) -> None:
+    """Add folds to a sum for each rate of the symbol clock, given each clock's phase at the first fold, in symbols."""
+    timings = sums.shape[1]
+    for clock in range(len(sums)):
+        for timing in range(timings):
+            at = (timing / timings - first_phases[clock]) % 1 * folds_a_symbol
+            sums[clock, timing] += folds[int(at + 0.5) % len(folds)] * np.float32(weight)

@@ -1,11 +1,15 @@
-"""Boxes that a stronger signal made: its skirts, its IQ image, and the splatter of clipping.
+"""The one stage that rejects artefacts: a stronger signal's skirts, IQ image and alias, and the splatter of clipping.
 
-Wherever it lies, a ghost gives itself away by switching on and off with its parent.
+Wherever it lies, a burst's artefact switches on and off with it. Where that cannot be seen, as with a continuous
+signal or one that another tuning heard, the artefact is known by its place.
 """
+
+from math import inf
 
 import numpy as np
 
 from skysift.core.arrays import Doubles, Floats, Ints, Mask
+from skysift.core.bursts import Box
 from skysift.detect.boxes import BIN, ROW, ROW_END, WIDTH, row_sums
 from skysift.dsp.jit import kernel
 
@@ -13,6 +17,12 @@ PARENT_RATIO = 10.0
 _SKIRT_RATIO = 500.0  # OFDM sidelobes are about this far down
 _SKIRT_BINS = 48
 _LOOK_ROWS = 8
+_BLUR_BINS = 3  # the window blurs an edge over two
+_COPY_DB = 12.0  # an alias inside the usable band is some 20 dB down, and an IQ image 30
+_FILTER_REACH = 0.7  # of the rate, from the centre: beyond it nothing gets through
+_RIPPLE_DB, _RIPPLE_REACH = 7.0, 0.2  # of a continuous signal's width
+_OVERLOAD_DB = 27.0  # an 8-bit receiver's mixing products then reach the noise
+_SKIRT_DB_A_WIDTH, _SKIRT_HZ, _IMAGE_SLACK_HZ = 20.0, 4e6, 2e6
 
 
 @kernel
@@ -68,8 +78,8 @@ def _is_splatter(box: Ints, parent: Ints, bins: int, ratio: float) -> bool:
 
 
 @kernel
-def find_ghosts(level: Floats, boxes: Ints, excess: Doubles, density: Doubles, first_new: int) -> Mask:
-    """Which of the boxes from `first_new` on are ghosts.
+def find_artefacts(level: Floats, boxes: Ints, excess: Doubles, density: Doubles, first_new: int) -> Mask:
+    """Which of the boxes from `first_new` on are artefacts.
 
     `excess` is each box's signal over the floor, and `density` its power per bin.
     """
@@ -79,7 +89,7 @@ def find_ghosts(level: Floats, boxes: Ints, excess: Doubles, density: Doubles, f
             if loudest[row] < 0 or density[index] > density[loudest[row]]:
                 loudest[row] = index
 
-    ghosts = np.zeros(len(boxes), np.bool_)
+    artefacts = np.zeros(len(boxes), np.bool_)
     for index in range(first_new, len(boxes)):
         box = boxes[index]
         rows = range(box[ROW], box[ROW_END])
@@ -88,7 +98,7 @@ def find_ghosts(level: Floats, boxes: Ints, excess: Doubles, density: Doubles, f
             if density[loudest[row]] > density[parent]:
                 parent = loudest[row]
         if density[parent] < PARENT_RATIO * density[index]:
-            ghosts[index] = density[parent] > 2 * density[index] and _is_crumb(box, boxes[parent], level.shape[1])
+            artefacts[index] = density[parent] > 2 * density[index] and _is_crumb(box, boxes[parent], level.shape[1])
             continue
         alone_rows, alone_excess = 0, 0.0
         for row in rows:
@@ -96,8 +106,38 @@ def find_ghosts(level: Floats, boxes: Ints, excess: Doubles, density: Doubles, f
                 alone_rows += 1
                 alone_excess += _excess(level, box, row, row + 1)
         on_alone = alone_rows >= min(3, len(rows)) and alone_excess > 0.5 * alone_rows * excess[index]
-        ghosts[index] = not on_alone and (
+        artefacts[index] = not on_alone and (
             _is_splatter(box, boxes[parent], level.shape[1], density[parent] / density[index])
             or not _stops_while_parent_goes_on(level, box, boxes[parent], excess[index])
         )
-    return ghosts[first_new:]
+    return artefacts[first_new:]
+
+
+def is_copy_of(box: Box, source: Box, sample_rate_hz: float) -> bool:
+    """Whether a box lies on the IQ image or the alias of a much louder signal, which any tuning may have heard."""
+    source_hz, width_hz = source.position_hz - (box.center_hz or 0), source.bandwidth_hz
+    if abs(source_hz) - width_hz / 2 > _FILTER_REACH * sample_rate_hz or abs(source_hz - box.offset_hz) < width_hz / 2:
+        return False
+    copies_hz = source_hz - sample_rate_hz, source_hz + sample_rate_hz, -source_hz
+    is_there = any(abs(copy_hz - box.offset_hz) < (width_hz + box.bandwidth_hz) / 2 for copy_hz in copies_hz)
+    return is_there and (box.snr_db or 0) < (source.snr_db or 0) - _COPY_DB
+
+
+def is_image_of(signal: tuple[int, int, float], source: tuple[int, int, float], bins: int) -> bool:
+    """Whether one continuous signal is the IQ image of another. Each is its first and end bins, and its density."""
+    (low, high, density), (source_low, source_high, source_density) = signal, source
+    is_inside = bins + 1 - source_high - _BLUR_BINS <= low and high <= bins + 1 - source_low + _BLUR_BINS
+    return is_inside and source_density > PARENT_RATIO * density
+
+
+def is_ripple_of(box: Box, continuous: Box) -> bool:
+    """Whether a box is one of the ups and downs of a continuous signal, under which the floor is that signal's own."""
+    return (box.snr_db or 0) < _RIPPLE_DB and continuous.shared_hz(box) > -_RIPPLE_REACH * continuous.bandwidth_hz
+
+
+def spoiled_bands(box: Box) -> list[tuple[float, float]]:
+    """List the offsets and widths where a signal's artefacts may lie below the noise: its skirts, and its image."""
+    if box.snr_db is None or box.snr_db > _OVERLOAD_DB:
+        return [(0.0, inf)]
+    skirts = box.offset_hz, box.bandwidth_hz * (1 + box.snr_db / _SKIRT_DB_A_WIDTH) + _SKIRT_HZ
+    return [skirts, (-box.offset_hz, box.bandwidth_hz + _IMAGE_SLACK_HZ)] if box.snr_db > 0 else [skirts]

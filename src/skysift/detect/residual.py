@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skysift.core.arrays import Doubles, Floats, Mask
-from skysift.core.bursts import Burst
+from skysift.core.bursts import Box
 from skysift.detect.boxes import bin_means
-from skysift.detect.floor import runs
 from skysift.detect.spectrogram import HANN_CORRELATION, Grid
 from skysift.dsp.jit import kernel
 
@@ -27,17 +26,20 @@ _FLICKER_SIGMAS, _LATELY_SIGMAS = 3.5, 4.0
 _MEMORY = 0.8
 _LEAST_PLATEAU = 0.03
 _FLANK_COLUMNS = 3
+_EDGE_NATS = 2.5  # the price of an edge: bursts and pauses last about a dozen tiles
+_LEAST_SNR = 0.01
+_LEAST_CLEAR_SHARE = 0.2
 
 
-class Flicker(NamedTuple):
+class WeakCandidate(NamedTuple):
     """A stretch of spectrum worth a look, and the times when it is a little louder."""
 
     offset_hz: float
     bandwidth_hz: float
     snr: float
-    spans_s: list[tuple[float, float]]
-    span_snr: float
-    """Lower, since the spans reach a little beyond the bursts."""
+    spans_s: list[list[float]]
+    profile: Floats
+    """For every column of the band, how much louder it is in those spans. NaN where that cannot be seen."""
     clear_share: float
     """How much of it no box has claimed."""
     is_steady: bool
@@ -85,8 +87,34 @@ def _sigmas_over_noise(running: Floats, width: int, per_cell: float) -> Floats:
     return sigmas
 
 
+@kernel
+def _on_tiles(sums: Floats, cells: Floats, per_cell: float) -> tuple[Mask, float]:
+    """Find the likeliest tiles for a signal to be on in, by Viterbi's algorithm, and how much it adds to them."""
+    count, mean = len(sums), sums.sum() / (cells.sum() + 1)
+    # Neighbouring tiles share their signal but not their noise, which gives a first guess at its strength.
+    swing = math.sqrt(
+        max(0.0, ((sums[1:] - mean * cells[1:]) * (sums[:-1] - mean * cells[:-1])).sum())
+        / ((cells[1:] * cells[:-1]).sum() + 1)
+    )
+    on, off = mean + max(swing, _LEAST_SNR), mean - max(swing, _LEAST_SNR)
+    is_on, stays = np.zeros(count, np.bool_), np.zeros((count, 2), np.bool_)
+    for _ in range(3):
+        lead = 0.0  # of the best path that ends on, over the best that ends off
+        for tile in range(count):
+            stays[tile, 0], stays[tile, 1] = lead < _EDGE_NATS, lead > -_EDGE_NATS
+            gain = per_cell * (on - off) * (sums[tile] - cells[tile] * (on + off) / 2)
+            lead = min(max(lead, -_EDGE_NATS), _EDGE_NATS) + gain
+        state = lead > 0
+        for tile in range(count - 1, -1, -1):
+            is_on[tile], state = state, state == stays[tile, int(state)]
+        if is_on.all() or not is_on.any():
+            break
+        on, off = sums[is_on].sum() / (cells[is_on].sum() + 1), sums[~is_on].sum() / (cells[~is_on].sum() + 1)
+    return is_on & (cells > 0), on - off
+
+
 @dataclass
-class Haze:
+class ResidualPower:
     """The power that no box claimed, over the floor, summed in coarse tiles; and how many cells that took in."""
 
     grid: Grid
@@ -100,7 +128,7 @@ class Haze:
     """How each channel wavered in the last few chunks. One chunk alone misplaces a faint link by megahertz."""
 
     @classmethod
-    def of(cls, level: Floats, floor: Floats, grid: Grid, start_s: float, center_hz: float) -> "Haze":
+    def of(cls, level: Floats, floor: Floats, grid: Grid, start_s: float, center_hz: float) -> "ResidualPower":
         tile_rows = round(_TILE_S / grid.row_s)
         excess, cells = np.empty((2, len(level) // tile_rows, grid.bins // COLUMN_BINS), np.float32)
         _pool(level, tile_rows, excess, cells)
@@ -130,13 +158,13 @@ class Haze:
         where = self._tiles(start_s, end_s, 0.5), self._columns(offset_hz, bandwidth_hz)
         self.excess[where] = self.cells[where] = 0
 
-    def restore(self, burst: Burst) -> None:
+    def restore(self, burst: Box) -> None:
         """Put back the power of a box that turned out to have no name."""
         where = self._tiles(burst.start_s, burst.end_s, 0), self._columns(burst.offset_hz, burst.bandwidth_hz)
         self.excess[where] += (self._full_cells - self.cells[where]) * 10 ** ((burst.snr_db or 0) / 10)
         self.cells[where] = self._full_cells
 
-    def is_quiet(self, columns: Mask, burst: Burst) -> bool:
+    def is_quiet(self, columns: Mask, burst: Box) -> bool:
         """Whether those columns held no box during the burst, and a floor less than twice as high as its own."""
         cells = self.cells[self._tiles(burst.start_s, burst.end_s, 0.5), columns]
         own_floor = self.floor[self._columns(burst.offset_hz, burst.bandwidth_hz)].mean()
@@ -160,7 +188,7 @@ class Haze:
             for width, sigmas in self._wavering(_running_sums(self.excess, self.cells, self._per_cell)).items()
         }
 
-    def flickers(self, allowed: Mask, most: int, steady_too: bool) -> list[Flicker]:
+    def candidates(self, allowed: Mask, most: int, steady_too: bool) -> list[WeakCandidate]:
         """The channels among the `allowed` columns whose power wavers most, or else stands above its flanks."""
         running = _running_sums(self.excess, self.cells, self._per_cell)
         ranked: list[tuple[float, int, int]] = []
@@ -173,13 +201,12 @@ class Haze:
             scores *= np.convolve(self.cells.any(axis=0), np.ones(width), "valid") > 0
             ranked += [(float(scores[first]), first, width) for first in np.flatnonzero(scores).tolist()]
 
-        found: list[Flicker] = []
+        found: list[WeakCandidate] = []
         taken = np.zeros(len(allowed), np.bool_)
         for score, first, width in sorted(ranked, reverse=True):
             if len(found) < most and taken[first : first + width].sum() <= width // 4:
                 taken[first : first + width] = True
-                sums, cells = running[:, :, first + width] - running[:, :, first]
-                found.append(self._flicker(sums, cells, first, width, None if score >= 1 else score))
+                found.append(self._candidate(running, first, width, None if score >= 1 else score))
         return found
 
     def _plateaus(self, width: int) -> Doubles:
@@ -190,22 +217,24 @@ class Haze:
         above: Doubles = inside / np.maximum(flanks[: len(inside)], flanks[-len(inside) :]) - 1
         return np.where((above > _LEAST_PLATEAU) & (above < 1), above, 0.0)
 
-    def _flicker(self, sums: Floats, cells: Floats, first: int, width: int, steady_snr: float | None) -> Flicker:
-        lit = cells > 0.2 * width * self._full_cells
-        snr = span_snr = steady_snr or 0.0
-        if steady_snr is None:
-            smooth = np.convolve(sums, (1, 2, 2, 2, 1), "same") / (np.convolve(cells, (1, 2, 2, 2, 1), "same") + 1)
-            heard, split = cells > 0, sums.sum() / cells.sum()
-            for _ in range(3):
-                lit = heard & (smooth > split)
-                on, off = (sums[part].sum() / (cells[part].sum() + 1) for part in (lit, heard & ~lit))
-                split, snr = (on + off) / 2, float(on - off)
-            lit = heard & np.convolve(lit, np.ones(3, np.bool_), "same")  # since noise nibbles at a span's ends
-            span_snr = float(sums[lit].sum() / (cells[lit].sum() + 1) - off)
-        spans_s = [(self.start_s + low * self.tile_s, self.start_s + high * self.tile_s) for low, high in runs(lit, 2)]
-        clear_share = float(cells.mean()) / (width * self._full_cells)
-        offset_hz = float(self.offsets_hz[first : first + width].mean())
-        bandwidth_hz = width * COLUMN_BINS * self.grid.bin_hz
-        return Flicker(
-            offset_hz, bandwidth_hz, max(snr, 0.01), spans_s, max(span_snr, 0.01), clear_share, bool(steady_snr)
+    def _candidate(self, running: Floats, first: int, width: int, steady_snr: float | None) -> WeakCandidate:
+        sums, cells = running[:, :, first + width] - running[:, :, first]
+        if steady_snr:
+            is_on, snr = cells > _LEAST_CLEAR_SHARE * width * self._full_cells, steady_snr
+            profile: Floats = np.zeros(len(self.floor), np.float32)
+            profile[first : first + width] = snr
+        else:
+            is_on, snr = _on_tiles(sums, cells, self._per_cell)
+            with np.errstate(invalid="ignore"):
+                on, off = (part @ self.excess / (part @ self.cells) for part in (is_on, ~is_on))
+            profile = on - off
+        edges = np.flatnonzero(np.diff(is_on, prepend=False, append=False)) * self.tile_s + self.start_s
+        return WeakCandidate(
+            float(self.offsets_hz[first : first + width].mean()),
+            width * COLUMN_BINS * self.grid.bin_hz,
+            max(float(snr), _LEAST_SNR),
+            edges.reshape(-1, 2).tolist(),
+            profile,
+            float(cells.mean()) / (width * self._full_cells),
+            bool(steady_snr),
         )

@@ -9,7 +9,7 @@ from skysift.dsp.jit import kernel
 from skysift.dsp.tuner import tune
 
 
-class Receiver(NamedTuple):
+class Ddc(NamedTuple):
     """The ring of samples, behind one filter and at one output rate."""
 
     ring: Interleaved
@@ -22,11 +22,11 @@ class Receiver(NamedTuple):
 
 
 @kernel
-def receive(receiver: Receiver, start_s: float, offset_hz: float, count: int) -> Complex:
+def downconvert(ddc: Ddc, start_s: float, offset_hz: float, count: int) -> Complex:
     """`count` samples of the band at `offset_hz`, at unit power."""
-    samples, input_rate_hz = np.empty(count, np.complex64), receiver.input_rate_hz
-    start, step = (start_s - receiver.origin_s) * input_rate_hz, input_rate_hz / receiver.rate_hz
-    tune(receiver.ring, receiver.valid, receiver.dc, start, step, offset_hz / input_rate_hz, receiver.taps, samples)
+    samples, input_rate_hz = np.empty(count, np.complex64), ddc.input_rate_hz
+    start, step = (start_s - ddc.origin_s) * input_rate_hz, input_rate_hz / ddc.rate_hz
+    tune(ddc.ring, ddc.valid, ddc.dc, start, step, offset_hz / input_rate_hz, ddc.taps, samples)
     energy = np.float32(1e-30)
     for n in range(count):
         energy += samples[n].real ** 2 + samples[n].imag ** 2

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from skysift.core.arrays import Array, Complex, Floats
+from skysift.dsp.fft import fft_in_place
 from skysift.dsp.jit import kernel
 
-PREFIX_NATS = 17.0
+CYCLIC_PREFIX_NATS = 17.0
 """Evidence for a prefix of known numerology. Some 30 positions are tried, so about one chance in a million."""
+_EXPECTED_CORRELATION = 0.3  # on the low side, so that a faded part of a strong signal still counts as part of it
 
 
-class Fold(NamedTuple):
+class CpEstimate(NamedTuple):
     nats: float
     """Evidence of a prefix. Without one, each position that is tried reaches x with probability exp(-x)."""
     start: float
@@ -73,11 +75,11 @@ def _strongest_start(running: Array, period: float, width: int) -> tuple[int, fl
 
 
 @kernel
-def fold(products: Complex, energy: Floats, period: float, width: int) -> Fold:
+def fold(products: Complex, energy: Floats, period: float, width: int) -> CpEstimate:
     """The best position for a prefix `width` cells long that recurs every `period` cells."""
     count = len(products)
     if count < 2 * period or width < 1:
-        return Fold(0.0, 0.0, 0.0, 0.0, 0.0)
+        return CpEstimate(0.0, 0.0, 0.0, 0.0, 0.0)
     running = np.zeros(count + 1, np.complex128)
     for index in range(count):
         running[index + 1] = running[index] + products[index]
@@ -111,13 +113,49 @@ def fold(products: Complex, energy: Floats, period: float, width: int) -> Fold:
     # A likeness near 1 is far less likely by chance than its size alone says.
     squared = min(max(correlation**2, 1e-3), 0.95)
     nats = (windows - 1) * math.log1p(strength * -math.log1p(-squared) / squared) if is_prefix else 0.0
-    return Fold(nats, float(start), correlation, evenness, cmath.phase(pulses))
+    return CpEstimate(nats, float(start), correlation, evenness, cmath.phase(pulses))
 
 
 @kernel
-def find_prefix(samples: Complex, useful: int, period: float) -> Fold:
+def find_cyclic_prefix(samples: Complex, useful: int, period: float) -> CpEstimate:
     """`fold` for a known numerology, in samples throughout."""
     cell = max(1, int((period - useful) / 8))
     products, energy = levelled_products(samples, useful, cell)
     found = fold(products, energy, period / cell, int((period - useful) / cell + 0.5))
-    return Fold(found.nats, found.start * cell, found.correlation, found.evenness, found.phase)
+    return CpEstimate(found.nats, found.start * cell, found.correlation, found.evenness, found.phase)
+
+
+@kernel
+def correlated_band(
+    samples: Complex, useful: int, period: float, found: CpEstimate, side_nats: float
+) -> tuple[float, float]:
+    """Find the edges, in cycles a sample, of the band in which the cyclic prefixes match their originals.
+
+    It is the most likely run of bins. A side is left out only if the evidence against it is `side_nats` or more.
+    """
+    length = int(period - useful)
+    count = int((len(samples) - useful - length - found.start) / period) + 1
+    spectra = np.empty((2, count, length), np.complex64)
+    for symbol in range(count):
+        at = int(found.start + symbol * period)
+        for n in range(length):
+            sign = np.float32(1 - 2 * (n & 1))  # puts zero frequency in the middle
+            spectra[0, symbol, n], spectra[1, symbol, n] = samples[at + n] * sign, samples[at + useful + n] * sign
+    fft_in_place(spectra)
+    steady, nats = np.complex64(cmath.exp(-1j * found.phase)), np.zeros(length + 1)
+    expected = min(found.correlation, _EXPECTED_CORRELATION)
+    for k in range(length):
+        agreement, energy = 0.0, 1e-30
+        for symbol in range(count):
+            early, late = spectra[0, symbol, k], spectra[1, symbol, k]
+            agreement += (late * early.conjugate() * steady).real
+            energy += (early.real**2 + early.imag**2 + late.real**2 + late.imag**2) / 2
+        nats[k + 1] = nats[k] + count * expected * (2 * agreement / energy - expected)
+    best, low, high, lowest = -np.inf, 0, length, 0
+    for end in range(1, length + 1):
+        if nats[end] - nats[lowest] > best:
+            best, low, high = nats[end] - nats[lowest], lowest, end
+        lowest = end if nats[end] < nats[lowest] else lowest
+    low = low if -nats[low] > side_nats else 0
+    high = high if nats[high] - nats[length] > side_nats else length + 1
+    return (low - 0.5) / length - 0.5, (high - 0.5) / length - 0.5

@@ -1,0 +1,169 @@
+"""Adding up looks below the noise until they prove a link.
+
+So deep, the waveform no longer tells a drone from a cell. The band has to, and the channel's width and place.
+"""
+
+import math
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from skysift.classify.weak_search import EVIDENCE_NATS, MOST_NATS_A_LOOK, CpObservation
+from skysift.core.arrays import Complex
+from skysift.core.bursts import Box, Burst, Match
+from skysift.detect.residual import WIDTHS_HZ, WeakCandidate
+from skysift.dsp.replay import excerpt, holds_any
+from skysift.dsp.weak_cyclic_prefix import PHASES, add_on_clocks
+
+COHERENT_NATS = 33.0
+"""Some 2,000 timings, clocks and modes are tried up to 100 times a second, so noise passes once in 30 years."""
+_CLOCK_ERRORS = np.linspace(-40e-6, 40e-6, 33)  # two crystals; half a step costs a quarter of a prefix in a second
+_TIMINGS = 90  # a symbol, in sixths of a prefix
+_COHERENT_MEMORY_S = 0.7
+_DRIFT_NATS_A_SECOND = 4.0  # real noise is never quite random, and the least bias would add up in the end
+_FORGOTTEN_AFTER_S = 3.0
+_WORTH_CHECKING = 0.15, 0.4  # of each threshold: from here on, a look must not be a replay
+_MOST_EXCERPTS = 32
+_PROFILE_HZ = np.arange(-24e6, 24.1e6, 0.5e6)  # round the first look: the widest channel, wherever that lay in it
+_PROFILE_MEMORY = 0.97  # a chunk: about a second
+_SAME_BURST = 0.5  # of the shorter one
+_EVIDENCE = "It is too faint or crowded to show more, but recurs in a drone band, where no cellular network is"
+
+
+class Cusum:
+    """The evidence for one mode on one channel, summed in two ways.
+
+    A CUSUM test of the looks' likelihood ratios needs nothing to carry over from burst to burst. The sum of the folds
+    themselves is some 4 dB more sensitive, if the link keeps one symbol clock.
+    """
+
+    def __init__(self, first: CpObservation) -> None:
+        self.mode, self.is_steady = first.mode, first.candidate.is_steady
+        self.heard_s = self._looked_s = self._zero_s = first.box.start_s
+        self.position_hz = first.box.position_hz
+        self._nats = np.zeros(PHASES)
+        self._sums, self._variance = np.zeros((len(_CLOCK_ERRORS), _TIMINGS), np.complex64), 0.0
+        self._coherent_nats = 0.0
+        self._excerpts: deque[Complex] = deque(maxlen=_MOST_EXCERPTS)
+        self._grid_hz = self.position_hz + _PROFILE_HZ
+        self._profile, self._weights = np.zeros((2, len(_PROFILE_HZ)))
+        self._candidate: WeakCandidate | None = None
+
+    def add(self, seen: CpObservation) -> bool:
+        """Add a look, and say whether the link is proven and on the air in it."""
+        if self._is_replayed(seen):
+            return False
+        elapsed_s, self._looked_s = abs(seen.box.start_s - self._looked_s), seen.box.start_s
+        gained = np.minimum(seen.evidence, MOST_NATS_A_LOOK)
+        self._nats = np.clip(
+            self._nats + gained - _DRIFT_NATS_A_SECOND * elapsed_s, 0, EVIDENCE_NATS + MOST_NATS_A_LOOK
+        )
+        agrees, best = self._add_coherently(seen, elapsed_s), self._nats.argmax()
+        if not (agrees or gained[best] > 0):
+            return False
+        self.heard_s = seen.box.end_s
+        self._add_profile(seen)
+        return bool(
+            (gained[best] > 0 and self._nats[best] > EVIDENCE_NATS) or (agrees and self._coherent_nats > COHERENT_NATS)
+        )
+
+    def channel(self, seen: CpObservation) -> tuple[Box, float]:
+        """Place a look on the channel that fits all of them best. Also gives its flanks' level over its own."""
+        running, weights = (np.concatenate([[0], np.cumsum(one)]) for one in (self._profile, self._weights))
+        step_hz, fits = float(_PROFILE_HZ[1] - _PROFILE_HZ[0]), []
+        for width_hz in (one for one in WIDTHS_HZ if one < 1.1 * max(self.mode.widths_hz)):
+            width = round(width_hz / step_hz)
+            scores = (running[width:] - running[:-width]) / np.sqrt(width * self._weights.max())
+            fits.append((scores.max(), int(scores.argmax()), width))
+        _, first, width = max(fits)
+        position_hz = float(self._grid_hz[first : first + width].mean())
+        self.position_hz = position_hz
+        edges = np.clip(
+            [first - 9, first - 1, first, first + width, first + width + 1, first + width + 9], 0, len(weights) - 1
+        )
+        with np.errstate(invalid="ignore", divide="ignore"):
+            below, inner, above = (np.diff(running[edges]) / np.diff(weights[edges]))[::2]
+            flanks = float(np.max([below, above]) / inner)
+        offset_hz = position_hz - (seen.box.center_hz or 0)
+        return replace(seen.box, offset_hz=offset_hz, bandwidth_hz=width * step_hz), flanks
+
+    def _add_coherently(self, seen: CpObservation, elapsed_s: float) -> bool:
+        """Whether the look agrees with the best timing so far."""
+        symbol_s, kept = self.mode.numerology.symbol_s, math.exp(-elapsed_s / _COHERENT_MEMORY_S)
+        phases = (seen.box.start_s - self._zero_s) * (1 + _CLOCK_ERRORS) / symbol_s % 1
+        weight = math.sqrt(seen.box.duration_s / symbol_s)
+        folds = (seen.folds / np.maximum(1, np.abs(seen.folds) / math.sqrt(MOST_NATS_A_LOOK))).astype(np.complex64)
+        before = self._sums * np.float32(kept)
+        self._sums = before.copy()
+        add_on_clocks(self._sums, folds, phases, symbol_s / seen.fold_s, weight)
+        if seen.cell_s is not None:  # what a cell lent it while it went unnoticed goes too
+            apart = (
+                np.arange(_TIMINGS) / _TIMINGS - (phases + (seen.cell_s - seen.box.start_s) / symbol_s)[:, None] + 0.5
+            ) % 1 - 0.5
+            self._sums[np.abs(apart) < self.mode.numerology.cyclic_prefix_s / symbol_s] = 0
+        self._variance = kept**2 * self._variance + weight**2
+        sizes = np.abs(self._sums).ravel()
+        best = int(sizes.argmax())
+        self._coherent_nats = float(sizes[best]) ** 2 / self._variance
+        return bool(self._coherent_nats > _WORTH_CHECKING[1] * COHERENT_NATS and sizes[best] > abs(before.flat[best]))
+
+    def _add_profile(self, seen: CpObservation) -> None:
+        if seen.candidate is not self._candidate:
+            self._candidate = seen.candidate
+            profile = np.interp(self._grid_hz, seen.columns_hz, seen.candidate.profile, np.nan, np.nan)
+            self._profile = _PROFILE_MEMORY * self._profile + np.nan_to_num(profile)
+            self._weights = _PROFILE_MEMORY * self._weights + np.isfinite(profile)
+
+    def _is_replayed(self, seen: CpObservation) -> bool:
+        """Noise that is repeated would give the same chance evidence again and again. It must count only once."""
+        shares = self._nats.max() / EVIDENCE_NATS, self._coherent_nats / COHERENT_NATS
+        if max(shares) > 1 or not (shares[0] > _WORTH_CHECKING[0] or shares[1] > _WORTH_CHECKING[1]):
+            return False
+        if self._excerpts and holds_any(seen.copy, self._excerpts):
+            return True
+        self._excerpts.append(excerpt(seen.copy))
+        return False
+
+
+class WeakEvidence:
+    """Keeps a `Cusum` for each mode and channel that has lately been looked at."""
+
+    def __init__(self) -> None:
+        self._sums: list[Cusum] = []
+
+    def confirm(self, observations: list[CpObservation]) -> list[Burst]:
+        """Make named bursts of the looks that are now proven. Two looks at one burst give it once."""
+        confirmed: list[Burst] = []
+        for seen in observations:
+            if (cusum := self._cusum(seen)).add(seen):
+                (box, _), mode = cusum.channel(seen), seen.mode
+                if not any(_repeats(box, earlier) for earlier in confirmed[-4:]):
+                    evidence = str(mode.numerology), _EVIDENCE
+                    match = Match(mode.type, 0.65, evidence, WIDTHS_HZ[-1], box.position_hz, is_conclusive=False)
+                    confirmed.append(
+                        Burst(
+                            box.start_s,
+                            box.duration_s,
+                            box.offset_hz,
+                            box.bandwidth_hz,
+                            box.center_hz,
+                            box.snr_db,
+                            match=match,
+                        )
+                    )
+        return confirmed
+
+    def _cusum(self, seen: CpObservation) -> Cusum:
+        self._sums = [one for one in self._sums if seen.box.start_s - one.heard_s < _FORGOTTEN_AFTER_S]
+        for cusum in self._sums:
+            is_alike = cusum.mode is seen.mode and cusum.is_steady == seen.candidate.is_steady
+            if is_alike and abs(cusum.position_hz - seen.box.position_hz) < WIDTHS_HZ[0]:
+                return cusum
+        self._sums.append(Cusum(seen))
+        return self._sums[-1]
+
+
+def _repeats(box: Box, earlier: Box) -> bool:
+    at_once = earlier.end_s - box.start_s > _SAME_BURST * min(earlier.duration_s, box.duration_s)
+    return at_once and earlier.shared_hz(box) > 0
