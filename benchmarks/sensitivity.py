@@ -20,7 +20,9 @@ RATE_HZ, CENTER_HZ, DURATION_S = 25e6, 2440e6, 0.25
 YEAR_S = 365 * 86400
 VIDEO = [("ocusync", "10mhz"), ("ocusync", "20mhz"), ("lightbridge", "10mhz")]
 CONTROLLERS = ("ocusync-control", "lightbridge-control", "rc-hopper")
-BRIEF, LONGER = "60 ms, centre unknown", "500 ms"
+BRIEF, LONGER, ANY_BAND, ONE_SECOND = "60 ms, centre unknown", "500 ms", "300 ms, any band", "1 s"
+DURATIONS_S = {LONGER: 0.5, ANY_BAND: 0.3, ONE_SECOND: 1.0}
+NEW_VIDEO = ("ocusync", "autel-skylink", "artosyn", "unknown-video")
 USEFUL_SYMBOL_S = {"ocusync": 1 / 15e3, "lightbridge": 1024 / 11.2e6}
 CURVE_SNRS_DB = (-17, -16, -15, -14, -13, -12, -10, -8, -6, -4, -2, 0, 2)
 DETECTORS = ("skysift", "cepstrum of all 250 ms", "cepstrum of each burst")
@@ -37,7 +39,7 @@ def scene_of(link, variant, snr_db, setting, seed):
     """The link somewhere in the passband of a low-cost 8-bit radio, moving through multipath."""
     rng = np.random.default_rng(seed)
     width_hz = next(LINKS[link].waveforms[variant](rng)).bandwidth_hz
-    offset_hz = rng.uniform(-0.5, 0.5) * (LOW_COST.passband * RATE_HZ - width_hz)
+    offset_hz = rng.uniform(-0.5, 0.5) * abs(LOW_COST.passband * RATE_HZ - width_hz)
     signals = [Signal(link, variant, offset_hz, snr_db, start_s=-rng.uniform(0, 0.014))]
     if setting == "under Wi-Fi":
         signals.append(Signal("wifi", wifi_half_the_time, snr_db=snr_db + rng.uniform(10, 20)))
@@ -46,8 +48,21 @@ def scene_of(link, variant, snr_db, setting, seed):
             waveform = real_waveform(name, period_s=rng.uniform(0.02, 0.05))
             signals.append(Signal("wifi", waveform, rng.uniform(-1, 1) * reach_hz, rng.uniform(5, 25)))
     speed_m_s = rng.uniform(0, 1.5 if link in CONTROLLERS else 15)  # a pilot walks
-    duration_s = 2 * DURATION_S if setting == LONGER else DURATION_S
-    scene = Scene(signals, RATE_HZ, duration_s, CENTER_HZ, "cs8", seed, speed_m_s=speed_m_s, receiver=LOW_COST)
+    center_hz = (
+        rng.choice([CENTER_HZ, rng.uniform(5175e6, 5225e6), rng.uniform(5670e6, 5830e6)])
+        if setting == ANY_BAND
+        else CENTER_HZ
+    )
+    scene = Scene(
+        signals,
+        RATE_HZ,
+        DURATIONS_S.get(setting, DURATION_S),
+        center_hz,
+        "cs8",
+        seed,
+        speed_m_s=speed_m_s,
+        receiver=LOW_COST,
+    )
     # Held still, so that the SNR is exact and no mean through fades.
     return replace(scene, duration_s=0.06, center_hz=None, speed_m_s=0) if setting == BRIEF else scene
 
@@ -94,6 +109,16 @@ def targets():
     for link in ("analog-video", *CONTROLLERS):
         yield from ((link, variant, 8, "alone") for variant in LINKS[link].waveforms)
     yield "rc-hopper", "elrs-900-25hz", 8, LONGER
+    for link in NEW_VIDEO:
+        yield from (
+            (link, variant, 5, ANY_BAND)
+            for variant in LINKS[link].waveforms
+            if link != "ocusync" or variant.startswith(("o4", "40"))
+        )
+    yield from (("ocusync-control", variant, 8, ANY_BAND) for variant in ("3mhz", "o4"))
+    yield "ocusync", "o4-10mhz", -8, "alone"
+    yield "ocusync", "o3-10mhz", -12, "alone"
+    yield "ocusync", "o3-10mhz", -15, ONE_SECOND
 
 
 def snr_at_90_percent(shares):

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skysift import AlertEvent, Signal
+from skysift.core.bands import DRONE_BANDS_HZ
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.feeds import RadioFeed
 from skysift.pipeline.intake import Intake
-from skysift.pipeline.schedule import GUARDED_BANDS, Sweep
+from skysift.pipeline.schedule import Sweep
 from skysift.pipeline.terms import Options, Pace, Progress
 from skysift.simulate.radio import SimulatedRadio, Transmitter
 
@@ -61,7 +62,7 @@ def run_trial(seed, snrs_db):
         drones += [second] * (abs(second.frequency_hz - drones[0].frequency_hz) > 20e6)
     radio = SimulatedRadio([*drones, *draw_ambient(rng)], RATE_HZ, seed=seed, in_real_time=False)
     stop, delays_s, others, errors_hz = threading.Event(), [np.inf, np.inf], [], []
-    intake = Intake(radio, Sweep(GUARDED_BANDS, RATE_HZ), None, stop)
+    intake = Intake(radio, Sweep(DRONE_BANDS_HZ, RATE_HZ), None, stop)
     for item in RadioFeed("simulated", intake, Options("benchmark")).listen(intake.blocks(), Collator(None), Pace()):
         if isinstance(item, AlertEvent) and item.state == "raised":
             apart_hz = [

@@ -14,6 +14,7 @@ from skysift.airspace.pairing import Pairer
 from skysift.core.bursts import Burst, Match
 from skysift.emitters.emitter import Emitter
 from skysift.links.droneid.generate import PERIOD_S
+from skysift.links.ocusync.standard import OCUSYNC
 from skysift.messages.example import example_at
 
 FLIGHTS = 300
@@ -28,7 +29,7 @@ def tied(rng, is_its_own):
     for index in range(1, count):
         levels_db[index] = 0.9 * levels_db[index - 1] + 2 * rng.standard_normal(2)
     levels_db = levels_db[:, [0, 0] if is_its_own else [0, 1]] + 0.5 * rng.standard_normal((count, 2))
-    match, pairer = Match("ocusync", "drone", 0.97, (), 9e6), Pairer()
+    match, pairer = Match(OCUSYNC, 0.97, (), 9e6), Pairer()
     aircraft, video, ties = Aircraft(Sighting(example_at(0), "dji-droneid", 0)), None, []
     for index, (ours_db, theirs_db) in enumerate(levels_db.tolist()):
         burst = Burst(index * PERIOD_S, 1e-3, 0, 9e6, None, theirs_db, match=match)

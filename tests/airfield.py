@@ -95,7 +95,7 @@ class Watch:
 
     def __init__(self, site=None, start_utc=NOON, standing=()):
         self.tracker, self.events, self.now_s = Tracker(site, "-again" * bool(standing), standing), [], 0.0
-        self._grouper, self._clock = Grouper({"dji-droneid": 15.0}, 61.44e6), Clock("test", None, start_utc)
+        self._grouper, self._clock = Grouper(61.44e6), Clock("test", None, start_utc)
 
     def hear(self, bursts, until_s=0.0):
         waiting = sorted(bursts, key=lambda one: -one.start_s)

@@ -91,10 +91,10 @@ def test_a_wavs_centre_time_and_other_chunks_are_described(tmp_path):
 @pytest.mark.filterwarnings("ignore:.*dataset")
 def test_metadata_that_a_scan_made_follows_a_corrected_flag(tmp_path):
     path = put(tmp_path, "a.bin", SCENE.samples().tobytes())
-    skysift.scan(path, sample_rate_hz=10e6, format="cs16", center_hz=1e9, annotate=True)
+    skysift.scan(path, sample_rate_hz=10e6, format="cs16", center_hz=2.42e9, annotate=True)
     skysift.scan(path, sample_rate_hz=20e6, annotate=True)
     found = skysift.info(tmp_path / "a.sigmf-meta")
-    assert (found.sample_rate_hz, found.center_hz, len(by_scan(tmp_path / "a.sigmf-meta"))) == (20e6, 1e9, 4)
+    assert (found.sample_rate_hz, found.center_hz, len(by_scan(tmp_path / "a.sigmf-meta"))) == (20e6, 2.42e9, 4)
 
 
 def test_each_channel_keeps_its_own_annotations_even_if_the_samples_are_compressed(tmp_path):

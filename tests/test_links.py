@@ -14,26 +14,46 @@ from skysift.links import LINKS
 WAVEFORMS = [(link.name, variant) for link in LINKS.values() for variant in link.waveforms]
 VIDEO = [(link, variant) for link, variant in WAVEFORMS if link in ("ocusync", "lightbridge", "wifi-narrow")]
 SLOW_TO_SHOW = ("rc-hopper", "lightbridge-control", "lora")
+HOMES_HZ = {"laa-20mhz": 5745e6, "c-v2x": 5900e6, "cellular": 2350e6, "nr-unlicensed": 5745e6, "weather-radar": 5620e6}
+"""Where the traffic that may not use 2.4 GHz is found, by variant or by link."""
 
 
 def named(result):
     return {track.link for track in result.tracks} - {"unknown"}
 
 
-@pytest.mark.parametrize("center_hz", [None, 2440e6])
+def needs_its_band(link, variant):
+    return link in ("autel-skylink", "unknown-video") or variant.startswith(("o4", "3mhz"))
+
+
+def alone(link, variant, *, has_centre=True, **signal):
+    rate_hz, duration_s = (10e6, 0.25) if link in SLOW_TO_SHOW else (46.08e6, 0.15 if link == "unknown-video" else 0.06)
+    home_hz = HOMES_HZ.get(variant) or HOMES_HZ.get(link) or 2443e6
+    home_hz += 10e6 * ((link, variant) == ("nr-unlicensed", "40mhz"))
+    signal = Signal(link, variant, **{"offset_hz": 3e6, "snr_db": 18, "start_s": 1e-3} | signal)
+    return Scene([signal], rate_hz, duration_s, home_hz - 3e6 if has_centre else None, seed=1)
+
+
 @pytest.mark.parametrize(("link", "variant"), WAVEFORMS)
-def test_a_waveform_is_named_as_its_own_link_and_no_other(link, variant, center_hz):
-    rate_hz, duration_s = (10e6, 0.25) if link in SLOW_TO_SHOW else (46.08e6, 0.045)
-    signal = Signal(link, variant, offset_hz=3e6, snr_db=18, start_s=1e-3)
-    scene = Scene([signal], rate_hz, duration_s, center_hz, seed=1)
-    recognisable = LINKS[link].tests or LINKS[link].hop_modes
-    assert named(skysift.scan(scene.recording())) == ({link} if recognisable else set())
+def test_a_waveform_is_named_as_its_own_link_and_no_other(link, variant):
+    recognisable = LINKS[link].tests or LINKS[link].hop_modes or LINKS[link].sequence_detector
+    assert named(skysift.scan(alone(link, variant).recording())) == ({link} if recognisable else set())
+
+
+@pytest.mark.parametrize(("link", "variant"), WAVEFORMS)
+def test_with_no_centre_only_the_waveform_names_it(link, variant):
+    found = named(skysift.scan(alone(link, variant, has_centre=False).recording()))
+    if needs_its_band(link, variant):
+        assert found <= {"cellular"}
+    else:
+        assert found == ({link} if LINKS[link].tests or LINKS[link].hop_modes else set())
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("link", "variant"), VIDEO)
 def test_video_at_0_db_makes_one_track_and_one_alert(link, variant, seed):
-    scene = Scene([Signal(link, variant, offset_hz=-2e6, snr_db=0)], 25e6, 0.06, format="cs8", seed=seed)
+    center_hz = 2440e6 if needs_its_band(link, variant) else None
+    scene = Scene([Signal(link, variant, offset_hz=-2e6, snr_db=0)], 25e6, 0.06, center_hz, "cs8", seed=seed)
     result = skysift.scan(scene.recording())
     assert [track.link for track in result.drones] == [link]
     assert [alert.track for alert in result.alerts] == [result.drones[0].id]

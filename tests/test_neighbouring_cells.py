@@ -6,9 +6,9 @@ from support import noise, shifted
 
 import skysift
 from skysift import Scene, Signal
-from skysift.classify.cell_leakage import cell_prefix_s
 from skysift.core.bursts import Burst
 from skysift.core.modulation import SPACING_15_KHZ
+from skysift.measure.cell_timing import cell_prefix_s
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.simulate.receiver import LOW_COST, Receiver
 

@@ -434,7 +434,7 @@ def test_a_sweep_finds_the_louder_sender_too():
 
 @pytest.mark.parametrize(("steady_s", "emitter_count"), [(600, 1), (4000, 2)])
 def test_a_slow_rise_is_a_second_sender_once_the_first_has_outlasted_any_battery(steady_s, emitter_count):
-    grouper, emitters = Grouper({}, 61.44e6), set()
+    grouper, emitters = Grouper(61.44e6), set()
     for t in every(0.25, 0, steady_s + 60):
         emitters.update(grouper.add([burst("analog-video", t, snr_db=10 + max(0, t - steady_s) / 3)]))
     assert len(emitters) == emitter_count

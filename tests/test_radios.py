@@ -11,8 +11,9 @@ from support import capture, program
 
 import skysift
 from skysift import AlertEvent, HealthEvent, IdentityEvent, Scene, Signal, SkysiftError
+from skysift.core.bands import DRONE_BANDS_HZ
 from skysift.pipeline import intake
-from skysift.pipeline.schedule import GUARDED_BANDS, Sweep, without
+from skysift.pipeline.schedule import Sweep, without
 
 LIVE = {"page": False, "exercise": True, "duration_s": 40}
 
@@ -38,7 +39,7 @@ def health_when(events, condition):
 
 
 def test_a_hackrf_needs_no_flags(files, tmp_path):
-    log, (center_hz, _) = tmp_path / "log", Sweep(GUARDED_BANDS[1:], 20e6).next(0)
+    log, (center_hz, _) = tmp_path / "log", Sweep(DRONE_BANDS_HZ[1:], 20e6).next(0)
     source = f"hackrf,noise={files / 'noise'},signal={files / 'signal'},at={center_hz},log={log},piece=357"
     events = []
     with skysift.watch(source, **LIVE) as guard:
@@ -49,12 +50,12 @@ def test_a_hackrf_needs_no_flags(files, tmp_path):
     # The driver gives the old frequency's samples after a retune, which would make a second drone.
     assert [one.frequency_hz for one in events if isinstance(one, AlertEvent)] == pytest.approx([center_hz], abs=1e6)
     health = health_when(events, bool)
-    assert (health.watched_hz, health.unwatched_hz) == (GUARDED_BANDS, ())
+    assert (health.watched_hz, health.unwatched_hz) == (DRONE_BANDS_HZ, ())
     assert 2 < health.revisit_s < 3
     told = settings(log)
     assert told[:3] == [("open", 0), ("rate", 20e6), ("bandwidth", 15e6)]
     assert told[4:7] == [("AMP", 0), ("LNA", 32), ("VGA", 22)]
-    assert not without(GUARDED_BANDS, [(hz - 7.501e6, hz + 7.501e6) for name, hz in told if name == "frequency"])
+    assert not without(DRONE_BANDS_HZ, [(hz - 7.501e6, hz + 7.501e6) for name, hz in told if name == "frequency"])
     assert told[-1] == ("close", 0)
 
 
@@ -86,7 +87,7 @@ def test_two_radios_share_the_bands_and_say_what_is_left(files):
     with skysift.watch(*sources, sample_rate_hz="2M", **LIVE) as guard:
         healths = (one for one in guard if isinstance(one, HealthEvent))
         wide, low = next(healths), next(healths)
-    assert (wide.watched_hz, low.watched_hz) == (((5645e6, 5800e6),), GUARDED_BANDS[:1])
+    assert (wide.watched_hz, low.watched_hz) == (((5150e6, 5250e6), (5645e6, 5800e6)), DRONE_BANDS_HZ[:1])
     assert wide.unwatched_hz == ((5800e6, 5945e6),)
 
 

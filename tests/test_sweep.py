@@ -12,17 +12,19 @@ from hypothesis import strategies as st
 from support import noise
 
 from skysift import AlertEvent, IdentityEvent, Scene, Signal, TrackEvent
+from skysift.core.bands import DRONE_BANDS_HZ
 from skysift.core.clips import Clip
 from skysift.core.events import Clock
 from skysift.emitters.ageing import Listening
 from skysift.emitters.emitter import Emitter
+from skysift.links import LINKS
 from skysift.pipeline.backlog import Backlog
 from skysift.pipeline.collator import Collator
 from skysift.pipeline.edges import believable
 from skysift.pipeline.feeds import RadioFeed
 from skysift.pipeline.intake import Block, Intake
 from skysift.pipeline.scanner import Scanner
-from skysift.pipeline.schedule import GUARDED_BANDS, SETTLE_S, USABLE, Suspect, Sweep, overlap, share_out, without
+from skysift.pipeline.schedule import SETTLE_S, USABLE, Suspect, Sweep, overlap, share_out, without
 from skysift.pipeline.terms import Options, Pace, Shed
 from skysift.simulate.radio import SimulatedRadio, Transmitter
 from skysift.sources.arrays import open_arrays
@@ -43,17 +45,17 @@ def dwells(sweep, seconds, rate_hz=RATE_HZ):
 
 @pytest.mark.parametrize("rate_hz", [10e6, 20e6, 61.44e6])
 def test_every_round_covers_both_bands(rate_hz):
-    sweep, reach_hz = Sweep(GUARDED_BANDS, rate_hz), USABLE * rate_hz / 2 + 1e3
+    sweep, reach_hz = Sweep(DRONE_BANDS_HZ, rate_hz), USABLE * rate_hz / 2 + 1e3
     looks = list(dwells(sweep, 3 * sweep.revisit_s, rate_hz))
     for first_s in (0, 1.01 * sweep.revisit_s):
         centers_hz = [center_hz for at_s, center_hz, _ in looks if 0 <= at_s - first_s < 1.15 * sweep.revisit_s]
-        assert not without(GUARDED_BANDS, [(one - reach_hz, one + reach_hz) for one in centers_hz])
+        assert not without(DRONE_BANDS_HZ, [(one - reach_hz, one + reach_hz) for one in centers_hz])
 
 
 def test_lingering_takes_at_most_half_the_time_and_tries_every_droneid_channel():
-    sweep = Sweep(GUARDED_BANDS, RATE_HZ)
+    sweep = Sweep(DRONE_BANDS_HZ, RATE_HZ)
     unhurried_s = sweep.revisit_s
-    sweep.suspects = [Suspect("ocusync", 5800e6, 0), Suspect("ocusync", 2450e6, 0)]
+    sweep.suspects = [Suspect(LINKS["ocusync"].type, hz, 0) for hz in (5800e6, 2450e6)]
     lingered_s, waits_hz = 0, set()
     for at_s, center_hz, duration_s in dwells(sweep, 60):
         lingered_s += duration_s * (duration_s > 0.1)
@@ -68,10 +70,10 @@ def test_lingering_takes_at_most_half_the_time_and_tries_every_droneid_channel()
     st.lists(st.tuples(st.sampled_from([10e6, 20e6, 61.44e6]), st.sampled_from([3.8e9, 6e9])), min_size=1, max_size=4)
 )
 def test_radios_share_out_all_that_they_reach(radios):
-    shares = share_out(GUARDED_BANDS, [(rate_hz, [(1e6, highest_hz)]) for rate_hz, highest_hz in radios])
+    shares = share_out(DRONE_BANDS_HZ, [(rate_hz, [(1e6, highest_hz)]) for rate_hz, highest_hz in radios])
     assert all(high <= highest_hz for share, (_, highest_hz) in zip(shares, radios, strict=True) for _, high in share)
     assert not any(overlap(one, other) for one in shares for other in shares if one is not other)
-    reached = overlap(GUARDED_BANDS, [(0, max(highest_hz for _, highest_hz in radios))])
+    reached = overlap(DRONE_BANDS_HZ, [(0, max(highest_hz for _, highest_hz in radios))])
     assert not without(reached, [band for share in shares for band in share])
 
 
@@ -91,7 +93,7 @@ def test_a_sweep_finds_two_like_drones_and_then_a_droneid():
         Transmitter(Signal("wifi", "g", snr_db=20), 2442e6),
         Transmitter(Signal("dji-droneid", start_s=0.45), 2429.5e6, is_sparse=True),
     ]
-    items = list(swept(sky, GUARDED_BANDS[:1], 2.5))
+    items = list(swept(sky, DRONE_BANDS_HZ[:1], 2.5))
     raised = [one for one in items if isinstance(one, AlertEvent) and one.state == "raised"]
     assert sorted(one.link for one in raised) == ["dji-droneid", "ocusync", "ocusync"]
     # A sample from before a retune would have put a link at a neighbouring frequency.

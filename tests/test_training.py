@@ -104,7 +104,7 @@ def test_the_classifier_answers_window_by_window_and_points_at_the_bursts(traine
         answers = answers_for(trained.model, samples * np.float32(gain), sample_rate_hz=RATE_HZ)
         assert [answer.label for answer in answers] == ["background", "phantom", "phantom", "unknown"]
         assert [answer.start_s for answer in answers] == pytest.approx([0, 0.03, 0.06, 0.09], abs=1e-4)
-        assert (answers[1].link, answers[1].offset_hz) == ("lightbridge", pytest.approx(3e6, abs=1e6))
+        assert (answers[1].link, answers[1].position_hz) == ("lightbridge", pytest.approx(3e6, abs=1e6))
         assert 0.5 < answers[1].probability <= answers[1].aircraft_probability < 1
 
 

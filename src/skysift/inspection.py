@@ -84,11 +84,12 @@ def info(path: str | os.PathLike[str], **options: Unpack[FileOptions]) -> FileIn
 def _of_packets(path: Path, dossier: Dossier) -> FileInfo:
     with path.open("rb") as stream:
         capture, refusal, count = PacketCapture(stream), None, 0
+        capture.is_finished = True
         try:
             count = sum(1 for _ in capture.broadcasts())
         except SkysiftError as error:
             refusal = str(error)
-    first_s, latest_s = capture.first_s, capture.latest_s
+    first_s = capture.first_s
     dossier.learn("its first packet", start_time=from_unix(first_s or 0))
     return FileInfo(
         str(path),
@@ -96,7 +97,7 @@ def _of_packets(path: Path, dossier: Dossier) -> FileInfo:
         start_time=dossier.value("start_time"),
         origins={key: fact.origin for key, fact in dossier.facts.items() if key == "start_time"},
         packet_count=capture.packet_count,
-        duration_s=None if first_s is None or latest_s is None else max(0, latest_s - first_s),
+        duration_s=None if first_s is None else capture.timeline.now_s,
         notes=(f"drone broadcasts among its packets: {count:,}",),
         skipped=capture.skipped,
         refusal=refusal,

@@ -36,9 +36,8 @@ class Sighting:
 
     @classmethod
     def of_packet(cls, broadcast: Broadcast, time_s: float, time_utc: datetime | None, clock: int = 0) -> "Sighting":
-        link = "bluetooth" if broadcast.identity.transport.startswith("ble") else "wifi"
-        heard = broadcast.frequency_hz, broadcast.level_dbm
-        return cls(broadcast.identity, link, time_s, time_utc, *heard, clock=clock if broadcast.clock_s else None)
+        heard = broadcast.link, time_s, time_utc, broadcast.frequency_hz, broadcast.level_dbm
+        return cls(broadcast.identity, *heard, clock=clock if broadcast.clock_s else None)
 
     def fix(self) -> Fix | None:
         said = self.identity
@@ -59,8 +58,8 @@ class Aircraft:
         self.ids: dict[str, str] = {}
         self.start_s = self.end_s = first.time_s
         self.broadcast_count = 0
-        self.ways: dict[tuple[str, str], None] = {}
-        """The protocols and transports that it uses."""
+        self.ways: dict[tuple[str, str], Identity] = {}
+        """The latest broadcast of each protocol and transport that it uses."""
         self.radios: dict[str, Emitter] = {}
         """Its own bursts, by link."""
         self.senders = Senders()
@@ -76,7 +75,7 @@ class Aircraft:
         self.latest = sighting
         self.end_s = max(self.end_s, sighting.time_s)
         self.broadcast_count += 1
-        self.ways[identity.protocol, identity.transport] = None
+        self.ways[identity.protocol, identity.transport] = identity
         if burst:
             radio = self.radios.setdefault(sighting.link, Emitter(burst, scattered=True))
             if burst not in radio.recent:

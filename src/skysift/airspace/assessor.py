@@ -12,14 +12,14 @@ from skysift.airspace.track import Assessment, Subject, Track
 from skysift.airspace.verdicts import Judgement, judge, locate, pending, unidentified
 from skysift.core.events import SEVERITIES, Clock
 from skysift.emitters.emitter import Emitter
-from skysift.links import droneid
 
 _FRIENDLY = (None, "out of its volume")  # one that strays has an alert of its own, and is soon back
+_UNCHANGED = "It has been there since start-up at one level, like a fixed link. If it is one, add it under [[fixed]]"
 
 
 def is_video(subject: Subject) -> bool:
     """A drone's link that may have an aircraft to speak for it."""
-    return isinstance(subject, Emitter) and subject.kind == "drone" and subject.link != droneid.LINK.name
+    return isinstance(subject, Emitter) and subject.kind == "drone" and subject.type.role == "video"
 
 
 def _overlap(one: Subject, other: Subject) -> bool:
@@ -69,6 +69,9 @@ class Assessor:
             return Assessment("drone", pending(locate(self._site, None)))
         if is_video(link) and not track.was_full_alert and (friends := self._friends_to_spare(link)):
             return Assessment("drone", unidentified(self._site, _unproven(friends), "low"))
+        latest = link.recent[-1].match
+        if latest and latest.is_unchanged and not (track.was_full_alert or link.drowns):
+            return Assessment("drone", unidentified(self._site, _UNCHANGED, "low"))
         track.was_full_alert = True
         return Assessment("drone", unidentified(self._site))
 
@@ -133,7 +136,8 @@ class Assessor:
         if isinstance(subject, Emitter) and subject.recent[-1].frequency_hz is not None:
             for fixed in self._site.fixed_emitters:
                 if fixed.covers(*subject.extent_hz):
-                    if assessment.kind in ("drone", "controller"):
+                    is_the_fixed_link = subject.type.may_be_fixed and not subject.drowns
+                    if assessment.kind in ("drone", "controller") and not is_the_fixed_link:
                         note = f"It shares the band of the fixed emitter {fixed.name}, which excuses no drone link"
                         return replace(assessment, notes=(*assessment.notes, note))
                     return Assessment("ambient", notes=(f"It lies in the band of the fixed emitter {fixed.name}",))

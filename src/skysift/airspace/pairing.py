@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 from skysift.airspace.aircraft import Aircraft
-from skysift.core.bursts import Burst
+from skysift.core.bursts import Burst, LinkType
 from skysift.emitters.emitter import Emitter
 
 _SAME_MOMENT_S = 0.15
@@ -28,17 +28,18 @@ _LARGEST_STEP_SIGMAS = 2.0
 _INTERLEAVED_BY_CHANCE = 1e-4
 
 
-def _shares_a_radio(aircraft: Aircraft) -> bool:
-    return any(transport == "ocusync" for _, transport in aircraft.ways)
+def _video_radio(aircraft: Aircraft) -> LinkType | None:
+    """The link of its broadcasts, if they come from the radio that sends its video. A module flies on anything."""
+    links = (radio.type for radio in aircraft.radios.values())
+    return next((link for link in links if link.role in ("identity", "video")), None)
 
 
-def could_send(aircraft: Aircraft, link: str) -> bool:
-    """A Remote ID module flies on anything, but DroneID comes from the radio that sends the video."""
+def could_send(aircraft: Aircraft, link: LinkType) -> bool:
+    """Whether a link could be an aircraft's, going by the radio that it is known to have."""
     if aircraft.said.role != "drone":
         return False
-    if _shares_a_radio(aircraft):
-        return link.startswith(("ocusync", "lightbridge"))
-    return aircraft.link != "wifi-narrow" or link == "wifi-narrow"
+    own = _video_radio(aircraft)
+    return own is None or own.name == link.name or (own.maker is not None and own.maker == link.maker)
 
 
 class _Tie:
@@ -119,13 +120,13 @@ class Pairer:
     def could_own(self, aircraft: Aircraft, link: Emitter) -> bool:
         """Not if its broadcasts come from its video's radio, and this link is far louder or weaker than they are."""
         tie = self._ties.get((aircraft, link))
-        is_unlike = tie is not None and tie.is_unlike and (_shares_a_radio(aircraft) or aircraft.link == link.link)
-        return could_send(aircraft, link.link) and not is_unlike
+        is_unlike = tie is not None and tie.is_unlike and _video_radio(aircraft) is not None
+        return could_send(aircraft, link.type) and not is_unlike
 
     def compare(self, aircraft: Aircraft, broadcast: Burst, videos: Collection[Emitter]) -> None:
         drowned = {video.drowns for video in videos}  # their levels are partly the louder link's
         for video in videos:
-            if could_send(aircraft, video.link) and video not in drowned:
+            if could_send(aircraft, video.type) and video not in drowned:
                 self._ties.setdefault((aircraft, video), _Tie()).compare(broadcast, video)
 
     def pair(self, aircraft: Collection[Aircraft], videos: Collection[Emitter]) -> None:
@@ -154,7 +155,7 @@ def is_seen_from_the_side(piece: Emitter, whole: Emitter) -> bool:
 
 def takes_turns(control: Emitter, video: Emitter) -> bool | None:
     """Whether the control bursts keep to the video's pauses, as two ends of one link must. None if too few tell."""
-    if not control.link.startswith(video.link):
+    if control.type.family is None or control.type.family != video.type.family:
         return False
     spells = sorted((burst.start_s, burst.end_s) for burst in video.recent)
     first_s, last_s = spells[0][0], spells[-1][1]

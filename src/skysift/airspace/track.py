@@ -26,14 +26,6 @@ Subject: TypeAlias = Emitter | Aircraft | Flood
 _ONE_BAND_HZ = 500e6
 _NAMELESS = ("identity pending", "no identity")
 _CLAIMS = ("serial", "registration", "tag", "model", "operator_id", "operator_latitude", "operator_longitude")
-_PROTOCOLS = {"dji-droneid": "DJI DroneID", "remote-id": "Remote ID", "wifi-name": "a drone maker's address or name"}
-_TRANSPORTS = {
-    "wifi-beacon": "Wi-Fi beacons",
-    "wifi-nan": "Wi-Fi NAN",
-    "wifi": "Wi-Fi",
-    "ble-legacy": "Bluetooth",
-    "ble-long-range": "Bluetooth long range",
-}
 
 
 @dataclass(frozen=True)
@@ -221,7 +213,7 @@ class Track:
             confidence, evidence = subject.match.confidence if subject.match else None, describe(subject)
         else:
             # A checksum leaves no doubt, but a maker's address may be on a camera.
-            only_named = isinstance(subject, Aircraft) and {way[0] for way in subject.ways} == {"wifi-name"}
+            only_named = isinstance(subject, Aircraft) and all(one.is_only_a_name for one in subject.ways.values())
             confidence = 0.8 if only_named else 0.99
             evidence = _flood_evidence(subject) if isinstance(subject, Flood) else tuple(_evidence(subject, site))
         return TrackEvent(
@@ -297,10 +289,7 @@ def _undecoded(radio: Emitter) -> str | None:
 
 def _evidence(aircraft: Aircraft, site: Site) -> Iterator[str]:
     said, fix = aircraft.said, aircraft.fix
-    ways = ", ".join(
-        _PROTOCOLS[protocol] + (f" over {_TRANSPORTS[transport]}" if transport in _TRANSPORTS else "")
-        for protocol, transport in aircraft.ways
-    )
+    ways = ", ".join(one.way for one in aircraft.ways.values())
     yield f"{count_of(aircraft.broadcast_count, 'broadcast')} decoded: {ways}"
     if said.encrypted:
         yield "Its identity is encrypted" + (", so it is known by its pairing tag" if said.tag else "")

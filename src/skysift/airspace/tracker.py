@@ -29,7 +29,6 @@ from skysift.core.events import AlertEvent, Clock, Event, IdentityEvent, TrackEv
 from skysift.core.identity import IDENTITY_FIELDS
 from skysift.emitters.ageing import Listening
 from skysift.emitters.emitter import Emitter
-from skysift.links import droneid
 
 if TYPE_CHECKING:
     from skysift.models.classifier import Answer
@@ -55,7 +54,7 @@ class Tracker:
         self._roster, self._pairer, self._alerts = Roster(self._incidents.knows), Pairer(), AlertBook(id_suffix)
         self._allowances: dict[Subject, Allowance] = defaultdict(Allowance)
         self._undecoded: Emitter | None = None
-        """The DroneID bursts that no aircraft explains."""
+        """The bursts of an identity link that no aircraft explains."""
         self._pieces: dict[Emitter, Emitter] = {}
         self._merging: list[tuple[Track, Track]] = []
         self._reviewed_s = 0.0
@@ -81,9 +80,6 @@ class Tracker:
         """The emitters of every drone, friends' too, since a friend must go on proving itself."""
         return [one for track in self._tracks.values() if track.assessment.kind == "drone" for one in track.emitters]
 
-    def retuned(self, now_s: float) -> None:
-        """Nothing depends on it: each burst carries its tuning."""
-
     def update(
         self,
         bursts: Iterable[Burst],
@@ -94,14 +90,14 @@ class Tracker:
         listening: Listening | None = None,
     ) -> Iterator[Event]:
         """Take a stretch of samples: its bursts, the emitters that gained any, and those that have gone."""
-        telling = [one for one in bursts if one.identities or (one.match and one.match.link == droneid.NAME)]
+        telling = [one for one in bursts if one.identities or one.type.role == "identity"]
         sightings = [
             Sighting(identity, one.link, one.start_s, clock.time_utc(one.start_s), one.frequency_hz, burst=one)
             for one in telling
             for identity in one.identities
         ]
-        # All DroneID falls in one emitter, whoever sent it, so its bursts are sorted here instead.
-        links = [emitter for emitter in heard if emitter.believed and emitter.link != droneid.NAME]
+        # All of an identity link falls in one emitter, whoever sent it, so its bursts are sorted here instead.
+        links = [emitter for emitter in heard if emitter.believed and emitter.type.role != "identity"]
         links = self._without_pieces(links, lost)
         undecoded = [burst for burst in telling if not burst.identities]
         yield from self._update(sightings, undecoded, links, lost, clock, now_s, listening or Listening(-inf, now_s))
@@ -177,7 +173,7 @@ class Tracker:
         subjects = [self._standing_for(sender) for sender in senders]
         heard = dict.fromkeys([*links, *subjects])
         for sighting, subject in zip(sightings, subjects, strict=True):
-            if sighting.link == droneid.NAME and sighting.burst and isinstance(subject, Aircraft):
+            if sighting.burst and sighting.burst.type.role == "identity" and isinstance(subject, Aircraft):
                 self._allowances[subject].spend(sighting.time_s, decoded=True)
                 if fills_two_slots(subject.radios[sighting.link], sighting.burst):
                     subject.senders.distrust(TWO_SENDERS)
@@ -251,7 +247,7 @@ class Tracker:
 
         A wrong guess shows at once, since the other's next bursts start a new track.
         """
-        radio, nameless = sender.radios[droneid.NAME], self._undecoded
+        radio, nameless = sender.radios[burst.link], self._undecoded
         is_early = burst in islice((one for one in radio.recent if one.identities), TELLING_BURSTS)
         if nameless and is_early and is_same_sender(nameless, radio, burst.start_s - LOST_AFTER_S):
             if sender in self._tracks:
@@ -261,12 +257,12 @@ class Tracker:
                 track.subject, track.waiting_since_s = sender, sender.start_s
             for decoded in radio.recent:
                 nameless.add(decoded, decoded.position_hz)
-            sender.radios[droneid.NAME], self._undecoded = nameless, None
+            sender.radios[burst.link], self._undecoded = nameless, None
             sender.start_s = min(sender.start_s, nameless.start_s)
 
     def _is_explained(self, undecoded: Burst) -> bool:
         """Whether a known aircraft sent it."""
-        radios = {one: one.radios[droneid.NAME] for one in self._roster.aircraft if droneid.NAME in one.radios}
+        radios = {one: one.radios[undecoded.link] for one in self._roster.aircraft if undecoded.link in one.radios}
         if any(is_piece_of(radio, undecoded) for radio in radios.values()):
             return True
         is_strangers = self._undecoded is not None and is_due(self._undecoded, undecoded)

@@ -1,11 +1,10 @@
-"""Which sender a DroneID burst came from, going by its time and level."""
+"""Which sender a burst of an identity link came from, going by its time and level."""
 
 import math
 from itertools import combinations, pairwise
 
 from skysift.core.bursts import Burst
 from skysift.emitters.emitter import Emitter
-from skysift.links.droneid.generate import PERIOD_S
 
 TELLING_BURSTS = 4
 """Enough to show whether an aircraft keeps to a time slot."""
@@ -29,11 +28,11 @@ def is_piece_of(radio: Emitter, burst: Burst) -> bool:
 
 
 def _slots_apart_s(one: Burst, other: Burst) -> float:
-    return abs(math.remainder(one.start_s - other.start_s, PERIOD_S))
+    return abs(math.remainder(one.start_s - other.start_s, one.type.period_s or math.inf))
 
 
 def _share_a_slot(one: Burst, other: Burst) -> bool:
-    return abs(one.start_s - other.start_s) > PERIOD_S / 2 and _slots_apart_s(one, other) < _SLOT_ERROR_S
+    return abs(one.start_s - other.start_s) > _SPLICED_S and _slots_apart_s(one, other) < _SLOT_ERROR_S
 
 
 def _decoded(radio: Emitter) -> list[Burst]:

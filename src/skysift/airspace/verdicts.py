@@ -150,7 +150,7 @@ def _stranger(site: Site, aircraft: Aircraft, can_wait: bool) -> _Refusal:
     ids, time_utc = aircraft.ids, aircraft.latest.time_utc
     may_change = (
         can_wait
-        and aircraft.said.protocol != "dji-droneid"
+        and not aircraft.said.is_complete
         and any(
             all(ids.get(name, wanted if name != "tag" else None) == wanted for name, wanted in permit.ids.items())
             and permit.is_active(time_utc)

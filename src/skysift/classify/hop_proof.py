@@ -13,7 +13,7 @@ import numpy as np
 
 from skysift.classify.hop_timing import PeriodFit, chance_of, edge_slack_s, explained_by, fit_period
 from skysift.core.arrays import Doubles
-from skysift.core.bands import DRONE_BANDS_HZ, inside
+from skysift.core.bands import ISM_BANDS_HZ, inside
 from skysift.core.bursts import Burst
 from skysift.core.modulation import Chirps
 from skysift.detect.fragments import PAUSE_S, join_packets, share_a_channel
@@ -67,7 +67,7 @@ def is_on_subframes(anchor: Burst, period_s: float) -> bool:
     whole = abs(math.remainder(period_s, _SUBFRAME_S)) < 2e-4 * period_s
     # It fills whole slots, less perhaps the last symbol.
     fills_slots = abs(math.remainder(anchor.duration_s + 30e-6, _SUBFRAME_S / 2)) < 55e-6
-    return whole and fills_slots and not inside(DRONE_BANDS_HZ, anchor.frequency_hz)
+    return whole and fills_slots and not inside(ISM_BANDS_HZ, anchor.frequency_hz)
 
 
 def _chance(run: Run, fit: PeriodFit, count: int, timing: HopTiming, clocks: Sequence[ConfuserClock]) -> float:

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from skysift.classify.hop_proof import ANCHORS_A_KIND, Proof, RecentPackets, Run, is_on_subframes, prove
 from skysift.classify.hop_timing import commonest_gap_s, off_slots
-from skysift.core.bands import DRONE_BANDS_HZ, inside
+from skysift.core.bands import ISM_BANDS_HZ, inside
 from skysift.core.bursts import Burst, Match
 from skysift.core.modulation import CONSTANT_ENVELOPE, Chirps
 from skysift.core.units import format_seconds
@@ -29,7 +29,7 @@ _BURSTS_HELD_BACK = 24  # more than it takes to prove a controller
 _REMEMBERED_S = 3.0
 _SAME_PERIOD = 2e-3
 _PROVEN_SPREAD = 1e-4
-_HOBBY_BANDS_HZ = ((430e6, 440e6), (860e6, 870e6), (902e6, 928e6), *DRONE_BANDS_HZ)
+_HOBBY_BANDS_HZ = ((430e6, 440e6), (860e6, 870e6), (902e6, 928e6), *ISM_BANDS_HZ)
 _UNLISTED_PERIODS_S = (0.9e-3, 25e-3)
 _UNLISTED_FEWEST_PACKETS = 10
 _UNLISTED_CHANNELS = 6

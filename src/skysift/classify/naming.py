@@ -99,6 +99,7 @@ class Naming:
         center_hz, sure, doubtful = self.boxes.center_hz, list[Burst](), list[Burst]()
         for index, row in zip(kept.tolist(), self.boxes.rows.take(kept).tolist(), strict=True):
             start_s, duration_s, offset_hz, bandwidth_hz, snr_db, crossed, continuous, origin = row
+            offset_hz *= bandwidth_hz < self._sample_rate_hz  # what fills the band has no other centre
             snr_db = None if math.isnan(snr_db) else snr_db
             burst = Burst(start_s, duration_s, offset_hz, bandwidth_hz, center_hz, snr_db, crossed, continuous)
             if found := self.detections.get(index):
@@ -110,10 +111,11 @@ class Naming:
             (doubtful if origin == Origin.DOUBTFUL else sure).append(burst)
         return sorted(sure, key=attrgetter("start_s")), doubtful
 
-    def _label(self, detection: Detection) -> tuple[int, float, bool, bool]:
+    def _label(self, detection: Detection) -> tuple[int, float, float, bool, bool]:
         match = detection.match
         number = self._link_numbers.setdefault(match.link, UNNAMED + 1 + len(self._link_numbers))
-        return number, match.channel_hz or 0.0, match.kind == "drone", bool(detection.identities)
+        symbol_s = match.numerology.symbol_s if match.numerology else 0.0
+        return number, match.channel_hz or 0.0, symbol_s, match.kind == "drone", bool(detection.identities)
 
     def _without_repeats(self, box: Box, detection: Detection) -> Detection:
         """A frame that lies in two boxes counts for the first."""

@@ -83,6 +83,6 @@ class RateCheck:
             )
             for one in bursts
         )
-        other = replace(iq, sample_rate_hz=rate_hz, origin_s=0.0, spurs=())
+        other = replace(iq, sample_rate_hz=rate_hz, origin_s=0.0, spurs=(), center_hz=None)
         named = self._dispatcher.dispatch(other, boxes, ChannelCache()).bursts
         return [burst.link for burst in named if self._proves_its_rate(burst)]

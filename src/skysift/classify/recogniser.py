@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
+from typing import Any
 
 from skysift.classify.channel_cache import ChannelCache
 from skysift.classify.dispatcher import Dispatched, Dispatcher
+from skysift.classify.frame_check import FrameCheck
 from skysift.classify.hop_search import HopSearch
+from skysift.classify.majority import Majority
 from skysift.classify.weak_evidence import WeakEvidence
 from skysift.classify.weak_search import CpObservation, observe
 from skysift.core.bands import Band
@@ -17,7 +20,7 @@ from skysift.core.bursts import Burst, Match
 from skysift.detect.artefacts import is_ripple_of
 from skysift.detect.detector import Findings
 from skysift.links.link import Link
-from skysift.measure.features import measure
+from skysift.measure.features import measure, symbol_rate_hz
 from skysift.measure.iq_buffer import IqBuffer
 
 PROBE_EVERY_CHUNKS = 8
@@ -37,6 +40,8 @@ class NamedChunk:
     dispatched: Dispatched
     packets: list[Burst]
     observations: list[CpObservation]
+    sequences: list[Any]
+    """What each `SequenceDetector` observed."""
     band_is_filled: bool
     end_s: float
     probed_hz: Band | None
@@ -47,6 +52,13 @@ def _could_lend_its_waveform(burst: Match | None, stretch: Match) -> bool:
     return burst is not None and (burst.link == stretch.link or (burst.numerology or 0) == stretch.numerology)
 
 
+def _doubt_if_lent(continuous: Burst, bursts: list[Burst]) -> None:
+    """Take back an ambient name that a continuous signal may owe to the frames on top of it."""
+    on_top = (one for one in bursts if not one.continuous and one.shared_hz(continuous) > 0)
+    if continuous.match and continuous.match.kind == "ambient" and any(one.link == continuous.link for one in on_top):
+        continuous.match, continuous.why_unknown = None, f"{continuous.link}: its frames lie on top of it"
+
+
 class Recogniser:
     """One for each receiver. A chunk is given the cache as it was `lag` chunks before, whatever the threads do."""
 
@@ -54,7 +66,9 @@ class Recogniser:
         self.dispatcher, self._lag = Dispatcher(links), lag
         self._weak_modes = [mode for link in links for mode in link.weak_modes]
         self._slowed_forms = {link.slowed_form_of: link.name for link in links}
-        self._hop_search, self._weak_evidence = HopSearch(links), WeakEvidence()
+        self._hop_search, self._weak_evidence, self._majority = HopSearch(links), WeakEvidence(), Majority()
+        self._frame_check = FrameCheck()
+        self._sequence_detectors = [link.sequence_detector() for link in links if link.sequence_detector]
         self._cache, self._chunk_count = ChannelCache(), 0
         self._hindsight: deque[tuple[ChannelCache, bool]] = deque()
         """The cache for each of the next chunks, and whether its band may be filled."""
@@ -80,8 +94,14 @@ class Recogniser:
         self._hindsight.append((self._cache, named.band_is_filled))
         if named.packets:
             self._hop_search.name(named.packets, named.bursts)
-        faint = self._weak_evidence.confirm(named.observations)
-        return sorted(named.bursts + faint, key=attrgetter("start_s")) if faint else named.bursts
+        for detector, observed in zip(self._sequence_detectors, named.sequences, strict=True):
+            for burst, detection in detector.conclude(observed):
+                burst.match = detection.match
+        faint = self._weak_evidence.confirm(named.observations, named.bursts)
+        bursts = sorted(named.bursts + faint, key=attrgetter("start_s")) if faint else named.bursts
+        self._majority.settle(bursts)
+        self._frame_check.settle(bursts)
+        return bursts
 
     def _name(
         self, iq: IqBuffer, findings: Findings, cache: ChannelCache, probed_hz: Band | None, probe: bool
@@ -90,6 +110,8 @@ class Recogniser:
             iq, findings.boxes + findings.doubtful if probe else findings.boxes, cache
         )
         bursts, filling = dispatched.bursts, list[Burst]()
+        for burst in (one for one in bursts if one.continuous and one.match and not one.match.fills_channel):
+            _doubt_if_lent(burst, bursts)
         for doubtful in sorted(dispatched.doubtful, key=attrgetter("bandwidth_hz"), reverse=True):
             filling += [doubtful] if self._is_signal(iq, doubtful, bursts + filling) else []
         if filling:
@@ -100,8 +122,9 @@ class Recogniser:
             largest.features = largest.features or measure(iq, largest)
         residual = findings.residual
         observations = observe(self._weak_modes, iq, residual, bursts, thorough=probe) if residual else []
+        sequences = [detector.observe(iq, bursts) for detector in self._sequence_detectors]
         packets = self._hop_search.measure(iq, bursts)
-        return NamedChunk(bursts, dispatched, packets, observations, bool(filling), iq.span_s[1], probed_hz)
+        return NamedChunk(bursts, dispatched, packets, observations, sequences, bool(filling), iq.span_s[1], probed_hz)
 
     def _is_signal(self, iq: IqBuffer, doubtful: Burst, others: list[Burst]) -> bool:
         """Whether a stretch of the floor has a waveform of its own, rather than noise and others' bursts."""
@@ -118,12 +141,21 @@ class Recogniser:
             )
             if any(_could_lend_its_waveform(other.match, match) for other in rivals):
                 return False
-        elif doubtful.area < max(_LEAST_AREA, math.fsum(other.area for other in inside) / _MOST_COVERED):
+        elif doubtful.area < max(
+            _LEAST_AREA,
+            math.fsum(one.area for one in inside if one.match or not is_ripple_of(one, doubtful)) / _MOST_COVERED,
+        ):
             return False
         if any(other.link == self._slowed_forms.get(doubtful.link) for other in inside):
             return False  # slowed frames repeat at the usual lags too
-        features = doubtful.features = measure(iq, doubtful)
+        features, has_slopes = measure(iq, doubtful), doubtful.bandwidth_hz < iq.sample_rate_hz
+        doubtful.features = features
         doubtful.bandwidth_hz = features.bandwidth_hz
         if doubtful.snr_db is None and features.timing:
             doubtful.snr_db = features.timing.snr_db
-        return bool(match or features.timing or features.cumulant < -_LEAST_CUMULANT)
+        return bool(
+            match
+            or features.timing
+            or features.cumulant < -_LEAST_CUMULANT
+            or (has_slopes and symbol_rate_hz(iq, doubtful))
+        )

@@ -15,20 +15,25 @@ from skysift.core.bursts import Box, Burst, Match
 from skysift.detect.residual import WIDTHS_HZ, WeakCandidate
 from skysift.dsp.replay import excerpt, holds_any
 from skysift.dsp.weak_cyclic_prefix import PHASES, add_on_clocks
+from skysift.links.places import could_be_a_cell, shares_its_band_with_cells
+from skysift.measure.frame_lines import FrameLines
 
 COHERENT_NATS = 33.0
 """Some 2,000 timings, clocks and modes are tried up to 100 times a second, so noise passes once in 30 years."""
 _CLOCK_ERRORS = np.linspace(-40e-6, 40e-6, 33)  # two crystals; half a step costs a quarter of a prefix in a second
 _TIMINGS = 90  # a symbol, in sixths of a prefix
 _COHERENT_MEMORY_S = 0.7
+_FAINTEST, _LOUDEST = 0.03, 0.2  # SNRs by which looks are weighed: under the first it cannot be measured
 _DRIFT_NATS_A_SECOND = 4.0  # real noise is never quite random, and the least bias would add up in the end
 _FORGOTTEN_AFTER_S = 3.0
 _WORTH_CHECKING = 0.15, 0.4  # of each threshold: from here on, a look must not be a replay
 _MOST_EXCERPTS = 32
 _PROFILE_HZ = np.arange(-24e6, 24.1e6, 0.5e6)  # round the first look: the widest channel, wherever that lay in it
 _PROFILE_MEMORY = 0.97  # a chunk: about a second
+_QUIET_FLANKS = 0.25  # of a channel's level: multipath leaves half of a wider one so faint once in a hundred
+_EDGE_ERROR_HZ = 2.5e6
 _SAME_BURST = 0.5  # of the shorter one
-_EVIDENCE = "It is too faint or crowded to show more, but recurs in a drone band, where no cellular network is"
+_EVIDENCE = "It is too faint or crowded to show more, but recurs in a drone band, where no cell may be"
 
 
 class Cusum:
@@ -49,11 +54,16 @@ class Cusum:
         self._grid_hz = self.position_hz + _PROFILE_HZ
         self._profile, self._weights = np.zeros((2, len(_PROFILE_HZ)))
         self._candidate: WeakCandidate | None = None
+        self.lines = FrameLines()
+        self._timed: WeakCandidate | None = None
 
     def add(self, seen: CpObservation) -> bool:
         """Add a look, and say whether the link is proven and on the air in it."""
         if self._is_replayed(seen):
             return False
+        if seen.candidate is not self._timed and shares_its_band_with_cells(self.mode.numerology, seen.box):
+            self._timed = seen.candidate
+            self.lines.add(seen.candidate.spans_s)
         elapsed_s, self._looked_s = abs(seen.box.start_s - self._looked_s), seen.box.start_s
         gained = np.minimum(seen.evidence, MOST_NATS_A_LOOK)
         self._nats = np.clip(
@@ -92,7 +102,7 @@ class Cusum:
         """Whether the look agrees with the best timing so far."""
         symbol_s, kept = self.mode.numerology.symbol_s, math.exp(-elapsed_s / _COHERENT_MEMORY_S)
         phases = (seen.box.start_s - self._zero_s) * (1 + _CLOCK_ERRORS) / symbol_s % 1
-        weight = math.sqrt(seen.box.duration_s / symbol_s)
+        weight = math.sqrt(seen.box.duration_s / symbol_s) * min(max(seen.candidate.snr, _FAINTEST), _LOUDEST)
         folds = (seen.folds / np.maximum(1, np.abs(seen.folds) / math.sqrt(MOST_NATS_A_LOOK))).astype(np.complex64)
         before = self._sums * np.float32(kept)
         self._sums = before.copy()
@@ -132,15 +142,28 @@ class WeakEvidence:
     def __init__(self) -> None:
         self._sums: list[Cusum] = []
 
-    def confirm(self, observations: list[CpObservation]) -> list[Burst]:
-        """Make named bursts of the looks that are now proven. Two looks at one burst give it once."""
+    def confirm(self, observations: list[CpObservation], boxed: list[Burst]) -> list[Burst]:
+        """Make named bursts of the looks that are now proven. None is given twice, or if it is among the `boxed`."""
         confirmed: list[Burst] = []
         for seen in observations:
             if (cusum := self._cusum(seen)).add(seen):
-                (box, _), mode = cusum.channel(seen), seen.mode
-                if not any(_repeats(box, earlier) for earlier in confirmed[-4:]):
+                (box, flanks), mode = cusum.channel(seen), seen.mode
+                edge_error_hz = _EDGE_ERROR_HZ if flanks < _QUIET_FLANKS else math.inf
+                needs_a_frame = shares_its_band_with_cells(mode.numerology, box) and not cusum.lines.has_a_frame
+                if needs_a_frame or could_be_a_cell(mode.numerology, box, math.inf, edge_error_hz):
+                    continue
+                known = [*confirmed[-4:], *(one for one in boxed if one.type is mode.type)]
+                if not any(_repeats(box, other) for other in known):
                     evidence = str(mode.numerology), _EVIDENCE
-                    match = Match(mode.type, 0.65, evidence, WIDTHS_HZ[-1], box.position_hz, is_conclusive=False)
+                    match = Match(
+                        mode.type,
+                        0.65,
+                        evidence,
+                        WIDTHS_HZ[-1],
+                        box.position_hz,
+                        is_conclusive=False,
+                        numerology=mode.numerology,
+                    )
                     confirmed.append(
                         Burst(
                             box.start_s,
@@ -164,6 +187,6 @@ class WeakEvidence:
         return self._sums[-1]
 
 
-def _repeats(box: Box, earlier: Box) -> bool:
-    at_once = earlier.end_s - box.start_s > _SAME_BURST * min(earlier.duration_s, box.duration_s)
-    return at_once and earlier.shared_hz(box) > 0
+def _repeats(box: Box, other: Box) -> bool:
+    shared_s = min(other.end_s, box.end_s) - max(other.start_s, box.start_s)
+    return shared_s > _SAME_BURST * min(other.duration_s, box.duration_s) and other.shared_hz(box) > 0

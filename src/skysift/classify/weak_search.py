@@ -9,7 +9,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from skysift.classify.cell_leakage import cell_prefix_s
 from skysift.core.arrays import Complex, Doubles, Mask
 from skysift.core.bands import DRONE_BANDS_HZ, inside
 from skysift.core.bursts import Box, Burst
@@ -19,6 +18,7 @@ from skysift.detect.residual import WIDTHS_HZ, ResidualPower, WeakCandidate
 from skysift.dsp.replay import decimated_copy
 from skysift.dsp.weak_cyclic_prefix import PHASES, blank_impulses, evidence_nats, fold_pulses, whitened
 from skysift.links.ofdm import OfdmMode
+from skysift.measure.cell_timing import cell_prefix_s
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.symbols import SHARED_RATE_HZ
 
@@ -40,7 +40,7 @@ _LOUDEST_DB = 10.0
 _NARROWEST_HZ, _SHORTEST_S = 2.5e6, 50e-6  # of a box that could lend a look its cyclic prefix
 _EDGE_SLACK_HZ = 1e6
 _ALIAS_REACH_HZ = 2e6
-_CAUTION, _MOST_A_SYMBOL, _LEAST_EXPECTED = 0.8, 0.6, 1.0  # a self-scaled fold cannot gain more than 1 a symbol
+_CAUTION, _LEAST_EXPECTED = 0.7, 1.0
 _TAKEN_PREFIXES = 1.5  # on either side of a cell's timing
 
 
@@ -100,7 +100,7 @@ class _Search:
         sums: dict[OfdmMode, Doubles] = defaultdict(lambda: np.zeros(PHASES))
         looked_s, longest_s = 0.0, _LOOK_S if candidate.clear_share > _CLEAR_SHARE else _CROWDED_LOOK_S
         for start_s, end_s in sorted(candidate.spans_s, key=lambda span: span[0] - span[1]):
-            while end_s - start_s > 1.5 * self._residual.tile_s:
+            while end_s - start_s > self._residual.tile_s:
                 duration_s = min(end_s - start_s, longest_s)
                 for seen in self._look(candidate, start_s, duration_s):
                     sums[seen.mode] += np.minimum(seen.evidence, MOST_NATS_A_LOOK)
@@ -111,7 +111,7 @@ class _Search:
                     return
 
     def _look(self, candidate: WeakCandidate, start_s: float, duration_s: float) -> Iterator[CpObservation]:
-        is_wide, center_hz = candidate.bandwidth_hz > sum(WIDTHS_HZ) / 2, self._residual.center_hz
+        is_wide, center_hz = bool(candidate.bandwidth_hz > sum(WIDTHS_HZ) / 2), self._residual.center_hz
         rate_hz, width_hz, offset_hz = _RATE_HZ * (1 + is_wide), WIDTHS_HZ[is_wide], candidate.offset_hz
         box = Box(start_s, duration_s, offset_hz, width_hz, center_hz, decibels(candidate.snr))
         samples = self._iq.baseband(replace(box, bandwidth_hz=_PASSED * width_hz), rate_hz, start_s, duration_s)
@@ -147,7 +147,7 @@ def _expected(mode: OfdmMode, box: Box, snr: float) -> float:
     """The fold's signal-to-noise ratio, on the low side, since expecting too much costs more than too little."""
     symbol_count = box.duration_s / mode.numerology.symbol_s
     expected = _CAUTION * symbol_count * mode.numerology.cyclic_prefix_s * box.bandwidth_hz * (snr / (1 + snr)) ** 2
-    return min(max(expected, _LEAST_EXPECTED), MOST_NATS_A_LOOK, _MOST_A_SYMBOL * symbol_count)
+    return min(max(expected, _LEAST_EXPECTED), MOST_NATS_A_LOOK)
 
 
 def observe(
@@ -155,13 +155,10 @@ def observe(
 ) -> list[CpObservation]:
     """Look where a chunk's unexplained power flickers and, if thorough, where the floor has a plateau."""
     search = _Search(modes, iq, residual)
-    if not (allowed := search.in_band).any():
+    if not search.in_band.any():
         return []
     _prepare(residual, bursts)
-    for burst in bursts:  # a look that took in part of a loud link would find that link's prefix
-        if burst.match and burst.match.type.role == "video" and (burst.snr_db or 0) > _LOUDEST_DB:
-            allowed = allowed & (np.abs(residual.offsets_hz - burst.offset_hz) > burst.bandwidth_hz / 2)
-    candidates = residual.candidates(allowed, _MOST_CHANNELS, steady_too=thorough)
+    candidates = residual.candidates(search.in_band, _MOST_CHANNELS, steady_too=thorough)
     # What boxes leave of a busy channel always flickers a little, so such a channel gets fewer looks.
     candidates = [one for one in candidates if thorough or one.clear_share > _CLEAR_SHARE or one.snr > _CROWDED_SNR]
     observations = [seen for candidate in candidates for seen in search.follow_up(candidate)]

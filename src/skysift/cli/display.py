@@ -118,7 +118,7 @@ def _burst_line(burst: BurstEvent) -> str:
         cell(burst.snr_db, 1, "z.0f"),
         cell(burst.useful_symbol_s, 1e6, ".2f"),
         cell(burst.cyclic_prefix_s, 1e6, ".2f"),
-        burst.link,
+        f"{burst.link} ({burst.why_unknown})" if burst.why_unknown else burst.link,
     )
 
 
@@ -161,9 +161,9 @@ def _print_findings(findings: Findings, summary: SummaryEvent) -> None:
     console.print(printable(f"{summary.source or 'Simulated'}: {wording.extent(summary)}"), style="dim", soft_wrap=True)
     for skipped in summary.skipped:
         console.print(f"Skipped: {skipped}", style="yellow")
+    console.print(printable(wording.headline(findings)), style=_MOOD_STYLES[findings.mood])
     for hint in summary.hints:
         console.print(hint, style="yellow")
-    console.print(printable(wording.headline(findings)), style=_MOOD_STYLES[findings.mood])
     tracks, alerts = findings.tracks, findings.alerts
     if tracks:
         console.print(_table(tracks[:_MOST_ROWS], console))
@@ -171,8 +171,9 @@ def _print_findings(findings: Findings, summary: SummaryEvent) -> None:
     for alert in alerts[:_MOST_ROWS]:
         track, heading = by_id.get(alert.track), f"{alert.severity.upper()} {wording.alert_line(alert)}"
         sentences = (*wording.alert_notes(alert, findings), *(track.evidence if track else ()))
-        # Where it met the zone, or else where it was last.
-        print_block(heading, _SEVERITY_STYLES[alert.severity], alert if alert.zone else track or alert, sentences)
+        # The position that the alert rests on, or else where it was last.
+        placed = alert if alert.zone or alert.reason == "suspect identity" else track or alert
+        print_block(heading, _SEVERITY_STYLES[alert.severity], placed, sentences)
     for track in [track for track in tracks if track.verdict == "cooperative" and not track.part_of][:_MOST_ROWS]:
         print_block(f"{track.id} is cooperative", "green", track, track.evidence)
     if max(len(tracks), len(alerts)) > _MOST_ROWS:

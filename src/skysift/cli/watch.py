@@ -182,7 +182,8 @@ def watch(
         report=report,
         on_notice=_say,
     )
-    with on_first_compilation(display.print_compiling), guard, _stopping(guard.stop):
+    piped = display.outliving_its_reader(bool(report or annotate))
+    with on_first_compilation(display.print_compiling), guard, _stopping(guard.stop), piped:
         if guard.page_url:
             _say(f"The page is at {guard.page_url}")
         if guard.is_exercise and not guard.is_replay:

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 Band = tuple[float, float]
 
-DRONE_BANDS_HZ: tuple[Band, ...] = ((2400e6, 2483.5e6), (5725e6, 5850e6))
-"""The ISM bands that drone links use everywhere, and that hold no cellular network."""
+ISM_BANDS_HZ: tuple[Band, ...] = ((2400e6, 2483.5e6), (5725e6, 5850e6))
+"""The bands that are free for any device everywhere. No handset sends narrow packets in them."""
+DRONE_BANDS_HZ: tuple[Band, ...] = ((2400e6, 2483.5e6), (5150e6, 5250e6), (5645e6, 5945e6))
+"""Where drones' wideband links are found. No licensed cell is, but above 5 GHz some share Wi-Fi's channels."""
 
 
 def inside(bands: Iterable[Band], frequency_hz: float | None, bandwidth_hz: float = 0.0) -> bool:

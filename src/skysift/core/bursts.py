@@ -1,5 +1,6 @@
 """A burst, and what the stages learn about it."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -8,6 +9,7 @@ from skysift.core.modulation import Modulation, Numerology
 
 Kind: TypeAlias = Literal["drone", "controller", "ambient", "unknown"]
 Role: TypeAlias = Literal["video", "control", "identity", "traffic"]
+_PASSED = 0.92  # of a receiver's band: beyond it, the filter may leave a signal under the converter's noise
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,10 +26,15 @@ class LinkType:
     """An aircraft that sends one maker's identity link sends only that maker's video."""
     lost_after_s: float = 3.0
     """The silence that ends a track."""
+    may_be_fixed: bool = False
+    """A link between two buildings looks the same, so a site may declare it."""
     period_s: float | None = None
     """The time between the bursts of an identity link."""
     channels_hz: tuple[float, ...] = ()
     """Where a sweep should wait for an identity link, the likeliest first."""
+
+
+UNKNOWN = LinkType("unknown", "Unknown", "unknown")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +57,20 @@ class Match:
     """The waveform proves it, so later bursts on its channel need only be confirmed."""
     fills_channel: bool = False
     """Every unnamed box inside its channel is part of it."""
+    within_s: float = math.inf
+    """The time in which the bursts that it needs must come."""
+    fewest_places: int = 1
+    """How many different channels the bursts that it needs must lie on."""
+    votes: int = 1
+    """Its weight against other inconclusive names on its channel."""
+    hops: bool = False
+    """It keeps changing channel, so that all its bursts make one track."""
+    needs_a_frame: bool = False
+    """It could be part of a cell on shared spectrum, unless its bursts keep to a frame."""
+    if_it_stays: "Match | None" = None
+    """What it is instead, if it turns out never to change channel."""
+    is_unchanged: bool = False
+    """It has been there since start-up, at one level."""
     numerology: Numerology | None = None
     """Its symbol times, if it is OFDM that another link could be taken for."""
 
@@ -125,6 +146,16 @@ class Box:
         """Duration times bandwidth: how many independent values it holds."""
         return self.duration_s * self.bandwidth_hz
 
+    def is_cut(self, side: int, sample_rate_hz: float) -> bool:
+        """Whether it reaches the receiver's lower (-1) or upper (1) edge, so that the signal may go on beyond it."""
+        return side * self.offset_hz + self.bandwidth_hz / 2 > _PASSED * sample_rate_hz / 2
+
+    def edges_hz(self, sample_rate_hz: float) -> tuple[float, float]:
+        """Its lowest and highest position, without any part that wraps round the edge of the receiver's band."""
+        center_hz, half_hz = self.center_hz or 0.0, sample_rate_hz / 2
+        low_hz, high_hz = self.offset_hz - self.bandwidth_hz / 2, self.offset_hz + self.bandwidth_hz / 2
+        return center_hz + max(low_hz, -half_hz), center_hz + min(high_hz, half_hz)
+
     def shared_hz(self, other: "Box") -> float:
         """How much spectrum the two have in common; negative is the gap between them."""
         reach_hz = (self.bandwidth_hz + other.bandwidth_hz) / 2 - abs(self.position_hz - other.position_hz)
@@ -145,5 +176,9 @@ class Burst(Box):
     why_unknown: str | None = None
 
     @property
+    def type(self) -> LinkType:
+        return self.match.type if self.match else UNKNOWN
+
+    @property
     def link(self) -> str:
-        return self.match.type.name if self.match else "unknown"
+        return self.type.name

@@ -5,6 +5,14 @@ from typing import Literal, TypeAlias
 
 Protocol: TypeAlias = Literal["dji-droneid", "remote-id", "wifi-name"]
 Transport: TypeAlias = Literal["ocusync", "wifi-beacon", "wifi-nan", "wifi", "ble-legacy", "ble-long-range"]
+_PROTOCOLS = {"dji-droneid": "DJI DroneID", "remote-id": "Remote ID", "wifi-name": "a drone maker's address or name"}
+_TRANSPORTS = {
+    "wifi-beacon": "Wi-Fi beacons",
+    "wifi-nan": "Wi-Fi NAN",
+    "wifi": "Wi-Fi",
+    "ble-legacy": "Bluetooth",
+    "ble-long-range": "Bluetooth long range",
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,6 +50,22 @@ class Identity:
     home_latitude: float | None = None
     home_longitude: float | None = None
 
+    @property
+    def way(self) -> str:
+        """Its protocol and transport, in words."""
+        over = f" over {_TRANSPORTS[self.transport]}" if self.transport in _TRANSPORTS else ""
+        return _PROTOCOLS[self.protocol] + over
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether its protocol says all in each broadcast. The others send a message at a time."""
+        return self.protocol == "dji-droneid"
+
+    @property
+    def is_only_a_name(self) -> bool:
+        """Whether it rests on a maker's address or network name, which a camera may have too."""
+        return self.protocol == "wifi-name"
+
 
 IDENTITY_FIELDS = tuple(one.name for one in fields(Identity))
 
@@ -57,3 +81,7 @@ class Broadcast:
     level_dbm: float | None = None
     time_s: float = field(default=0.0, compare=False)
     """From the start of the capture, whatever its clocks did."""
+
+    @property
+    def link(self) -> str:
+        return "bluetooth" if self.identity.transport.startswith("ble") else "wifi"

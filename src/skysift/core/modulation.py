@@ -27,6 +27,16 @@ class Numerology(NamedTuple):
         is_slotted = math.isclose(self.spacing_hz * self.symbol_s, 15 / 14, rel_tol=_SAME_TIMES)
         return is_slotted and abs(math.remainder(math.log2(self.spacing_hz / 15e3), 1)) < _SAME_TIMES
 
+    def is_like(self, other: "Numerology") -> bool:
+        """Whether the two are the same, as far as a blind measurement can tell."""
+        return all(math.isclose(*pair, rel_tol=_SAME_TIMES) for pair in zip(self[:2], other[:2], strict=True))
+
+    def as_standard(self) -> "Numerology":
+        """Replace measured times by 3GPP's exact ones, if they are those."""
+        speed = 2 ** round(math.log2(self.spacing_hz / 15e3))
+        exact = SPACING_15_KHZ if speed == 1 else Numerology(15e3 * speed, 1e-3 / 14 / speed)
+        return exact if self.is_cellular else self
+
     def __str__(self) -> str:
         return (
             f"OFDM with {format_hz(self.spacing_hz)} subcarrier spacing: a cyclic prefix repeats "
@@ -34,8 +44,9 @@ class Numerology(NamedTuple):
         )
 
 
-SPACING_15_KHZ = Numerology(15e3, 1e-3 / 14, reference_lengths=(73, 601, 1201))
+SPACING_15_KHZ = Numerology(15e3, 1e-3 / 14, reference_lengths=(73, 145, 601, 1201, 2401))
 """3GPP's first numerology (TS 38.211, section 4.2). Drone makers use it too, with references of these lengths."""
+SPACING_30_KHZ = Numerology(30e3, 1e-3 / 28)
 
 
 class Chirps(NamedTuple):

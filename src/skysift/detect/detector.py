@@ -10,7 +10,7 @@ from skysift.detect.artefacts import find_artefacts
 from skysift.detect.boxes import LOWEST_LEVEL, ROW, ROW_END, Noise, claim, find_boxes, normalise
 from skysift.detect.continuous import find_continuous_signals
 from skysift.detect.floor import NoiseFloor, Spur
-from skysift.detect.fragments import join_outlines
+from skysift.detect.fragments import join_outlines, with_their_fragments
 from skysift.detect.outlines import DENSITY, EXCESS, START, outline
 from skysift.detect.residual import ResidualPower
 from skysift.detect.spectrogram import Grid
@@ -19,6 +19,7 @@ LONGEST_BURST_S = 12e-3
 """The longest video bursts last 10 ms. Anything longer may be reported in pieces."""
 _LONG_S = 0.6e-3  # a shorter box leaves too few symbols between the bursts that cross it
 _CROSSED_POWER_RATIO = 2.0  # of all the power in a box to its own
+_RIPPLE_LEVEL = 5.0  # a fading signal rises so far above its own floor
 _ROWS_SAMPLED = 64  # give the share of a bin that boxes cover to about 6%
 # Under other bursts, a doubtful signal's waveform would be theirs, and any signal's level is a poor estimate.
 _MOST_COVERED = {True: 0.15, False: 0.6}
@@ -73,8 +74,9 @@ class Detector:
         artefacts = find_artefacts(level, boxes, outlines[:, EXCESS].copy(), outlines[:, DENSITY].copy(), first_new)
 
         tail = len(level) - self._tail_rows
-        unfinished = (new[:, ROW_END] > tail) & (new[:, ROW] > len(level) - self.most_held_rows + self._tail_rows)
-        # A long ghost is settled now, while its parent is in view.
+        unfinished = with_their_fragments(new, new[:, ROW_END] > tail, self._grid)
+        unfinished &= new[:, ROW] > len(level) - self.most_held_rows + self._tail_rows
+        # A long artefact is settled now, while its parent is in view.
         unfinished &= (~artefacts | (new[:, ROW] > tail - 8 * self._tail_rows)) & (not last)
         done = outlines[first_new:][~artefacts & ~unfinished]
         done = done[np.argsort(done[:, START], kind="stable")]
@@ -114,7 +116,7 @@ class Detector:
     def _continuous(self, level: Floats, row: int) -> BoxArray:
         sampled = level[:: 1 + len(level) // _ROWS_SAMPLED]
         is_silent = row == len(level) or not (np.abs(sampled) > LOWEST_LEVEL).any()
-        claimed, found = (sampled < 0).mean(axis=0), []
+        claimed, found = (sampled < -_RIPPLE_LEVEL).mean(axis=0), []
         for signal in [] if is_silent else find_continuous_signals(self._floor, self._grid.bin_hz):
             if claimed.take(range(signal.low, signal.high), mode="wrap").mean() < _MOST_COVERED[signal.doubtful]:
                 found.append(signal)

@@ -11,16 +11,19 @@ from operator import attrgetter
 
 import numpy as np
 
-from skysift.core.arrays import Array, Doubles
+from skysift.core.arrays import Array, Doubles, Ints, Mask
 from skysift.core.box_array import BoxArray, Origin
 from skysift.core.bursts import Box, Burst
 from skysift.core.modulation import Chirps
 from skysift.detect.artefacts import PARENT_RATIO
+from skysift.detect.boxes import BIN, ROW, ROW_END, WIDTH
 from skysift.detect.outlines import DENSITY, END, EXCESS, HIGH, LOW, START
+from skysift.detect.spectrogram import Grid
 from skysift.dsp.jit import kernel
 
 LABEL_FIELDS = np.dtype(
-    [("link", np.int64), ("channel_hz", np.float64), ("is_drone", np.bool_), ("has_identity", np.bool_)], align=True
+    [("link", np.int64), ("channel_hz", float), ("symbol_s", float), ("is_drone", bool), ("has_identity", bool)],
+    align=True,
 )
 """What merging needs to know of a box's name. The link is a number above `UNNAMED`."""
 DROPPED, UNNAMED = -1, 0
@@ -31,6 +34,8 @@ _FADING_WIDTHS_HZ = (4e6, 21e6)  # wide enough for a notch, yet one channel
 _BLINK_S = 30e-6  # two rows of the spectrogram
 _CHANNEL_SLACK = 1.15  # a box takes in its signal's skirts
 _SLACK_S = 40e-6  # two edges, each good to a row
+_SYMBOL_S = 75e-6  # the longest reference symbol
+_SAME_SENDER_DB = 6.0  # between two pieces of one burst, of which a chirp lights one more than the other
 _LEAD_IN_S = 0.25e-3  # some video bursts open with a tone of up to 0.16 ms
 _LOUDEST_FRAGMENT_DB = 4.0  # a crest of multipath, over its burst's mean
 _WITHIN = 0.7  # of a fragment's duration
@@ -105,6 +110,15 @@ def join_outlines(outlines: Doubles, row_s: float, bin_hz: float) -> Doubles:
                 outlines[count, column] = one[column]
             count += 1
     return outlines[:count]
+
+
+def with_their_fragments(boxes: Ints, chosen: Mask, grid: Grid) -> Mask:
+    """Add to a choice of boxes those that could be other parts of the same wide bursts."""
+    wide = boxes[chosen & (boxes[:, WIDTH] * grid.bin_hz > _FADING_WIDTHS_HZ[0])].T[:, :, None]
+    middles = boxes[:, BIN] + boxes[:, WIDTH] / 2 - wide[BIN] - wide[WIDTH] / 2
+    is_beside = np.abs((middles + grid.bins / 2) % grid.bins - grid.bins / 2) < wide[WIDTH]
+    grown: Mask = chosen | (is_beside & (boxes[:, ROW_END] > wide[ROW] - _SYMBOL_S / grid.row_s)).any(axis=0)
+    return grown
 
 
 def _longest_pause_s(one: Box, later: Box) -> float:
@@ -191,18 +205,26 @@ def guess_wholes(boxes: BoxArray, sample_rate_hz: float) -> tuple[BoxArray, list
 
 
 @kernel
-def _is_fragment(piece: Array, whole: Array, is_named: bool, of_a_drone: bool) -> bool:
+def _abut(one: Array, other: Array, symbol_s: float) -> bool:
+    """Whether one begins where the other ends, but for a symbol that is a chirp and goes dark in a notch."""
+    end_s = min(one["start_s"] + one["duration_s"], other["start_s"] + other["duration_s"])
+    return bool(abs(max(one["start_s"], other["start_s"]) - end_s) < symbol_s)
+
+
+@kernel
+def _is_fragment(piece: Array, whole: Array, is_named: bool, label: Array) -> bool:
     """Whether a box that fits in a burst's channel is also timed like a part of it."""
     piece_end_s, whole_end_s = piece["start_s"] + piece["duration_s"], whole["start_s"] + whole["duration_s"]
     if whole["continuous"] or piece["continuous"]:
         return bool(whole["continuous"] and piece["continuous"])
     within = min(piece_end_s, whole_end_s) - max(piece["start_s"], whole["start_s"]) > _WITHIN * piece["duration_s"]
+    abuts = _abut(piece, whole, float(label["symbol_s"]))
     if is_named:
-        return bool(within)
-    leads_in = piece["start_s"] - _SLACK_S < whole["start_s"] and piece["duration_s"] < _LEAD_IN_S
+        return bool(within or (abuts and abs(piece["snr_db"] - whole["snr_db"]) < _SAME_SENDER_DB))
+    leads_in = piece["duration_s"] < _LEAD_IN_S and (abuts or piece["start_s"] < whole["start_s"])
     together = max(abs(piece["start_s"] - whole["start_s"]), abs(piece_end_s - whole_end_s)) < _SLACK_S
     quiet = together or not piece["snr_db"] >= whole["snr_db"] + _LOUDEST_FRAGMENT_DB
-    return bool((within and quiet) or (leads_in and of_a_drone))
+    return bool((within and quiet) or (leads_in and label["is_drone"]))
 
 
 @kernel
@@ -217,11 +239,8 @@ def merge_fragments(boxes: Array, labels: Array, sample_rate_hz: float) -> None:
             continue
         for other in range(len(boxes)):
             whole, label = boxes[other], labels[other]
-            if (
-                not piece["start_s"] - whole["duration_s"]
-                < whole["start_s"]
-                < piece["start_s"] + piece["duration_s"] + _SLACK_S
-            ):
+            after_s = piece["start_s"] - whole["start_s"]
+            if not -piece["duration_s"] - _SYMBOL_S < after_s < whole["duration_s"] + _SYMBOL_S:
                 continue
             if label["link"] <= UNNAMED or (is_named and label["link"] != its["link"]):
                 continue
@@ -233,8 +252,11 @@ def merge_fragments(boxes: Array, labels: Array, sample_rate_hz: float) -> None:
             low_hz = min(-whole["bandwidth_hz"] / 2, apart_hz - piece["bandwidth_hz"] / 2)
             high_hz = max(whole["bandwidth_hz"] / 2, apart_hz + piece["bandwidth_hz"] / 2)
             fits = high_hz - low_hz < _CHANNEL_SLACK * max(label["channel_hz"], whole["bandwidth_hz"])
-            if fits and _is_fragment(piece, whole, is_named, label["is_drone"]):
+            if fits and _is_fragment(piece, whole, is_named, label):
                 middle_hz = whole["offset_hz"] + (low_hz + high_hz) / 2
                 whole["offset_hz"] = (middle_hz + sample_rate_hz / 2) % sample_rate_hz - sample_rate_hz / 2
                 whole["bandwidth_hz"], its["link"] = min(high_hz - low_hz, sample_rate_hz), DROPPED
+                if is_named and not label["has_identity"]:
+                    whole["duration_s"] = max(whole["duration_s"], after_s + piece["duration_s"]) - min(after_s, 0)
+                    whole["start_s"] += min(after_s, 0)
                 break

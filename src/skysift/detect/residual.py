@@ -27,6 +27,7 @@ _MEMORY = 0.8
 _LEAST_PLATEAU = 0.03
 _FLANK_COLUMNS = 3
 _EDGE_NATS = 2.5  # the price of an edge: bursts and pauses last about a dozen tiles
+_SPAN_MARGIN = 0.25  # of a tile: a burst may fill up to half of the one beyond each end
 _LEAST_SNR = 0.01
 _LEAST_CLEAR_SHARE = 0.2
 
@@ -136,6 +137,10 @@ class ResidualPower:
         return cls(grid, start_s, tile_rows * grid.row_s, center_hz, excess, cells, columns)
 
     @cached_property
+    def _hidden(self) -> Mask:
+        return np.zeros(self.cells.shape, np.bool_)
+
+    @cached_property
     def offsets_hz(self) -> Doubles:
         return self.grid.offset_hz((np.arange(len(self.floor)) + 0.5) * COLUMN_BINS)
 
@@ -157,6 +162,7 @@ class ResidualPower:
     def hide(self, start_s: float, end_s: float, offset_hz: float = 0.0, bandwidth_hz: float = np.inf) -> None:
         where = self._tiles(start_s, end_s, 0.5), self._columns(offset_hz, bandwidth_hz)
         self.excess[where] = self.cells[where] = 0
+        self._hidden[where] = True
 
     def restore(self, burst: Box) -> None:
         """Put back the power of a box that turned out to have no name."""
@@ -228,12 +234,13 @@ class ResidualPower:
             with np.errstate(invalid="ignore"):
                 on, off = (part @ self.excess / (part @ self.cells) for part in (is_on, ~is_on))
             profile = on - off
+        is_on &= ~self._hidden[:, first : first + width].any(axis=1)  # a look would find what is hidden there
         edges = np.flatnonzero(np.diff(is_on, prepend=False, append=False)) * self.tile_s + self.start_s
         return WeakCandidate(
             float(self.offsets_hz[first : first + width].mean()),
             width * COLUMN_BINS * self.grid.bin_hz,
             max(float(snr), _LEAST_SNR),
-            edges.reshape(-1, 2).tolist(),
+            (edges.reshape(-1, 2) + np.array([-1, 1]) * _SPAN_MARGIN * self.tile_s).tolist(),
             profile,
             float(cells.mean()) / (width * self._full_cells),
             bool(steady_snr),

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skysift.core.arrays import Array, Complex, Floats
+from skysift.core.arrays import Array, Complex, Doubles, Floats
 from skysift.dsp.fft import fft_in_place
 from skysift.dsp.jit import kernel
 
 CYCLIC_PREFIX_NATS = 17.0
 """Evidence for a prefix of known numerology. Some 30 positions are tried, so about one chance in a million."""
-_EXPECTED_CORRELATION = 0.3  # on the low side, so that a faded part of a strong signal still counts as part of it
+_EDGE_NATS = 5.0  # an edge lies outside its limits less than once in 150
+_LEAKAGE = 0.15  # of the signal's level: so short a transform leaks 13 dB into the bin beside an edge
+_EXPECTED_CORRELATION = 0.4  # on the low side, so that a faded part of a strong signal still counts as part of it
 
 
 class CpEstimate(NamedTuple):
@@ -126,12 +128,11 @@ def find_cyclic_prefix(samples: Complex, useful: int, period: float) -> CpEstima
 
 
 @kernel
-def correlated_band(
-    samples: Complex, useful: int, period: float, found: CpEstimate, side_nats: float
-) -> tuple[float, float]:
-    """Find the edges, in cycles a sample, of the band in which the cyclic prefixes match their originals.
+def correlated_band(samples: Complex, useful: int, period: float, found: CpEstimate) -> Doubles:
+    """Find the band in which the cyclic prefixes match their originals, in cycles a sample.
 
-    It is the most likely run of bins. A side is left out only if the evidence against it is `side_nats` or more.
+    It gives the outermost and innermost places that the lower edge may have, and then the innermost and outermost
+    of the upper edge. A limit that the samples do not show is infinite.
     """
     length = int(period - useful)
     count = int((len(samples) - useful - length - found.start) / period) + 1
@@ -139,23 +140,25 @@ def correlated_band(
     for symbol in range(count):
         at = int(found.start + symbol * period)
         for n in range(length):
-            sign = np.float32(1 - 2 * (n & 1))  # puts zero frequency in the middle
-            spectra[0, symbol, n], spectra[1, symbol, n] = samples[at + n] * sign, samples[at + useful + n] * sign
+            spectra[0, symbol, n], spectra[1, symbol, n] = samples[at + n], samples[at + useful + n]
     fft_in_place(spectra)
-    steady, nats = np.complex64(cmath.exp(-1j * found.phase)), np.zeros(length + 1)
+    steady, agreement, energy = np.complex64(cmath.exp(-1j * found.phase)), np.zeros(length), np.zeros(length)
+    for symbol in range(count):
+        for k in range(length):
+            early, late = spectra[0, symbol, k - length // 2], spectra[1, symbol, k - length // 2]
+            agreement[k] += (late * early.conjugate() * steady).real
+            energy[k] += (early.real**2 + early.imag**2 + late.real**2 + late.imag**2) / 2
+    leakage, nats = _LEAKAGE * (agreement**2).sum() / (np.abs(agreement).sum() + 1e-30) + 1e-30, np.zeros(length + 1)
     expected = min(found.correlation, _EXPECTED_CORRELATION)
-    for k in range(length):
-        agreement, energy = 0.0, 1e-30
-        for symbol in range(count):
-            early, late = spectra[0, symbol, k], spectra[1, symbol, k]
-            agreement += (late * early.conjugate() * steady).real
-            energy += (early.real**2 + early.imag**2 + late.real**2 + late.imag**2) / 2
-        nats[k + 1] = nats[k] + count * expected * (2 * agreement / energy - expected)
     best, low, high, lowest = -np.inf, 0, length, 0
     for end in range(1, length + 1):
+        correlation = agreement[end - 1] / (energy[end - 1] + leakage)
+        nats[end] = nats[end - 1] + count * expected * (2 * correlation - expected)
         if nats[end] - nats[lowest] > best:
             best, low, high = nats[end] - nats[lowest], lowest, end
         lowest = end if nats[end] < nats[lowest] else lowest
-    low = low if -nats[low] > side_nats else 0
-    high = high if nats[high] - nats[length] > side_nats else length + 1
-    return (low - 0.5) / length - 0.5, (high - 0.5) / length - 0.5
+    lows = np.flatnonzero(nats[:high] < nats[low] + _EDGE_NATS)
+    highs = np.flatnonzero(nats[low + 1 :] > nats[high] - _EDGE_NATS) + low + 1
+    edges: Doubles = (np.array([lows[0], lows[-1], highs[0], highs[-1]]) - 0.5 - length // 2) / length
+    edges[0], edges[3] = edges[0] if lows[0] else -np.inf, edges[3] if highs[-1] < length else np.inf
+    return edges

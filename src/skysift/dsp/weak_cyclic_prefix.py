@@ -76,8 +76,8 @@ def whitened(samples: Complex, occupied: float) -> Complex:
 def fold_pulses(samples: Complex, useful: int, period: float) -> tuple[Complex, float]:
     """Fold the cyclic prefix products at every timing. Returns the folds, and the samples from one timing to the next.
 
-    Each fold is scaled by its own terms, so in any noise, of whatever colour and however it swells, its power
-    averages at most 1.
+    Each fold is scaled by the scatter of its own terms, or of the usual fold's if that is more. So in any noise, of
+    whatever colour and however it swells, its power averages about 1 or less.
     """
     cell = max(1, int((period - useful) / _CELLS_A_PREFIX))
     products, _ = lag_products(samples, useful, cell)
@@ -98,9 +98,11 @@ def fold_pulses(samples: Complex, useful: int, period: float) -> tuple[Complex, 
             pulse = running[at + width] - running[at] - (running[high] - running[low]) * (width / (high - low))
             folds[start] += pulse
             powers[start] += pulse.real**2 + pulse.imag**2
-    total = peak = 0.0
     for start in range(len(folds)):
-        folds[start] /= math.sqrt(powers[start])
+        powers[start] = (powers[start] - abs(folds[start]) ** 2 / symbols) * symbols / (symbols - 1)
+    total, peak, usual = 0.0, 0.0, powers.mean() + 1e-30
+    for start in range(len(folds)):
+        folds[start] /= math.sqrt(max(powers[start], usual))
         strength = folds[start].real ** 2 + folds[start].imag ** 2
         total, peak = total + strength, max(peak, strength)
     # Two spurs that beat at the symbol rate raise every timing alike; a prefix raises one.

@@ -5,7 +5,7 @@ from collections import deque
 from itertools import pairwise
 from statistics import median
 
-from skysift.core.bursts import Burst, Kind, Match, OfdmTiming
+from skysift.core.bursts import UNKNOWN, Burst, Kind, LinkType, Match, OfdmTiming
 from skysift.core.units import decibels
 
 _RECENT_BURSTS = 64
@@ -15,7 +15,8 @@ _AVERAGED_BURSTS = 16
 class Emitter:
     """Its memory does not grow with its age."""
 
-    def __init__(self, burst: Burst, *, scattered: bool) -> None:
+    def __init__(self, burst: Burst, *, scattered: bool, sample_rate_hz: float = math.inf) -> None:
+        self._sample_rate_hz = sample_rate_hz
         self.scattered = scattered
         """Its bursts may lie anywhere: a hopping link, or a pool of unnamed bursts."""
         self.match: Match | None = burst.match
@@ -28,6 +29,8 @@ class Emitter:
         self.channel_changes = 0
         self.drowns: Emitter | None = None
         """The much weaker emitter that was on its channel when it began, for as long as both are there."""
+        self.believed = burst.match is None
+        """Its evidence has recurred enough for a track."""
         self.recent: deque[Burst] = deque(maxlen=_RECENT_BURSTS)
 
     def add(self, burst: Burst, channel_position_hz: float) -> None:
@@ -47,6 +50,16 @@ class Emitter:
                 self.timing = burst.features.timing
         elif burst.match and burst.match.confidence > self.match.confidence:
             self.match = burst.match
+        self.believed = self.believed or self._has_recurred()
+
+    def _has_recurred(self) -> bool:
+        match = self.recent[-1].match
+        if match is None or self.burst_count < match.bursts_needed:
+            return False
+        needed = list(self.recent)[-match.bursts_needed :]
+        width_hz = self.bandwidth_hz
+        places = {round((one.position_hz - needed[-1].position_hz) / width_hz) for one in self.recent}
+        return needed[-1].start_s - needed[0].start_s <= match.within_s and len(places) >= match.fewest_places
 
     def give_up(self, bursts: list[Burst]) -> None:
         """They proved to be another transmitter's."""
@@ -63,16 +76,16 @@ class Emitter:
         self.channel_changes += 1 + later.channel_changes
 
     @property
+    def type(self) -> LinkType:
+        return self.match.type if self.match else UNKNOWN
+
+    @property
     def link(self) -> str:
-        return self.match.link if self.match else "unknown"
+        return self.type.name
 
     @property
     def kind(self) -> Kind:
-        return self.match.kind if self.match else "unknown"
-
-    @property
-    def believed(self) -> bool:
-        return self.match is None or self.burst_count >= self.match.bursts_needed
+        return self.type.kind
 
     @property
     def bandwidth_hz(self) -> float:
@@ -89,10 +102,8 @@ class Emitter:
         """The lowest and highest position that it has lately used."""
         if not self.scattered:
             return self.position_hz - self.bandwidth_hz / 2, self.position_hz + self.bandwidth_hz / 2
-        return (
-            min(burst.position_hz - burst.bandwidth_hz / 2 for burst in self.recent),
-            max(burst.position_hz + burst.bandwidth_hz / 2 for burst in self.recent),
-        )
+        lows_hz, highs_hz = zip(*(burst.edges_hz(self._sample_rate_hz) for burst in self.recent), strict=True)
+        return min(lows_hz), max(highs_hz)
 
     @property
     def snr_db(self) -> float | None:

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
@@ -20,7 +19,6 @@ _LEAST_STRAY_DB = 0.0
 _ALIKE_HZ = 1e6
 _NARROW_HZ = 2.5e6
 _LONG_BURST_S = 5e-3
-_UNKNOWN_LOST_AFTER_S = 3.0
 _MOST_UNKNOWN_CHANNELS = 32
 
 
@@ -30,8 +28,7 @@ class Grouper:
     A drone link that starts on a taken channel, much louder than what is there, is another emitter.
     """
 
-    def __init__(self, lost_after_s: Mapping[str, float], sample_rate_hz: float) -> None:
-        self._lost_after_s = lost_after_s
+    def __init__(self, sample_rate_hz: float) -> None:
         self._sample_rate_hz = sample_rate_hz
         self._channels: dict[tuple[str, str], list[Emitter]] = defaultdict(list)
         self._scattered: dict[str, Emitter] = {}
@@ -50,7 +47,7 @@ class Grouper:
         for run in _runs(bursts):
             burst = run[-1]
             at_hz = channel_position_hz(burst)
-            if burst.offset_hz < 0.1 * burst.bandwidth_hz - self._sample_rate_hz / 2:
+            if at_hz - (burst.center_hz or 0) < 0.1 * burst.bandwidth_hz - self._sample_rate_hz / 2:
                 at_hz += self._sample_rate_hz  # centred on the band edge, it would show at either end by turns
             if emitter := self._named(burst, burst.match, at_hz) if burst.match else self._unnamed(burst, at_hz):
                 if emitter.kind == "drone" and not emitter.scattered:
@@ -69,7 +66,7 @@ class Grouper:
             if not listening.would_hear([emitter]):
                 return False
             age = self._ages.get(emitter) or self._ages.setdefault(emitter, Age())
-            return age.silence_s(emitter.end_s, listening) > self._lost_after_s.get(emitter.link, _UNKNOWN_LOST_AFTER_S)
+            return age.silence_s(emitter.end_s, listening) > emitter.type.lost_after_s
 
         dropped = [self._scattered.pop(key) for key, emitter in list(self._scattered.items()) if lost(emitter)]
         for emitters in self._channels.values():
@@ -107,7 +104,7 @@ class Grouper:
         return louder
 
     def _named(self, burst: Burst, match: Match, at_hz: float) -> Emitter:
-        if match.channel_hz is None:
+        if match.channel_hz is None or match.hops:
             return self._pool(f"{match.link} {match.variant}", burst)
         channels = self._channels[match.link, match.kind]
         emitter = self._nearest(channels, at_hz, _CHANNEL_REACH * match.channel_hz)
@@ -164,7 +161,7 @@ class Grouper:
                 latest, width_hz = emitter.recent[-1], emitter.match and emitter.match.channel_hz
                 if (
                     width_hz
-                    and abs(emitter.position_hz - at_hz) + burst.bandwidth_hz / 2 < 0.65 * width_hz
+                    and self._apart_hz(emitter, burst, at_hz) + burst.bandwidth_hz / 2 < 0.65 * width_hz
                     and burst.continuous <= latest.continuous
                     and not (
                         narrow and (burst.snr_db or 0) > (latest.snr_db or 0) + (6 if emitter.kind == "drone" else 3)
@@ -173,9 +170,14 @@ class Grouper:
                     return True
         return False
 
+    def _apart_hz(self, emitter: Emitter, burst: Burst, at_hz: float) -> float:
+        """In one tuning, the two ends of the band are neighbours."""
+        is_one_tuning = emitter.recent[-1].center_hz == burst.center_hz
+        return abs(math.remainder(emitter.position_hz - at_hz, self._sample_rate_hz if is_one_tuning else math.inf))
+
     def _pool(self, key: str, burst: Burst) -> Emitter:
         if key not in self._scattered:
-            self._scattered[key] = Emitter(burst, scattered=True)
+            self._scattered[key] = Emitter(burst, scattered=True, sample_rate_hz=self._sample_rate_hz)
         return self._scattered[key]
 
     def _nearest(self, emitters: list[Emitter], at_hz: float, reach_hz: float) -> Emitter | None:

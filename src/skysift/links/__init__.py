@@ -2,6 +2,8 @@
 
 from skysift.links import (
     analog_video,
+    artosyn,
+    autel,
     bluetooth,
     cellular,
     droneid,
@@ -11,7 +13,9 @@ from skysift.links import (
     ocusync,
     ocusync_control,
     oven,
+    radar,
     rc_hopper,
+    unknown_video,
     wifi,
     zigbee,
 )
@@ -27,6 +31,8 @@ def registry(makers: Makers | None = None) -> dict[str, Link]:
         ocusync_control.LINK,
         ocusync.LINK,
         lightbridge.LINK,
+        autel.LINK,
+        artosyn.LINK,
         analog_video.LINK,
         lightbridge_control.LINK,
         rc_hopper.LINK,
@@ -34,7 +40,10 @@ def registry(makers: Makers | None = None) -> dict[str, Link]:
         zigbee.LINK,
         lora.LINK,
         cellular.LINK,
+        unknown_video.LINK,
+        cellular.NR_LINK,
         oven.LINK,
+        radar.LINK,
     )
     return {link.name: link for link in links}
 

@@ -9,8 +9,7 @@ from math import inf
 
 import numpy as np
 
-from skysift.core.bands import DRONE_BANDS_HZ, inside
-from skysift.core.box_array import Origin
+from skysift.core.bands import ISM_BANDS_HZ, inside
 from skysift.core.bursts import LinkType, Match
 from skysift.core.modulation import Numerology
 from skysift.dsp.ofdm import modulate, random_qam
@@ -36,7 +35,7 @@ _WIMAX_WIDTH_SHARE = 0.7  # airports run 5 MHz WiMAX, as AeroMACS
 _SURE_SYMBOLS = 32
 _LIKE_WIMAX = Rejection("it could be WiMAX")
 _GATES = (
-    Gate((2.5e6, 12e6), (0.8e-3, inf), also=Origin.SIDE),
+    Gate((2.5e6, 12e6), (0.8e-3, inf)),
     Gate((1.2e6, 12e6), (5e-3, inf)),  # multipath may leave only a crest of a weak burst
     Gate((2.5e6, 21e6), (0.8e-3, inf), crossed=True),  # other traffic may lend a box its own width
     Gate((2.5e6, 21e6), (0.8e-3, inf), continuous=True),
@@ -50,10 +49,10 @@ def _unlike_wimax(iq: IqBuffer, symbols: Symbols) -> Match | Rejection:
     if length > _WIMAX_FRAME_SYMBOLS and not box.continuous:
         proof = "Its bursts outlast the 5 ms frame of WiMAX, the only other system with this spacing"
         return Match(LIGHTBRIDGE, 0.97, (proof,), _WIDTH_HZ)
-    may_be_uplink = box.duration_s < _WIMAX_UPLINK_S and not inside(DRONE_BANDS_HZ[:1], box.frequency_hz)
+    may_be_uplink = box.duration_s < _WIMAX_UPLINK_S and not inside(ISM_BANDS_HZ[:1], box.frequency_hz)
     if may_be_uplink or box.bandwidth_hz < _WIMAX_WIDTH_SHARE * _WIDTH_HZ:
         return _LIKE_WIMAX
-    if read_symbols(iq, box, NUMEROLOGY, min(length, _WIMAX_FRAME_SYMBOLS) + 1, first=-1).combs(3):
+    if read_symbols(iq, box, NUMEROLOGY, min(length, _WIMAX_FRAME_SYMBOLS) + 1, first=-1).has_comb(3):
         return _LIKE_WIMAX
     hint = "It lacks the preamble of WiMAX, the only other system with this spacing"
     return Match(LIGHTBRIDGE, 0.8, (hint,), _WIDTH_HZ, is_conclusive=False)
@@ -71,5 +70,15 @@ def transmit(rng: np.random.Generator) -> Iterator[Transmission]:
         yield Transmission(cycle * _CYCLE_S, samples, RATE_HZ, _WIDTH_HZ)
 
 
-_MODE = OfdmMode(LIGHTBRIDGE, NUMEROLOGY, (_WIDTH_HZ,), _GATES, _unlike_wimax, is_sought_below_noise=True)
+_MODE = OfdmMode(
+    LIGHTBRIDGE,
+    "DJI Lightbridge",
+    NUMEROLOGY,
+    (_WIDTH_HZ,),
+    burst_s=(0.8e-3, inf),
+    signature=_unlike_wimax,
+    is_told_by_band=False,
+    more_gates=_GATES,
+    is_sought_below_noise=True,
+)
 LINK = ofdm_link([_MODE], {"10mhz": transmit})

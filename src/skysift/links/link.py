@@ -3,18 +3,18 @@
 A test returns a `Detection` or a `Rejection` and changes nothing. The dispatcher decides which boxes it sees.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from math import inf
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from skysift.core.arrays import Complex
 from skysift.core.box_array import BoxArray, Origin
-from skysift.core.bursts import Box, LinkType, Match
+from skysift.core.bursts import Box, Burst, LinkType, Match
 from skysift.core.identity import Identity
 from skysift.core.modulation import Modulation
 from skysift.measure.iq_buffer import IqBuffer
@@ -98,6 +98,16 @@ class Test:
     """The box that ranks highest is tested first, since its proof may settle its channel."""
 
 
+class SequenceDetector(Protocol):
+    """A test of the bursts that stayed unknown, over several chunks. Each receiver has its own."""
+
+    def observe(self, iq: IqBuffer, bursts: Sequence[Burst]) -> Any:
+        """Take what is needed from one chunk's samples. Any thread may call it, so it changes nothing."""
+
+    def conclude(self, observed: Any) -> Iterable[tuple[Burst, Detection]]:
+        """Take each chunk's observations in turn, and give those of its bursts that are now recognised."""
+
+
 @dataclass(frozen=True)
 class Transmission:
     """One burst of a generator, at unit power."""
@@ -126,6 +136,7 @@ class Link:
     waveforms: Mapping[str, Waveform]
     """By variant; the first is the default."""
     tests: Sequence[Survey | Test] = ()
+    sequence_detector: Callable[[], SequenceDetector] | None = None
     weak_modes: "Sequence[OfdmMode]" = ()
     """Its modes that are also sought below the noise."""
     hop_modes: "Sequence[HopMode]" = ()

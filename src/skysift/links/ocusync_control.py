@@ -1,51 +1,88 @@
-"""The OcuSync controller's hopping uplink. Waveform: RUB-SysSec/DroneSecurity, and a Mavic Air 2 capture."""
+"""The OcuSync controller's hopping uplink. Sources: RUB-SysSec/DroneSecurity, holdTheDoorHoid/rotorscope, a capture."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import count
 
 import numpy as np
 
 from skysift.core.bursts import Box, LinkType, Match
-from skysift.core.modulation import SPACING_15_KHZ
+from skysift.core.modulation import SPACING_15_KHZ, SPACING_30_KHZ
+from skysift.core.units import format_hz
 from skysift.dsp.ofdm import random_qam
 from skysift.links.dji_frames import SPACING_HZ, build_frame
-from skysift.links.link import Detection, Gate, Link, Rejection, Result, Test, Transmission
+from skysift.links.link import Detection, Gate, Rejection, Result, Test, Transmission
+from skysift.links.ocusync import O4
+from skysift.links.ocusync.generate import o4_burst
+from skysift.links.ocusync.standard import O4_FRAME_S
+from skysift.links.ofdm import OfdmMode, ofdm_link
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.symbols import read_symbols
 
 _TYPE = LinkType("ocusync-control", "DJI OcuSync controller", "controller", "control", "ocusync", "DJI")
-SUBCARRIERS = 73
-_SYMBOLS = 7
+_SUBCARRIERS = (73, 145)  # in the 1.4 and 3 MHz modes
+_SYMBOLS = (7, 6)  # one paper gives the second
+_BURST_S = (0.38e-3, 0.65e-3)
+_GAPS_S = (4e-3, 6e-3)
+_WIDTH_SHARES = (0.65, 1.6)  # of a narrow box, whose blur counts for much
 _LEAST_MEDIAN_POWER = 0.35  # of the mean; noise and faded subcarriers have 0.7
-_FFT_SIZE = 128
-_EVIDENCE = (
-    "Half-millisecond bursts, 1.1 MHz wide, of seven OFDM symbols with 15 kHz subcarrier spacing",
-    "The first and last symbols are Zadoff-Chu sequences of length 73; a handset puts one in the middle",
-)
+_O4_WIDTHS_HZ = (4.4e6, 6.7e6)
+_O4_BURST_S = (0.40e-3, 0.45e-3)
 
 
-def _prove(iq: IqBuffer, box: Box) -> Result:
-    channel = replace(box, bandwidth_hz=SUBCARRIERS * SPACING_HZ)
-    symbols = read_symbols(iq, channel, SPACING_15_KHZ, _SYMBOLS + 2, first=-1)
-    places = sorted(place for place, reference in symbols.references.items() if SUBCARRIERS in reference.roots)
-    if len(places) != 2 or places[1] - places[0] != _SYMBOLS - 1:
+def _by_references(subcarriers: int, iq: IqBuffer, box: Box) -> Result:
+    """Unlike the video's, this test needs no cyclic prefix, which seven narrow symbols show only when strong."""
+    channel = replace(box, bandwidth_hz=subcarriers * SPACING_HZ)
+    symbols = read_symbols(iq, channel, SPACING_15_KHZ, max(_SYMBOLS) + 2, first=-1)
+    places = sorted(place for place, reference in symbols.references.items() if subcarriers in reference.roots)
+    if len(places) != 2 or places[1] - places[0] + 1 not in _SYMBOLS:
         return Rejection("no reference symbols at its ends")
     # An oven's sweep is a chirp too, but it lights only a part of the channel in each symbol.
     power = np.abs(symbols.subcarriers[places[0] + 1 : places[1] + 2]) ** 2
     if np.median(power, axis=1).min() < _LEAST_MEDIAN_POWER:
         return Rejection("a sweep, and no symbols")
-    if symbols.has_cyclic_prefix:  # which seven narrow symbols show only when they are strong
-        return Detection(Match(_TYPE, 0.95, _EVIDENCE, channel_hz=None))
-    return Detection(Match(_TYPE, 0.85, _EVIDENCE, channel_hz=None, bursts_needed=3, is_conclusive=False))
+    evidence = (
+        f"Half-millisecond bursts, {format_hz(channel.bandwidth_hz)} wide, of OFDM with 15 kHz subcarrier spacing",
+        f"The first and last symbols are Zadoff-Chu sequences of length {subcarriers}; a handset's is the middle one",
+    )
+    if symbols.has_cyclic_prefix:
+        return Detection(Match(_TYPE, 0.95, evidence, channel_hz=None))
+    return Detection(Match(_TYPE, 0.85, evidence, channel_hz=None, bursts_needed=3, is_conclusive=False))
 
 
-def transmit(rng: np.random.Generator) -> Iterator[Transmission]:
-    """No source gives the hop order or period, so both are random."""
-    roots, start_s = dict.fromkeys((0, _SYMBOLS - 1), int(rng.integers(1, SUBCARRIERS))), 0.0
-    while True:
-        frame = build_frame(random_qam(rng, (_SYMBOLS, SUBCARRIERS)), _FFT_SIZE, roots, roots)
-        yield Transmission(start_s, frame, _FFT_SIZE * SPACING_HZ, SUBCARRIERS * SPACING_HZ, hop=rng.random())
-        start_s += rng.uniform(4e-3, 10e-3)
+def transmit(rng: np.random.Generator, subcarriers: int) -> Iterator[Transmission]:
+    """No source gives the hop order, or says that the wider mode has references, so half of its senders have none."""
+    has_references = subcarriers == _SUBCARRIERS[0] or rng.random() < 0.5
+    ends, fft_size = (0, _SYMBOLS[0] - 1), 1 << int(1.5 * subcarriers).bit_length()
+    roots = dict.fromkeys(
+        ends if has_references else (),
+        int(rng.choice([one for one in range(1, subcarriers) if np.gcd(one, subcarriers) == 1])),
+    )
+    for index in count():
+        frame = build_frame(random_qam(rng, (_SYMBOLS[0], subcarriers)), fft_size, roots, ends)
+        start_s = index // 2 * sum(_GAPS_S) + index % 2 * _GAPS_S[0]
+        yield Transmission(start_s, frame, fft_size * SPACING_HZ, subcarriers * SPACING_HZ, hop=rng.random())
 
 
-LINK = Link(_TYPE, {"1.4mhz": transmit}, [Test([Gate((0.7e6, 1.8e6), (0.4e-3, 0.65e-3))], _prove)])
+def transmit_o4(rng: np.random.Generator) -> Iterator[Transmission]:
+    width_hz, duration_s, head_count = rng.uniform(*_O4_WIDTHS_HZ), rng.uniform(*_O4_BURST_S), int(rng.integers(1, 3))
+    for frame in count():
+        yield replace(o4_burst(rng, width_hz, duration_s, head_count), start_s=frame * O4_FRAME_S, hop=rng.random())
+
+
+_WIDTHS_HZ = tuple(subcarriers * SPACING_HZ for subcarriers in _SUBCARRIERS)
+LINK = ofdm_link(
+    [
+        OfdmMode(_TYPE, "an OcuSync 1 to 3 uplink", SPACING_15_KHZ, _WIDTHS_HZ, _BURST_S, hops=True),
+        OfdmMode(_TYPE, "an O4 uplink", SPACING_30_KHZ, _O4_WIDTHS_HZ, (0.3e-3, 0.6e-3), hops=True, faded_form_of=O4),
+    ],
+    {"1.4mhz": partial(transmit, subcarriers=73), "3mhz": partial(transmit, subcarriers=145), "o4": transmit_o4},
+    [
+        Test(
+            [Gate((_WIDTH_SHARES[0] * width_hz, _WIDTH_SHARES[1] * width_hz), _BURST_S)],
+            partial(_by_references, subcarriers),
+        )
+        for subcarriers, width_hz in zip(_SUBCARRIERS, _WIDTHS_HZ, strict=True)
+    ],
+)

@@ -3,25 +3,33 @@
 import math
 
 import numpy as np
+import scipy.fft
 
 from skysift.core.arrays import Complex, Doubles, Floats
 from skysift.core.bursts import Box, Features
 from skysift.dsp.fft import centring_window, fft_in_place
 from skysift.dsp.jit import kernel
+from skysift.dsp.weak_cyclic_prefix import whitened
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.timing import measure_timing
 
 _OVERSAMPLING = 1.5
 _STEADY_ENVELOPE = -0.8  # a cumulant below this is a single carrier, whatever repeats in it
+_LOWEST_SYMBOL_RATE = 0.3  # of the width
+_MOST_SAMPLES_FOR_A_LINE = 1 << 17  # show a roll-off of 0.15 at 0 dB
+_FEWEST_LINES, _BANDS = 256, 4
+_SYMBOL_LINE_NATS = 28.0  # noise passes in one of 10,000 lines once in 100 million tries
 _MARGIN_S = 8e-6  # a box's edge may cut off the first or last prefix
 _MOST_SAMPLES = 49_152  # 25 symbols of the widest, slowest link
 
 
-def burst_baseband(iq: IqBuffer, burst: Box, margin_s: float = 0.0) -> tuple[Complex, float]:
+def burst_baseband(
+    iq: IqBuffer, burst: Box, margin_s: float = 0.0, most_samples: int = _MOST_SAMPLES
+) -> tuple[Complex, float]:
     """As much of the burst as the measurements need, and its sample rate."""
     # Quarter-octave steps, so that similar bursts share a filter.
     rate_hz = 1e3 * 2 ** (math.ceil(4 * math.log2(_OVERSAMPLING * burst.bandwidth_hz / 1e3)) / 4)
-    duration_s = min(burst.duration_s, _MOST_SAMPLES / rate_hz) + 2 * margin_s
+    duration_s = min(burst.duration_s, most_samples / rate_hz) + 2 * margin_s
     return iq.baseband(burst, rate_hz, burst.start_s - margin_s, duration_s), rate_hz
 
 
@@ -85,3 +93,18 @@ def measure(iq: IqBuffer, burst: Box) -> Features:
         spectral_kurtosis=_kurtosis(band),
         timing=measure_timing(with_margins, rate_hz, burst.bandwidth_hz) if cumulant > _STEADY_ENVELOPE else None,
     )
+
+
+def symbol_rate_hz(iq: IqBuffer, box: Box) -> float | None:
+    """Find the symbol rate of a single carrier, at which its power pulses. None for OFDM and for noise."""
+    samples, rate_hz = burst_baseband(iq, box, most_samples=_MOST_SAMPLES_FOR_A_LINE)
+    power = np.abs(whitened(samples, box.bandwidth_hz / rate_hz)) ** 2  # or two spurs would beat
+    lines = np.abs(scipy.fft.rfft(power - power.mean(), size := scipy.fft.next_fast_len(len(power), real=True))) ** 2
+    first = round(size * _LOWEST_SYMBOL_RATE * box.bandwidth_hz / rate_hz)
+    if len(lines := lines[first:]) < _FEWEST_LINES:
+        return None
+    background = np.median(lines[: len(lines) // _BANDS * _BANDS].reshape(_BANDS, -1), axis=1).max() / math.log(2)
+    line_hz = (first + int(lines.argmax())) * rate_hz / size
+    # A rate above half of the sample rate folds back, so the one nearer to the box's width is taken.
+    nearer_hz = min(line_hz, rate_hz - line_hz, key=lambda one: abs(one - box.bandwidth_hz))
+    return nearer_hz if lines.max() > _SYMBOL_LINE_NATS * background else None

@@ -30,6 +30,7 @@ class IqBuffer:
     """The time of sample index 0."""
     dc: complex = 0j
     spurs: Sequence[Spur] = ()
+    center_hz: float | None = None
     cache: dict[Any, Any] = field(default_factory=dict, init=False)
     """What `measure` has down-converted from it, so that no burst is down-converted twice."""
 

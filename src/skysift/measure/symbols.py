@@ -1,6 +1,7 @@
 """Reading a box as OFDM symbols of a known numerology."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 import scipy.fft
 from scipy.special import gammainccinv
 
-from skysift.core.arrays import Complex
+from skysift.core.arrays import Complex, Floats
 from skysift.core.bursts import Box
 from skysift.core.modulation import Numerology
 from skysift.dsp.cyclic_prefix import CYCLIC_PREFIX_NATS, correlated_band, find_cyclic_prefix
@@ -26,8 +27,6 @@ _LEAST_EVENNESS = 0.45  # tuned: test_under_much_stronger_wifi
 _CROSSED_READ_FACTOR = 4  # louder bursts may hide three quarters of a crossed box
 _SHORTEST_REFERENCE = {False: 0.6, True: 0.4}  # of a box's width; a continuous box may be the whole band
 _LONGEST_REFERENCE = 12  # box widths: a fade may leave only so much of a channel in view
-_SIDE_NATS = 6.0  # a side that holds the signal is left out less than once in 400
-_COMB_SUBCARRIERS = 48  # a comb is tested piecewise, because it may skip the centre subcarrier
 _COMB_FALSE_ALARM_RATE = 1e-5  # for each symbol
 
 
@@ -80,14 +79,17 @@ class Symbols:
         found = self.cyclic_prefix
         return found.nats > 2 * CYCLIC_PREFIX_NATS and (found.evenness > _LEAST_EVENNESS or self.box.crossed)
 
-    def occupied_box(self, side_nats: float = _SIDE_NATS) -> Box:
-        """Narrow the box by the sides in which there is so much evidence that the cyclic prefix is missing."""
-        low, high = correlated_band(self._samples, self._fft_size, self._period, self.cyclic_prefix, side_nats)
-        half_hz = self.box.bandwidth_hz / 2
-        low_hz, high_hz = max(low * self._rate_hz, -half_hz), min(high * self._rate_hz, half_hz)
+    def fitted(self, box: Box) -> tuple[Box, float]:
+        """Move a box's edges as little as fits the band with this cyclic prefix, and say how far off they may be."""
+        limits = correlated_band(self._samples, self._fft_size, self._period, self.cyclic_prefix)
+        half_hz, middle_hz = self.box.bandwidth_hz / 2, self.box.offset_hz
+        lowest_hz, low_hz, high_hz, highest_hz = (middle_hz + (limits * self._rate_hz).clip(-half_hz, half_hz)).tolist()
+        low_hz = min(max(box.offset_hz - box.bandwidth_hz / 2, lowest_hz), low_hz)
+        high_hz = max(min(box.offset_hz + box.bandwidth_hz / 2, highest_hz), high_hz)
         if high_hz <= low_hz:
-            return self.box
-        return replace(self.box, offset_hz=self.box.offset_hz + (low_hz + high_hz) / 2, bandwidth_hz=high_hz - low_hz)
+            return box, math.inf
+        error_hz = max(low_hz - lowest_hz, highest_hz - high_hz, self._rate_hz / (self._period - self._fft_size))
+        return replace(box, offset_hz=(low_hz + high_hz) / 2, bandwidth_hz=high_hz - low_hz), error_hz
 
     @cached_property
     def subcarriers(self) -> Complex:
@@ -112,17 +114,28 @@ class Symbols:
         power = (self.subcarriers.real**2 + self.subcarriers.imag**2).sum(axis=0)
         return float(power.sum() ** 2 / (power @ power + 1e-20))
 
-    def combs(self, spacing: int) -> list[int]:
-        """List the symbols whose power sits on every `spacing`-th subcarrier, as pilots with no data between do."""
-        pieces = self.subcarrier_count // _COMB_SUBCARRIERS
-        if not pieces:
-            return []
-        power = np.abs(self.subcarriers[:, : pieces * _COMB_SUBCARRIERS].reshape(-1, pieces, _COMB_SUBCARRIERS)) ** 2
+    def _comb_nats(self, spacing: int) -> tuple[Floats, int]:
+        """Give each symbol's evidence of power on every `spacing`-th subcarrier, and how many terms it sums."""
+        pieces = 2  # since a comb may skip the centre subcarrier
+        length = max(1, self.subcarrier_count // pieces)
+        power = np.abs(self.subcarriers[:, : pieces * length].reshape(-1, pieces, length)) ** 2
         power -= power.mean(axis=2, keepdims=True)
-        comb = np.exp(2j * np.pi * np.arange(_COMB_SUBCARRIERS) / spacing).astype(np.complex64)
-        nats = (np.abs((power * comb).sum(axis=2)) ** 2 / ((power**2).sum(axis=2) + 1e-20)).sum(axis=1)
-        found = np.flatnonzero(nats > gammainccinv(pieces, _COMB_FALSE_ALARM_RATE))
-        return [self._first + symbol for symbol in found.tolist()]
+        comb = np.exp(2j * np.pi * np.arange(length) / spacing).astype(np.complex64)
+        return (np.abs((power * comb).sum(axis=2)) ** 2 / ((power**2).sum(axis=2) + 1e-20)).sum(axis=1), pieces
+
+    def has_comb(self, spacing: int, period: int = 0, places: Sequence[int] = (0,)) -> bool:
+        """Whether power sits on every `spacing`-th subcarrier, as with pilots that outshine the data between them.
+
+        It must do so at these places in every `period` symbols, beyond the clearest one; or with no period, in any one.
+        """
+        nats, pieces = self._comb_nats(spacing)
+        if not period:
+            return bool((nats > gammainccinv(pieces, _COMB_FALSE_ALARM_RATE)).any())
+        for first in range(period):
+            others = np.sort(nats[np.isin((np.arange(len(nats)) - first) % period, places)])[:-1]
+            if len(others) and others.sum() > gammainccinv(pieces * len(others), _COMB_FALSE_ALARM_RATE):
+                return True
+        return False
 
 
 def read_symbols(iq: IqBuffer, box: Box, numerology: Numerology, count: int, first: int = 0) -> Symbols:

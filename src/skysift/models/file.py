@@ -10,6 +10,7 @@ import safetensors.numpy
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
+from skysift.core.documents import check_crowding
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.models.features import describe
 from skysift.models.forest import Forest
@@ -46,7 +47,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 def _read(path: str | os.PathLike[str]) -> Model:
     with safe_open(path, "numpy") as file:
-        header = json.loads(file.metadata()[_KEY])
+        text = file.metadata()[_KEY]
+        check_crowding(text.encode())
+        header = json.loads(text)
         if header["format_version"] > FORMAT_VERSION:
             raise SkysiftError("a later release of skysift made it; upgrade to use it")
         forest = Forest(*(file.get_tensor(field.name) for field in fields(Forest)))

@@ -1,9 +1,11 @@
 """Labels: `aircraft`, `aircraft/mode`, or a name for what is no aircraft."""
 
+from skysift.links import LINKS
+
 BACKGROUND = "background"
 UNKNOWN = "unknown"
 _BACKGROUND_NAMES = {BACKGROUND, "backgrounds", "ambient", "noise", "none", "nodrone"}
-_AMBIENT_LINKS = {"wifi", "bluetooth", "zigbee", "lora", "cellular"}
+_AMBIENT_LINKS = {name for name, link in LINKS.items() if link.type.kind == "ambient"}
 
 
 def _plain(name: str) -> str:

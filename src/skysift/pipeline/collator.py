@@ -12,7 +12,6 @@ from skysift.core.bursts import Burst
 from skysift.core.events import AlertEvent, Clock, Event, SummaryEvent
 from skysift.emitters.ageing import Listening
 from skysift.emitters.grouping import Grouper
-from skysift.links import LINKS
 
 _NO_BAND = (0.0, 0.0)
 
@@ -24,7 +23,7 @@ class Collator:
         self.lock = threading.Lock()
         self.tracker = Tracker(site, id_suffix, standing)
         self.now_s = 0.0
-        self._grouper = Grouper({name: link.type.lost_after_s for name, link in LINKS.items()}, 0.0)
+        self._grouper = Grouper(0.0)
         self._bursts_by_link: Counter[str] = Counter()
 
     def add_bursts(self, bursts: list[Burst], listening: Listening, rate_hz: float, clock: Clock) -> Iterator[Event]:

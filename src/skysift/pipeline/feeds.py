@@ -136,7 +136,7 @@ class RadioFeed(Feed):
             listener.sample_count,
             self.intake.throughput.is_ahead and not radio.may_drop,
         )
-        self._hints = () if radio.reach else listener.rate_check.hints  # a radio knows its own rate and centre
+        self._hints = () if radio.reach else listener.hints  # a radio knows its own rate and centre
 
     def _samples(self, blocks: Iterator[Block | None], listener: Listener) -> Iterator[Array]:
         for block in blocks:
@@ -214,7 +214,7 @@ class RadioFeed(Feed):
 def _suspects(collator: Collator) -> list[Suspect]:
     with collator.lock:
         return [
-            Suspect(one.link, latest_hz if one.scattered else one.position_hz, collator.now_s - one.end_s)
+            Suspect(one.type, latest_hz if one.scattered else one.position_hz, collator.now_s - one.end_s)
             for one in collator.tracker.suspects()
             if (latest_hz := one.recent[-1].frequency_hz)
         ]

@@ -90,7 +90,6 @@ class Listener:
         """While samples wait, threads work on several chunks. When none do, each is finished at once."""
         ring, options, rate_hz, origin_s = self._ring, self._options, self._rate_hz, stretch.origin_s
         yield from self.settle(are_last=False)
-        self._collator.tracker.retuned(origin_s)
         detector = Detector(
             ring.grid,
             ring.chunk_rows,
@@ -118,7 +117,7 @@ class Listener:
             findings = _lightened(detector.detect(chunk.power, last=chunk.last), pace.shed)
             dc = chunk.dc if not chunk.last or index == 0 else dc
             valid = max(0, chunk.first_sample - ring.history_samples), chunk.end_sample
-            iq = IqBuffer(ring.values, valid, rate_hz, origin_s, dc, findings.spurs)
+            iq = IqBuffer(ring.values, valid, rate_hz, origin_s, dc, findings.spurs, stretch.center_hz)
             named = self._pool.submit(
                 _name_and_measure,
                 self._recogniser.job(iq, findings),

@@ -70,12 +70,6 @@ class _Stream(io.RawIOBase):
         raise EOFError
 
 
-class _Capture(PacketCapture):
-    @property
-    def readable_count(self) -> int:
-        return self.packet_count - self._passed_over.total()
-
-
 class PacketCounts(NamedTuple):
     all: int = 0
     readable: int = 0
@@ -123,15 +117,15 @@ class PacketFeed(Feed):
         self.sums_up = epoch is None
         self._name, self._stop, self._start_utc, self._epoch = name, stop, start_utc, epoch or Epoch()
         self._stream = _Stream(pipe, stop, self._take_counts)
-        self._capture = _Capture(io.BufferedReader(self._stream), options.makers)
+        self._capture = PacketCapture(io.BufferedReader(self._stream), options.makers)
         self._drone_count, self._counts, self._watchdog = 0, PacketCounts(), PacketWatchdog(time.monotonic())
 
     def _take_counts(self) -> None:
         """Between two packets, when they agree with each other."""
         capture, readable_count = self._capture, self._capture.readable_count
         self._counts = PacketCounts(capture.packet_count, readable_count, readable_count - self._drone_count)
-        if self.sums_up and capture.first_s and capture.latest_s:
-            self.is_ahead |= capture.latest_s - capture.first_s - (time.monotonic() - self._began_s) > _LIVE_WITHIN_S
+        if self.sums_up:
+            self.is_ahead |= capture.timeline.now_s - (time.monotonic() - self._began_s) > _LIVE_WITHIN_S
 
     def run(self, collator: Collator, publish: Publish) -> None:
         if self.sums_up:
@@ -196,6 +190,7 @@ class PacketReplayFeed(PacketFeed):
     """What its events pass through."""
 
     def run(self, collator: Collator, publish: Publish) -> None:
+        self._capture.is_finished = True
         scanner = PacketScanner(self._name, self._options, self._start_utc, self._capture, collator)
         began_s = time.monotonic()
         if self.in_real_time:

@@ -7,12 +7,11 @@ from itertools import cycle, pairwise
 from typing import NamedTuple
 
 from skysift.core.bands import Band
+from skysift.core.bursts import LinkType
 from skysift.detect.spectrogram import Grid
-from skysift.links import droneid
+from skysift.links import LINKS
 from skysift.pipeline.chunks import samples_in_a_chunk
 
-GUARDED_BANDS: tuple[Band, ...] = ((2400e6, 2483.5e6), (5645e6, 5945e6))
-"""The 2.4 GHz band, and the 5.8 GHz band with the channels that analog video adds on either side."""
 USABLE = 0.75
 """The share of a tuning that a sweep counts on. A HackRF's filter passes 15 MHz of 20."""
 SETTLE_S = 0.012
@@ -22,12 +21,11 @@ _DWELL_S = 0.068
 _FOLLOW_S = 0.2
 _HUNT_S = 0.68  # a DroneID period, and some
 _FRESH_S = 6.0
-_DRONEID_CHANNELS_HZ = (2429.5e6, 2444.5e6, 2414.5e6, 2459.5e6, 5756.5e6, 5776.5e6, 5796.5e6, 5816.5e6)
-_DJI_LINKS = ("ocusync", "lightbridge", droneid.LINK.name)
+_IDENTITY_LINKS = [link.type for link in LINKS.values() if link.type.channels_hz]
 
 
 class Suspect(NamedTuple):
-    link: str
+    link: LinkType
     frequency_hz: float
     silent_s: float
 
@@ -108,7 +106,7 @@ class Sweep(Schedule):
         self._round_began_s: float | None = None
         self._lingering: deque[Dwell] = deque()
         self._credit_s, self._turn = 0.0, 0
-        self._channels_hz = deque(filter(self._watches, _DRONEID_CHANNELS_HZ))
+        self._channels_hz = deque(hz for link in _IDENTITY_LINKS for hz in link.channels_hz if self._watches(hz))
         self.revisit_s = len(rows[0]) * self._cost_s(self._dwell(0, self._dwell_s))
 
     def next(self, now_s: float) -> Dwell:
@@ -133,12 +131,12 @@ class Sweep(Schedule):
         suspects, turn = self.suspects, self._turn
         here = [one for one in suspects if self._watches(one.frequency_hz)]
         plan = []
-        if links := [one.frequency_hz for one in here if one.link != droneid.LINK.name]:
+        if links := [one.frequency_hz for one in here if one.link.role != "identity"]:
             plan.append(self._dwell(self._nearest(links[turn % len(links)]), max(_FOLLOW_S, self._dwell_s)))
-        if any(one.link.startswith(_DJI_LINKS) for one in suspects):
+        if any(one.link.maker == link.maker for one in suspects for link in _IDENTITY_LINKS):
             # Of three turns, one goes to where a DroneID was heard, one too if that was lately, and one searches.
             most_silent_s = (math.inf, _FRESH_S, -math.inf)[turn % 3]
-            known = [one.frequency_hz for one in here if one.link == droneid.LINK.name and one.silent_s < most_silent_s]
+            known = [one.frequency_hz for one in here if one.link.role == "identity" and one.silent_s < most_silent_s]
             if known or self._channels_hz:
                 channel_hz = known[(turn // 3 + turn % 3) % len(known)] if known else self._channels_hz[0]
                 plan.append(self._dwell(self._nearest(channel_hz), _HUNT_S))

@@ -146,6 +146,11 @@ class PacketCapture:
         self._ending: tuple[str, ...] = ()
 
     @property
+    def readable_count(self) -> int:
+        """The packets in which a broadcast would have been found."""
+        return self.packet_count - self._passed_over.total()
+
+    @property
     def skipped(self) -> tuple[str, ...]:
         return (*(f"{count_of(count, 'packet')} {why}" for why, count in self._passed_over.items()), *self._ending)
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias, TypedDict
 
-from skysift.core.bands import Band
+from skysift.core.bands import DRONE_BANDS_HZ, Band
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import parse_hz, parse_seconds
-from skysift.pipeline.schedule import GUARDED_BANDS
 from skysift.sources.opening import Source
 from skysift.sources.radio import Radio
 
@@ -55,7 +54,7 @@ def parse_band(band: str | Band) -> Band:
         low_hz, high_hz = parse_hz(edges[0] + unit), parse_hz(edges[1])
     else:
         inside_hz = parse_hz(band)
-        holding = (one for one in GUARDED_BANDS for scale in (1, 1e9) if one[0] <= inside_hz * scale <= one[1])
+        holding = (one for one in DRONE_BANDS_HZ for scale in (1, 1e9) if one[0] <= inside_hz * scale <= one[1])
         low_hz, high_hz = next(holding, (0, 0))
     if not 1e6 <= low_hz < high_hz <= 3e11:
         raise SkysiftError(f"{band!r} is not a band; write it like 2400M-2483.5M, or 2.4G or 5.8G for a drone band")

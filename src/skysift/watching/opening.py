@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from skysift.core.bands import Band
+from skysift.core.bands import DRONE_BANDS_HZ, Band
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import parse_hz
 from skysift.pipeline.packet_feeds import starts_a_capture
-from skysift.pipeline.schedule import GUARDED_BANDS, Schedule, overlap, schedule_for, share_out, without
+from skysift.pipeline.schedule import Schedule, overlap, schedule_for, share_out, without
 from skysift.sources.arrays import open_blocks
 from skysift.sources.radio import LostError, Radio
 from skysift.sources.raw import FORMAT_BY_SUFFIX
@@ -121,7 +121,7 @@ def _radio(address: Address, settings: Mapping[str, Any], rate_hz: float | None,
 def wanted_bands(options: Mapping[str, Any]) -> list[Band]:
     """In order, and with no overlap."""
     bands: list[Band] = []
-    given = options.get("bands") or GUARDED_BANDS
+    given = options.get("bands") or DRONE_BANDS_HZ
     for band in map(parse_band, [given] if isinstance(given, str) else given):
         bands += without([band], bands)
     return sorted(bands)

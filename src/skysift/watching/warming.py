@@ -17,7 +17,8 @@ _SLOT_S = 0.008
 @cache
 def warm_up(working_type: np.dtype[Any]) -> None:
     """Scan a moment of every link, and of one below the noise."""
-    signals = [Signal("ocusync", snr_db=-5, stop_s=3 * _SLOT_S), *(Signal(name, snr_db=20) for name in LINKS)]
+    weak = next(name for name, link in LINKS.items() if link.weak_modes)
+    signals = [Signal(weak, snr_db=-5, stop_s=3 * _SLOT_S), *(Signal(name, snr_db=20) for name in LINKS)]
     signals[1:] = (
         replace(signal, start_s=slot * _SLOT_S, stop_s=(slot + 1) * _SLOT_S)
         for slot, signal in enumerate(signals[1:], 4)

@@ -1,62 +1,41 @@
 """Whether a burst's Zadoff-Chu symbols are DJI's, and not an LTE uplink's or a pattern in other traffic."""
 
 from itertools import pairwise
+from math import inf
 
 from skysift.core.bands import DRONE_BANDS_HZ, inside
-from skysift.core.bursts import Box, Match
+from skysift.core.bursts import Match
 from skysift.dsp.zadoff_chu import Reference
-from skysift.links.cellular import cellular_sign, is_lte_slope
+from skysift.links.cellular.recognise import cellular_sign, is_lte_slope
 from skysift.links.dji_frames import SPACING_HZ
 from skysift.links.link import Rejection
-from skysift.links.ocusync.standard import MODES_MHZ, OCUSYNC, PACKET_SYMBOLS
+from skysift.links.ocusync.standard import MODES_MHZ, OCUSYNC, REFERENCE_EVERY
 from skysift.links.wifi.standard import BIT_RATE_HZ
 from skysift.measure.iq_buffer import IqBuffer
-from skysift.measure.symbols import Symbols
+from skysift.measure.symbols import Symbols, symbols_in
 
-PROVEN, LIKELY, _POSSIBLE = 0.97, 0.85, 0.8
-_REFERENCE_GAPS = {0, 1, 7, 8, 14}
+_NO_REFERENCES = Rejection("no reference symbols of DJI's")
+_BURSTS_WHEN_IN_DOUBT = 3
 _FEWEST_SUBCARRIERS = 60  # more than the widest LoRa chirp covers
-_PLAIN_SUBCARRIERS = 300  # half of the narrower channel
+_PLAIN_SUBCARRIERS = 300  # half of the narrowest channel
 _LEAST_CLARITY, _LEAST_CLARITY_OF_PREFIX = 0.6, 0.6
-_LEAST_LIT_SHARE = 0.35  # the deepest fading leaves half
+_WHOLE, _LEAST_OCCUPIED = (0.9, 1.1), 0.35  # of a channel's subcarriers; the deepest fading leaves half occupied
+_SMALL_PART = 400  # subcarriers, which fit many lengths
+_SKIRTS = 0.8  # of a box's width: its skirts may cross a band's edge
+_MOST_UNFITTED, _MOST_BY_CHANCE = 4, 3  # times the references that fit a length; and beyond one in seven symbols
 
 
-def _is_unlike_lte(symbols: Symbols, found: dict[int, Reference]) -> bool:
-    """An LTE uplink has Zadoff-Chu symbols too, but of few roots, and never side by side."""
-    return any(place + 1 in found or not is_lte_slope(one, symbols) for place, one in found.items())
+def without_pilots(symbols: Symbols) -> Rejection | None:
+    return Rejection("it has LTE's pilots") if cellular_sign(symbols) else None
 
 
-def _confidence_in_whole(burst: Box, symbols: Symbols, found: dict[int, Reference]) -> float | None:
-    unlike_lte = _is_unlike_lte(symbols, found)
-    # On the ground it sends bursts of half a packet, with room for one reference.
-    if len(found) < 2 and len(symbols.subcarriers) >= PACKET_SYMBOLS:
-        return None
-    if len(found) >= 2 and unlike_lte:
-        return PROVEN if _may_be_in_a_drone_band(burst) else LIKELY
-    # LTE's would come first only if the burst's start was hidden. Where the band is known, it is the better judge.
-    leads = 0 in found and burst.frequency_hz is None and not (burst.continuous or burst.crossed)
-    return LIKELY if unlike_lte else _POSSIBLE if leads else None
-
-
-def _confidence_in_part(burst: Box, symbols: Symbols, found: dict[int, Reference]) -> float | None:
-    """Part of a sequence fits many lengths, so its place in the packet and its band have to be right too."""
-    gaps = {(later - earlier) % PACKET_SYMBOLS for earlier, later in pairwise(symbols.references)}
-    if (
-        len(found) >= 2
-        and gaps <= _REFERENCE_GAPS
-        and _may_be_in_a_drone_band(burst)
-        and _is_unlike_lte(symbols, found)
-    ):
-        # Where the band is known, weak bursts are found by it, so only a very clear one need decide alone.
-        clear = [
-            one for one in found.values() if burst.frequency_hz is None or one.coherent_subcarriers > _PLAIN_SUBCARRIERS
-        ]
-        return PROVEN if len(clear) >= 3 else LIKELY
-    return None
-
-
-def _may_be_in_a_drone_band(burst: Box) -> bool:
-    return burst.frequency_hz is None or inside(DRONE_BANDS_HZ, burst.frequency_hz, 0.8 * burst.bandwidth_hz)
+def _is_barker(reference: Reference, symbols: Symbols) -> bool:
+    """802.11b's spectrum repeats every megahertz, and so does that of one root and its mirror."""
+    apart, count = (
+        abs(min(reference.slope, 1 - reference.slope) - SPACING_HZ / BIT_RATE_HZ),
+        symbols.occupied_subcarriers,
+    )
+    return apart * count < 1 and 2 * reference.coherent_subcarriers < count
 
 
 def _credible(symbols: Symbols) -> dict[int, Reference]:
@@ -64,50 +43,60 @@ def _credible(symbols: Symbols) -> dict[int, Reference]:
     clearest = max((one.coherent_subcarriers for one in symbols.references.values()), default=0)
     by_prefix = _LEAST_CLARITY_OF_PREFIX * symbols.cyclic_prefix.correlation * symbols.occupied_subcarriers
     fewest = max(_FEWEST_SUBCARRIERS, _LEAST_CLARITY * clearest, by_prefix)
-    return {
-        place: one
-        for place, one in symbols.references.items()
-        if one.coherent_subcarriers > fewest and not _is_barker(one, symbols)
-    }
+    clear = ((place, one) for place, one in symbols.references.items() if one.coherent_subcarriers > fewest)
+    return {place: one for place, one in clear if not _is_barker(one, symbols)}
 
 
-def _is_barker(reference: Reference, symbols: Symbols) -> bool:
-    """802.11b's spectrum repeats every megahertz, and so does that of one root and its mirror."""
-    apart = abs(min(reference.slope, 1 - reference.slope) - SPACING_HZ / BIT_RATE_HZ)
-    return (
-        apart < 1 / symbols.occupied_subcarriers and reference.coherent_subcarriers < 0.5 * symbols.occupied_subcarriers
-    )
+def _frame_the_burst(symbols: Symbols, found: dict[int, Reference]) -> bool:
+    """Whether they open the burst, come every half millisecond, and would close it. LTE's lie inside its slots."""
+    box = symbols.box
+    has_own_edges = not (box.continuous or box.crossed) and symbols_in(box, symbols.numerology) % REFERENCE_EVERY == 1
+    return has_own_edges and 0 in found and len(found) > 1 and not any(place % REFERENCE_EVERY for place in found)
 
 
-def like_a_cell(symbols: Symbols) -> Rejection | None:
-    return Rejection("it has a cell's pilots") if cellular_sign(symbols) else None
+def _sureness(symbols: Symbols, found: dict[int, Reference], is_whole: bool) -> bool | None:
+    """True if one such burst is proof, False if it has to recur, and None if it is no evidence."""
+    box = symbols.box
+    may_be_in_band = box.frequency_hz is None or inside(DRONE_BANDS_HZ, box.frequency_hz, _SKIRTS * box.bandwidth_hz)
+    # An LTE uplink has Zadoff-Chu symbols too, but of few roots.
+    if not (_frame_the_burst(symbols, found) or any(not is_lte_slope(one, symbols) for one in found.values())):
+        return None
+    if is_whole:  # the shortest bursts have room for one reference
+        return may_be_in_band if len(found) > 1 else False if len(symbols.subcarriers) <= 2 * REFERENCE_EVERY else None
+    # Part of a sequence fits many lengths, so its place in the burst and its band have to be right too.
+    gaps = {(later - earlier) % REFERENCE_EVERY for earlier, later in pairwise(symbols.references)}
+    if len(found) < 2 or not gaps <= {0, 1} or not may_be_in_band:
+        return None
+    # Where the band is known, weak bursts are found by it, so only a very clear one need decide alone.
+    clear = [one for one in found.values() if box.frequency_hz is None or one.coherent_subcarriers > _PLAIN_SUBCARRIERS]
+    return len(clear) >= _BURSTS_WHEN_IN_DOUBT
 
 
 def by_references(iq: IqBuffer, symbols: Symbols) -> Match | Rejection:
-    burst = symbols.box
-    credible = _credible(symbols)
-    # A part may fit both lengths. The wider channel then keeps its other parts in one track.
-    for subcarriers, mode_mhz in sorted(MODES_MHZ.items(), reverse=symbols.subcarrier_count < 400):
-        found = {place: one for place, one in credible.items() if subcarriers in one.roots}
+    box, count, credible = symbols.box, symbols.subcarrier_count, _credible(symbols)
+    may_be_widest = count > _WHOLE[1] * 1201 or any(box.is_cut(side, iq.sample_rate_hz) for side in (-1, 1))
+    # Of a small part, the wider channel is taken, which then keeps its other parts in one track.
+    for length in (1201, 601, 2401) if count < _SMALL_PART else MODES_MHZ:
+        # The widest mode's sequence is not known, so any will do that is plain across more than a handset's slot.
+        fewest = _PLAIN_SUBCARRIERS if length == max(MODES_MHZ) and may_be_widest else inf
+        found = {
+            place: one for place, one in credible.items() if length in one.roots or one.coherent_subcarriers > fewest
+        }
         # Of many patterns, one will fit by chance; and a chirp that runs on is a reference in every symbol.
-        if not len(credible) / 4 < len(found) <= 3 + len(symbols.subcarriers) / 5:
+        is_few = len(found) <= _MOST_BY_CHANCE + len(symbols.subcarriers) / (REFERENCE_EVERY - 2)
+        if not (is_few and len(credible) < _MOST_UNFITTED * len(found)) or count > 2 * length:
             continue
-        if (
-            whole := symbols.subcarrier_count > 0.9 * subcarriers
-            and symbols.occupied_subcarriers > _LEAST_LIT_SHARE * subcarriers
-        ):
-            confidence = _confidence_in_whole(burst, symbols, found)
-            proof = (
-                f"Zadoff-Chu reference symbols of length {subcarriers} span the channel, "
-                f"as in DJI's {mode_mhz} MHz mode and in no cellular standard"
-            )
-        else:
-            confidence = _confidence_in_part(burst, symbols, found)
-            proof = "The part of the channel that is heard has Zadoff-Chu reference symbols, placed as DJI's are"
-        if confidence and not cellular_sign(symbols):
-            # Its siblings share the centre, so that a piece joined to other traffic starts no second track.
-            position_hz = burst.position_hz if whole and symbols.subcarrier_count < 1.1 * subcarriers else None
-            is_conclusive = confidence >= (LIKELY if burst.frequency_hz is None else PROVEN)
-            channel, bursts_needed = (subcarriers * SPACING_HZ, position_hz), 1 if confidence == PROVEN else 3
-            return Match(OCUSYNC, confidence, (proof,), *channel, bursts_needed, is_conclusive=is_conclusive)
-    return Rejection("no reference symbols of DJI's")
+        is_whole = count > _WHOLE[0] * length and symbols.occupied_subcarriers > _LEAST_OCCUPIED * length
+        if (is_proof := _sureness(symbols, found, is_whole)) is None or cellular_sign(symbols):
+            continue
+        proof = "The part of the channel that is heard has Zadoff-Chu reference symbols, placed as DJI's are"
+        if is_whole:
+            mode = f"OcuSync's {MODES_MHZ[length]} MHz mode"
+            proof = f"Zadoff-Chu reference symbols span the channel, as in {mode} and in no cell's downlink"
+        # Its siblings share the centre, so that a piece joined to other traffic starts no second track.
+        channel = length * SPACING_HZ, box.position_hz if is_whole and count < _WHOLE[1] * length else None
+        if is_proof:
+            return Match(OCUSYNC, 0.97, (proof,), *channel)
+        # With no band, nothing else would name the weaker bursts of its channel.
+        return Match(OCUSYNC, 0.85, (proof,), *channel, _BURSTS_WHEN_IN_DOUBT, is_conclusive=box.frequency_hz is None)
+    return _NO_REFERENCES

@@ -30,6 +30,8 @@ _WAVEFORMS = {
     "g-busy": _legacy(24, 100e-6),
     "n": _later(20e6, 57, 64, 8, 400e-6),
     "ac-40mhz": _later(40e6, 117, 128, 32, 400e-6),
+    "ac-80mhz": _later(80e6, 245, 256, 64, 400e-6),
+    "ax-160mhz": _later(160e6, 2025, 2048, 128, 1e-3),
     "ax": _later(20e6, 245, 256, 64, 1e-3),
     "b": _legacy(1, 1e-3),
     "remote-id": waveform(example_at),

@@ -28,3 +28,10 @@ BIT_RATE_HZ = 1e6
 """802.11b's symbols, and the bits of its long preamble and header."""
 SCRAMBLER_DELAYS = (4, 7)
 LONGEST_FRAME_BYTES = 4095
+_USEFUL_SYMBOLS_S = (3.2e-6, 12.8e-6)  # the second is 802.11ax's
+_SAME_TIME = 0.015  # a blind measurement of the shortest is good to about a third of a sample
+
+
+def has_its_symbol_time(useful_symbol_s: float, clock_hz: float = FULL_CLOCK_HZ) -> bool:
+    """Whether a measured useful symbol time is one that Wi-Fi has at this clock."""
+    return any(abs(useful_symbol_s * clock_hz / FULL_CLOCK_HZ / one - 1) < _SAME_TIME for one in _USEFUL_SYMBOLS_S)

@@ -1,0 +1,114 @@
+"""Naming a stranger once it has been sighted in chunk after chunk."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from skysift.core.bursts import Box, Burst, LinkType, Match
+from skysift.core.units import format_hz
+from skysift.links.link import Detection
+from skysift.links.unknown_video.baseline import Baseline
+from skysift.links.unknown_video.sightings import Sighting, share_a_place, sightings_in
+from skysift.measure.iq_buffer import IqBuffer
+
+UNKNOWN_VIDEO = LinkType("unknown-video", "Video link of no known make", "drone", "video", may_be_fixed=True)
+_SIGHTINGS_NEEDED = {True: 3, False: 4}  # by whether it is OFDM; a sweep hears two chunks at each visit
+_MOST_MISSES = 2  # for each sighting, among the chunks that heard its place
+_FORGOTTEN_AFTER_S = 15.0  # three rounds of a sweep that lingers
+_MOST_SUSPECTS = 32
+_MOST_CREDIT = 60  # two seconds of fading
+_HEARD_SHARE = 0.7
+_MOST_OVERLAP_S = 0.1e-3  # between the bursts of one transmitter
+
+_Observed = tuple[Box, Sequence[Burst], list[Sighting]]
+
+
+@dataclass
+class _Suspect:
+    """One stranger, as far as can be told."""
+
+    latest: Sighting
+    credit: int = 0
+    """Grows with each chunk that sighted it, and falls with each that heard its place and did not."""
+    is_proven: bool = False
+    hops: bool = False
+
+    def is_like(self, sighting: Sighting) -> bool:
+        """Symbol times know an OFDM link wherever it goes. Any other must stay where it is."""
+        old, new = self.latest.numerology, sighting.numerology
+        if old and new:
+            return old.is_like(new)
+        return share_a_place(self.latest.extent, sighting.extent)
+
+    def add(self, sightings: list[Sighting]) -> None:
+        if not self.is_proven and (elsewhere := [one for one in sightings if _has_moved(self.latest, one)]):
+            self.hops = not any(_overlap(one, other) for one in elsewhere for other in sightings if other is not one)
+        if sightings[0].numerology or not self.latest.numerology:  # a fade may hide the symbol times for a while
+            self.latest = sightings[0]
+        needed = _MOST_MISSES * _SIGHTINGS_NEEDED[bool(self.latest.numerology)]
+        self.credit = min(self.credit + _MOST_MISSES, _MOST_CREDIT)
+        self.is_proven |= self.credit >= needed
+
+
+def _has_moved(earlier: Sighting, later: Sighting) -> bool:
+    return earlier.extent.center_hz == later.extent.center_hz and not share_a_place(earlier.extent, later.extent)
+
+
+def _overlap(one: Sighting, other: Sighting) -> bool:
+    """Whether they were on the air at once, as one transmitter cannot be."""
+    pairs = ((a, b) for a in one.bursts for b in other.bursts)
+    return any(min(a.end_s, b.end_s) - max(a.start_s, b.start_s) > _MOST_OVERLAP_S for a, b in pairs)
+
+
+def _match(suspect: _Suspect, extent: Box, *, is_unchanged: bool) -> Match:
+    numerology, symbol_rate_hz = suspect.latest.numerology, suspect.latest.symbol_rate_hz
+    waveform = "It is wide at every moment, like digital video, but shows no symbol times"
+    if numerology or symbol_rate_hz:
+        waveform = str(numerology or f"A single carrier with a symbol rate of {format_hz(symbol_rate_hz or 0)}")
+    evidence = waveform, "It keeps sending in a drone band, and is neither Wi-Fi nor any other link that is known"
+    channel = extent.bandwidth_hz, extent.position_hz
+    return Match(
+        UNKNOWN_VIDEO,
+        0.6 if numerology else 0.5,
+        evidence,
+        *channel,
+        is_conclusive=False,
+        hops=suspect.hops,
+        needs_a_frame=suspect.latest.needs_a_frame,
+        is_unchanged=is_unchanged,
+        numerology=numerology,
+    )
+
+
+class StrangerDetector:
+    """The `SequenceDetector` of links that have no name."""
+
+    def __init__(self) -> None:
+        self._suspects: list[_Suspect] = []
+        self._baseline = Baseline()
+
+    def observe(self, iq: IqBuffer, bursts: Sequence[Burst]) -> _Observed:
+        """Give the chunk's time and band, its bursts, and the sightings among them."""
+        start_s, end_s = iq.span_s
+        chunk = Box(start_s, end_s - start_s, 0.0, iq.sample_rate_hz, iq.center_hz, None)
+        return chunk, bursts, list(sightings_in(iq, bursts))
+
+    def conclude(self, observed: _Observed) -> Iterator[tuple[Burst, Detection]]:
+        (heard, _, sightings), theirs = observed, defaultdict(list)
+        unchanged = self._baseline.unchanged(*observed)
+        for sighting in sightings:
+            if not any(one.is_like(sighting) for one in self._suspects):
+                self._suspects.append(_Suspect(sighting))
+            theirs[next(n for n, one in enumerate(self._suspects) if one.is_like(sighting))].append(sighting)
+        for index, suspect in enumerate(self._suspects):
+            if index in theirs:
+                suspect.add(theirs[index])
+                for sighting in theirs[index] if suspect.is_proven else ():
+                    detection = Detection(_match(suspect, sighting.extent, is_unchanged=sighting in unchanged))
+                    yield from ((burst, detection) for burst in sighting.bursts)
+            elif heard.shared_hz(suspect.latest.extent) > _HEARD_SHARE * min(
+                heard.bandwidth_hz, suspect.latest.extent.bandwidth_hz
+            ):
+                suspect.credit -= 1
+        recent = (one for one in self._suspects if heard.start_s - one.latest.extent.start_s < _FORGOTTEN_AFTER_S)
+        self._suspects = [one for one in recent if one.credit > 0][-_MOST_SUSPECTS:]

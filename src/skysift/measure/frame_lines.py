@@ -1,0 +1,43 @@
+"""Whether a signal is switched on and off to a frame, going by the lines in the spectrum of its on-times.
+
+A drone's link keeps to its frame. A cell on shared spectrum must listen before it talks, so it starts at random.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skysift.core.arrays import Array, Doubles
+
+_LINES_HZ = np.array([100, 500 / 3, 200, 250, 300, 1000 / 3, 400, 500])  # of frames of 2, 2.5, 4, 5, 6 and 10 ms
+_BESIDE_HZ = np.array([0, -37, -29, -21, -13, 13, 21, 29, 37])
+_RADIANS_S = -2j * np.pi * (_LINES_HZ[:, None] + _BESIDE_HZ)
+_LINE_RATIO = 30.0  # over the mean of the eight beside it; by chance (1 + 30 / 8) ** -8, or 4 in a million
+_MEMORY_S = 5.0  # two crystals drift by a tenth of the shortest frame in this time
+
+
+class FrameLines:
+    """The running Fourier sums of one channel's on-times."""
+
+    def __init__(self) -> None:
+        self._sums = np.zeros_like(_RADIANS_S)
+        self._latest_s = 0.0
+
+    def add(self, spans_s: Sequence[Sequence[float]]) -> None:
+        """Add the start and end of each time that it was on during one chunk."""
+        edges_s = np.array(spans_s)
+        whole_s = np.array([[edges_s.min(), edges_s.max()]])
+        duty = np.diff(edges_s).sum() / max(np.ptp(edges_s), 1e-9)
+        self._sums *= np.exp(-abs(whole_s[0, 1] - self._latest_s) / _MEMORY_S)
+        self._sums += _transform(edges_s) - duty * _transform(whole_s)
+        self._latest_s = whole_s[0, 1]
+
+    @property
+    def has_a_frame(self) -> bool:
+        power = np.abs(self._sums) ** 2
+        return bool((power[:, 0] > _LINE_RATIO * power[:, 1:].mean(axis=1)).any())
+
+
+def _transform(edges_s: Doubles) -> Array:
+    starts, ends = np.exp(edges_s.T[:, :, None, None] * _RADIANS_S).sum(axis=1)
+    return np.asarray((ends - starts) / _RADIANS_S)
