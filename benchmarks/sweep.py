@@ -13,11 +13,11 @@ import numpy as np
 
 from skysift import AlertEvent, Signal
 from skysift.core.bands import DRONE_BANDS_HZ
-from skysift.pipeline.collator import Collator
-from skysift.pipeline.feeds import RadioFeed
-from skysift.pipeline.intake import Intake
-from skysift.pipeline.schedule import Sweep
-from skysift.pipeline.terms import Options, Pace, Progress
+from skysift.live.feeds.samples import RadioFeed
+from skysift.live.radios.reader import RadioReader
+from skysift.live.radios.schedule import Sweep
+from skysift.pipeline.settings import FlowControl, Options, Progress
+from skysift.pipeline.track_stage import TrackStage
 from skysift.simulate.radio import SimulatedRadio, Transmitter
 
 RATE_HZ = 20e6
@@ -62,8 +62,10 @@ def run_trial(seed, snrs_db):
         drones += [second] * (abs(second.frequency_hz - drones[0].frequency_hz) > 20e6)
     radio = SimulatedRadio([*drones, *draw_ambient(rng)], RATE_HZ, seed=seed, in_real_time=False)
     stop, delays_s, others, errors_hz = threading.Event(), [np.inf, np.inf], [], []
-    intake = Intake(radio, Sweep(DRONE_BANDS_HZ, RATE_HZ), None, stop)
-    for item in RadioFeed("simulated", intake, Options("benchmark")).listen(intake.blocks(), Collator(None), Pace()):
+    reader = RadioReader(radio, Sweep(DRONE_BANDS_HZ, RATE_HZ), None, stop)
+    for item in RadioFeed("simulated", reader, Options("benchmark")).listen(
+        reader.blocks(), TrackStage(None), FlowControl()
+    ):
         if isinstance(item, AlertEvent) and item.state == "raised":
             apart_hz = [
                 abs(one.frequency_hz - item.frequency_hz) if one.signal.link == item.link else np.inf for one in drones

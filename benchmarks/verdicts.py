@@ -10,7 +10,7 @@ import numpy as np
 
 from skysift import Scene, Signal, scan
 from skysift.airspace.aircraft import Aircraft, Sighting
-from skysift.airspace.pairing import Pairer
+from skysift.airspace.association import Associator
 from skysift.core.bursts import Burst, Match
 from skysift.emitters.emitter import Emitter
 from skysift.links.droneid.generate import PERIOD_S
@@ -29,15 +29,15 @@ def tied(rng, is_its_own):
     for index in range(1, count):
         levels_db[index] = 0.9 * levels_db[index - 1] + 2 * rng.standard_normal(2)
     levels_db = levels_db[:, [0, 0] if is_its_own else [0, 1]] + 0.5 * rng.standard_normal((count, 2))
-    match, pairer = Match(OCUSYNC, 0.97, (), 9e6), Pairer()
+    match, associator = Match(OCUSYNC, 0.97, (), 9e6), Associator()
     aircraft, video, ties = Aircraft(Sighting(example_at(0), "dji-droneid", 0)), None, []
     for index, (ours_db, theirs_db) in enumerate(levels_db.tolist()):
         burst = Burst(index * PERIOD_S, 1e-3, 0, 9e6, None, theirs_db, match=match)
         video = video or Emitter(burst, scattered=False)
         video.add(burst, 0)
-        pairer.compare(aircraft, replace(burst, snr_db=ours_db, match=None), [video])
-        pairer.pair([aircraft], [video])
-        ties.append(video in pairer.owners)
+        associator.compare(aircraft, replace(burst, snr_db=ours_db, match=None), [video])
+        associator.pair([aircraft], [video])
+        ties.append(video in associator.owners)
     return ties
 
 

@@ -97,7 +97,7 @@ class Watch:
         self.tracker, self.events, self.now_s = Tracker(site, "-again" * bool(standing), standing), [], 0.0
         self._grouper, self._clock = Grouper(61.44e6), Clock("test", None, start_utc)
 
-    def hear(self, bursts, until_s=0.0):
+    def process(self, bursts, until_s=0.0):
         waiting = sorted(bursts, key=lambda one: -one.start_s)
         while waiting or self.now_s < until_s:
             self.now_s += 0.05
@@ -135,7 +135,7 @@ class Watch:
 
 
 def watch(bursts, site=None, until_s=0.0, start_utc=NOON):
-    return Watch(site, start_utc).hear(bursts, until_s).finish()
+    return Watch(site, start_utc).process(bursts, until_s).finish()
 
 
 def scan_packets(link_types, packets, site=None):

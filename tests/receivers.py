@@ -19,7 +19,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from support import program
 
 from skysift.core.events import AlertEvent, HealthEvent, IdentityEvent, TrackEvent
-from skysift.station import Station
+from skysift.live.station import Station
 
 SECRET = "whsec_c2t5c2lmdCB0ZXN0IHNlY3JldCBrZXkh"
 MARKUP = '<img src=x onerror="window.hacked=1">&\x1b[2J'
@@ -141,7 +141,7 @@ class Webhook:
         return [(message["id"], message["state"]) for message in self.taken()]
 
 
-class Listener:
+class Engine:
     """A TCP server whose connections the test reads itself."""
 
     def __init__(self, tls=None):

@@ -11,7 +11,7 @@ import numpy as np
 from support import noise
 
 import skysift
-from skysift.sources.packing import _zstd
+from skysift.sources.archives import _zstd
 from skysift.sources.sample_types import stored_type
 from skysift.training.data.examples import sample_blocks
 

@@ -18,7 +18,8 @@ from skysift.links import LINKS
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.sources.sample_types import working_type
 
-CAPTURES = Path(os.environ.get("SKYSIFT_CAPTURES", Path(__file__).parents[2] / "shared" / "captures"))
+ROOT = Path(__file__).parents[1]
+CAPTURES = Path(os.environ.get("SKYSIFT_CAPTURES", ROOT.parent / "shared" / "captures"))
 
 
 def capture(name):

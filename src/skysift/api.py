@@ -8,27 +8,27 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack, cast
 
-from skysift.airspace.site import Site
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import AlertEvent, BurstEvent, Event, IdentityEvent, SummaryEvent, TrackEvent
 from skysift.core.units import count_of
 from skysift.messages.makers import Makers, load_makers
 from skysift.outputs.findings import Findings
+from skysift.outputs.report.digest import ScanDigest
 from skysift.outputs.sigmf import Annotator
-from skysift.outputs.sketch import Sketch
-from skysift.pipeline.collator import Collator
 from skysift.pipeline.packets import PacketScanner
 from skysift.pipeline.scanner import Scanner
-from skysift.pipeline.terms import Item, Options, Pace, Progress
+from skysift.pipeline.settings import FlowControl, Item, Options, Progress
 from skysift.pipeline.totals import total_of
+from skysift.pipeline.track_stage import TrackStage
+from skysift.site.site import Site
+from skysift.sources.captures.packets import is_packet_capture
 from skysift.sources.opening import Source, open_recording
 from skysift.sources.options import FileOptions, check_option_names, start_of
-from skysift.sources.packets import is_packet_capture
 from skysift.sources.recording import Recording
 
 if TYPE_CHECKING:
     from skysift.models.model import Model
-    from skysift.outputs.report import Report
+    from skysift.outputs.report.page import Report
 
 
 class ScanOptions(FileOptions, total=False):
@@ -116,7 +116,7 @@ def _scan_each_channel(source: Source, count: int, settings: Options, options: S
         chosen: ScanOptions = {**options, "channel": channel}
         try:
             recording = recording_of(source, chosen)
-            items = scan_samples(recording, settings, Collator(settings.site, id_suffix=f"-ch{channel}"))
+            items = scan_samples(recording, settings, TrackStage(settings.site, id_suffix=f"-ch{channel}"))
             for event in deliver(items, recording, settings, chosen):
                 if isinstance(event, SummaryEvent):
                     summaries.append(event)
@@ -137,7 +137,7 @@ def _writing_report(scan_with: Callable[[ScanOptions], Iterator[Event]], options
     if not isinstance(path := options.get("report"), str | os.PathLike):
         yield from scan_with(options)
         return
-    from skysift.outputs.report import Report  # loads Matplotlib
+    from skysift.outputs.report.page import Report  # loads Matplotlib
 
     report = Report(path)
     for event in scan_with({**options, "report": report}):
@@ -150,7 +150,7 @@ def settings_of(options: ScanOptions) -> Options:
     """Load the files that the options name."""
     site, makers = options.get("site"), options.get("makers")
     if isinstance(site, str | os.PathLike):
-        from skysift.airspace.site_file import load_site  # loads pydantic
+        from skysift.site.loading import load_site  # loads pydantic
 
         site = load_site(site)
     if isinstance(model := options.get("model"), str | os.PathLike):
@@ -202,7 +202,7 @@ def deliver(
 def _deliver(
     items: Iterable[Item], recording: Recording | None, settings: Options, options: ScanOptions
 ) -> Iterator[Event]:
-    report, sketch = cast("Report | None", options.get("report")), Sketch(settings.site)
+    report, sketch = cast("Report | None", options.get("report")), ScanDigest(settings.site)
     wants_bursts, on_progress = options.get("bursts", False), options.get("on_progress")
     annotator = Annotator(recording) if recording and options.get("annotate") else None
     sample_count = recording.sample_count if recording else None
@@ -226,10 +226,13 @@ def _deliver(
 
 
 def scan_samples(
-    recording: Recording, settings: Options, collator: Collator | None = None, pace: Pace | None = None
+    recording: Recording,
+    settings: Options,
+    track_stage: TrackStage | None = None,
+    flow_control: FlowControl | None = None,
 ) -> Iterator[Item]:
     with blamed_on(recording.path):
-        yield from Scanner(recording, settings, collator, pace).run()
+        yield from Scanner(recording, settings, track_stage, flow_control).run()
 
 
 def _starting_at(recording: Recording, start_utc: datetime) -> Recording:

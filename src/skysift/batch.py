@@ -9,7 +9,7 @@ from typing import Unpack
 from skysift.api import ScanOptions, ScanResult, scan
 from skysift.core.errors import SkysiftError
 from skysift.core.parallel import Failure, Workers
-from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX
+from skysift.sources.formats.sigmf import DATA_SUFFIX, META_SUFFIX
 
 _WORTH_PROCESSES_BYTES = 400_000_000  # a process takes as long to start as this takes to scan
 _FILE_COST_BYTES = 1_000_000  # and each file, however short, as long as this

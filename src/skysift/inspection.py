@@ -14,14 +14,14 @@ from skysift.core.arrays import Array
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import SCHEMA_VERSION
 from skysift.core.times import from_unix
-from skysift.sources.dossier import Dossier, Given
+from skysift.sources.captures.packets import PacketCapture, is_packet_capture
+from skysift.sources.formats.raw import read_stored
 from skysift.sources.levels import level_of, step_of
-from skysift.sources.misreads import Vetting
+from skysift.sources.metadata import FileMetadata, Given
 from skysift.sources.opening import optional_hz, recording_from
 from skysift.sources.options import FileOptions, check_option_names, start_of
-from skysift.sources.packets import PacketCapture, is_packet_capture
-from skysift.sources.raw import read_stored
 from skysift.sources.recording import Recording
+from skysift.sources.validation import SampleValidator
 
 _PIECES, _PIECE_SAMPLES = 32, 1 << 16
 _AMPLE_S, _AMPLE_SAMPLES = 1e-3, 8192  # together, far more than a scan needs
@@ -74,14 +74,14 @@ def info(path: str | os.PathLike[str], **options: Unpack[FileOptions]) -> FileIn
     check_option_names(options, FileOptions.__annotations__)
     rate_hz, center_hz = optional_hz(options.get("sample_rate_hz")), optional_hz(options.get("center_hz"))
     given: dict[str, Any] = {key: value for key, value in options.items() if key in Given._fields}
-    dossier = Dossier(Path(path), Given(**given)._replace(sample_rate_hz=rate_hz, center_hz=center_hz))
-    dossier.learn("--start-time", start_time=start_of(options))
+    file_metadata = FileMetadata(Path(path), Given(**given)._replace(sample_rate_hz=rate_hz, center_hz=center_hz))
+    file_metadata.learn("--start-time", start_time=start_of(options))
     is_packets = not options.get("format") and is_packet_capture(Path(path))
     with blamed_on(path):
-        return _of_packets(Path(path), dossier) if is_packets else _of_samples(Path(path), dossier)
+        return _of_packets(Path(path), file_metadata) if is_packets else _of_samples(Path(path), file_metadata)
 
 
-def _of_packets(path: Path, dossier: Dossier) -> FileInfo:
+def _of_packets(path: Path, file_metadata: FileMetadata) -> FileInfo:
     with path.open("rb") as stream:
         capture, refusal, count = PacketCapture(stream), None, 0
         capture.is_finished = True
@@ -90,12 +90,12 @@ def _of_packets(path: Path, dossier: Dossier) -> FileInfo:
         except SkysiftError as error:
             refusal = str(error)
     first_s = capture.first_s
-    dossier.learn("its first packet", start_time=from_unix(first_s or 0))
+    file_metadata.learn("its first packet", start_time=from_unix(first_s or 0))
     return FileInfo(
         str(path),
         "packet capture",
-        start_time=dossier.value("start_time"),
-        origins={key: fact.origin for key, fact in dossier.facts.items() if key == "start_time"},
+        start_time=file_metadata.value("start_time"),
+        origins={key: fact.origin for key, fact in file_metadata.facts.items() if key == "start_time"},
         packet_count=capture.packet_count,
         duration_s=None if first_s is None else capture.timeline.now_s,
         notes=(f"drone broadcasts among its packets: {count:,}",),
@@ -104,81 +104,83 @@ def _of_packets(path: Path, dossier: Dossier) -> FileInfo:
     )
 
 
-def _of_samples(path: Path, dossier: Dossier) -> FileInfo:
+def _of_samples(path: Path, file_metadata: FileMetadata) -> FileInfo:
     recording, refusal, pieces, count = None, None, list[Array](), None
     try:
-        recording = recording_from(path, dossier)
+        recording = recording_from(path, file_metadata)
     except SkysiftError as error:
         refusal = str(error)
     try:
-        if dossier.samples and dossier.stored is not None:
-            dossier.pick_channel()
-            pieces, count = _pieces(dossier)
-            _vet(pieces, dossier, is_whole=sum(map(len, pieces)) / 2 == count)
+        if file_metadata.samples and file_metadata.stored is not None:
+            file_metadata.pick_channel()
+            pieces, count = _pieces(file_metadata)
+            _vet(pieces, file_metadata, is_whole=sum(map(len, pieces)) / 2 == count)
             if recording and count and count < _AMPLE_S * recording.sample_rate_hz + _AMPLE_SAMPLES:
                 _check_length(recording, count)
     except SkysiftError as error:
         refusal = refusal or str(error)
-    rate_hz, format = dossier.value("sample_rate_hz"), dossier.value("format")
+    rate_hz, format = file_metadata.value("sample_rate_hz"), file_metadata.value("format")
     described = FileInfo(
         str(path),
-        " in ".join(reversed(dossier.layers)) or None,
-        f"r{format[1:]}" if dossier.is_real and format else format,
+        " in ".join(reversed(file_metadata.layers)) or None,
+        f"r{format[1:]}" if file_metadata.is_real and format else format,
         rate_hz,
-        dossier.value("center_hz"),
-        dossier.value("start_time"),
-        dossier.value("channels"),
-        {key: fact.origin for key, fact in dossier.facts.items()},
-        len(dossier.segments),
+        file_metadata.value("center_hz"),
+        file_metadata.value("start_time"),
+        file_metadata.value("channels"),
+        {key: fact.origin for key, fact in file_metadata.facts.items()},
+        len(file_metadata.segments),
         count,
         duration_s=count / rate_hz if count is not None and rate_hz and rate_hz >= 1 else None,
-        notes=tuple(dict.fromkeys(dossier.notes)),
-        skipped=tuple(dossier.skipped),
+        notes=tuple(dict.fromkeys(file_metadata.notes)),
+        skipped=tuple(file_metadata.skipped),
         refusal=refusal,
     )
-    return _with_levels(described, np.concatenate(pieces), dossier) if any(map(len, pieces)) else described
+    return _with_levels(described, np.concatenate(pieces), file_metadata) if any(map(len, pieces)) else described
 
 
-def _pieces(dossier: Dossier) -> tuple[list[Array], int | None]:
+def _pieces(file_metadata: FileMetadata) -> tuple[list[Array], int | None]:
     """Spread over the file if it can be jumped about in, or else from its start. And its length, if that is known."""
-    assert dossier.samples
-    count, pieces = dossier.sample_count, []
-    stride = max(_PIECE_SAMPLES, (count or 0) // _PIECES if dossier.samples.place else 0)
-    with dossier.samples.open() as read_at:
+    assert file_metadata.samples
+    count, pieces = file_metadata.sample_count, []
+    stride = max(_PIECE_SAMPLES, (count or 0) // _PIECES if file_metadata.samples.place else 0)
+    with file_metadata.samples.open() as read_at:
         for first in range(0, _PIECES * stride, stride):
-            buffer = np.empty(_PIECE_SAMPLES * dossier.frame_bytes, np.uint8)
-            pieces.append(values := read_stored(dossier, read_at, first, buffer))
-            if (read := len(values) // (1 if dossier.is_real else 2)) < _PIECE_SAMPLES:
+            buffer = np.empty(_PIECE_SAMPLES * file_metadata.frame_bytes, np.uint8)
+            pieces.append(values := read_stored(file_metadata, read_at, first, buffer))
+            if (read := len(values) // (1 if file_metadata.is_real else 2)) < _PIECE_SAMPLES:
                 return pieces, first + read
     return pieces, count
 
 
 def _check_length(recording: Recording, count: int) -> None:
-    from skysift.pipeline.collator import Collator  # loads Numba
-    from skysift.pipeline.listener import Listener
-    from skysift.pipeline.terms import Options
+    from skysift.pipeline.engine import Engine
+    from skysift.pipeline.settings import Options
+    from skysift.pipeline.track_stage import TrackStage  # loads Numba
 
-    with Listener(recording.sample_rate_hz, recording.stored_type, Options(""), Collator(None), None) as listener:
-        listener.sample_count = count
-        listener.refuse_if_unusable()
+    with Engine(recording.sample_rate_hz, recording.stored_type, Options(""), TrackStage(None), None) as engine:
+        engine.sample_count = count
+        engine.refuse_if_unusable()
 
 
-def _vet(pieces: list[Array], dossier: Dossier, *, is_whole: bool) -> None:
-    if not (dossier.is_real or dossier.given.as_is):
-        vetting = Vetting(is_typed=dossier.is_typed)
+def _vet(pieces: list[Array], file_metadata: FileMetadata, *, is_whole: bool) -> None:
+    if not (file_metadata.is_real or file_metadata.given.as_is):
+        validator = SampleValidator(is_typed=file_metadata.is_typed)
         for piece in pieces:
-            vetting.add(piece, is_last=is_whole and piece is pieces[-1])
+            validator.add(piece, is_last=is_whole and piece is pieces[-1])
 
 
-def _with_levels(described: FileInfo, values: Array, dossier: Dossier) -> FileInfo:
+def _with_levels(described: FileInfo, values: Array, file_metadata: FileMetadata) -> FileInfo:
     def dbfs(share: float) -> float | None:
         return round(20 * math.log10(share), 1) if share else None
 
     step = step_of(values.dtype)
     with np.errstate(invalid="ignore"):
-        rows = values.reshape(-1, 1 if dossier.is_real else 2)
+        rows = values.reshape(-1, 1 if file_metadata.is_real else 2)
         finite = np.isfinite(rows[:, 0]) & np.isfinite(rows[:, -1])
-        level = level_of(rows, 1 / dossier.full_scale if dossier.full_scale and values.dtype.kind == "i" else step)
+        level = level_of(
+            rows, 1 / file_metadata.full_scale if file_metadata.full_scale and values.dtype.kind == "i" else step
+        )
     bad_share = 1 - np.count_nonzero(finite) / len(rows)
     return replace(
         described,

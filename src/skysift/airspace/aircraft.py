@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from operator import attrgetter
 
-from skysift.airspace.places import Fix, place_of
 from skysift.airspace.senders import STALE_S, Claim, Senders
-from skysift.airspace.site import NAME_FIELDS, ids_of
 from skysift.core.bursts import Burst
+from skysift.core.earth import Fix, place_of
 from skysift.core.events import Mode
 from skysift.core.identity import IDENTITY_FIELDS, Broadcast, Identity
 from skysift.emitters.emitter import Emitter
+from skysift.site.site import NAME_FIELDS, ids_of
 
 _MOVING_M_S = 1.0  # a hover drifts at a few tenths
 _values_of = attrgetter(*IDENTITY_FIELDS)

@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from skysift.airspace.aircraft import Aircraft
+from skysift.airspace.association import Associator, takes_turns
 from skysift.airspace.flood import Flood
-from skysift.airspace.pairing import Pairer, takes_turns
-from skysift.airspace.site import Site
 from skysift.airspace.track import Assessment, Subject, Track
 from skysift.airspace.verdicts import Judgement, judge, locate, pending, unidentified
 from skysift.core.events import SEVERITIES, Clock
 from skysift.emitters.emitter import Emitter
+from skysift.site.site import Site
 
 _FRIENDLY = (None, "out of its volume")  # one that strays has an alert of its own, and is soon back
 _UNCHANGED = "It has been there since start-up at one level, like a fixed link. If it is one, add it under [[fixed]]"
@@ -30,8 +30,10 @@ def _overlap(one: Subject, other: Subject) -> bool:
 class Assessor:
     """Assesses tracks at one moment. Give it aircraft first, then drone links, then the rest."""
 
-    def __init__(self, site: Site, tracks: Mapping[Subject, Track], pairer: Pairer, clock: Clock, now_s: float) -> None:
-        self._site, self._tracks, self._pairer = site, tracks, pairer
+    def __init__(
+        self, site: Site, tracks: Mapping[Subject, Track], associator: Associator, clock: Clock, now_s: float
+    ) -> None:
+        self._site, self._tracks, self._associator = site, tracks, associator
         self._clock, self._now_s = clock, now_s
 
     def assess(self, track: Track, *, is_ending: bool) -> None:
@@ -52,19 +54,19 @@ class Assessor:
             assessment = Assessment(subject.kind)
         if is_ending and assessment.judgement.reason == "identity pending":  # it was part of a track that still is
             assessment = replace(assessment, judgement=replace(assessment.judgement, reason="no identity"))
-        track.assessment = self._with_fixed_emitters(self._with_opinion(assessment, track), subject)
+        track.assessment = self._with_fixed_emitters(self._with_model_votes(assessment, track), subject)
         if assessment.judgement.reason != "identity pending":
             track.waiting_since_s = -math.inf
 
     def _drone_link(self, track: Track, link: Emitter, can_wait: bool) -> Assessment:
-        if owner := self._pairer.owners.get(link):
+        if owner := self._associator.owners.get(link):
             track.was_full_alert |= self._tracks[owner].assessment.judgement.reason not in (
                 *_FRIENDLY,
                 "identity pending",
             )
-            return self._following(self._tracks[owner], link, self._pairer.evidence(link))
+            return self._following(self._tracks[owner], link, self._associator.evidence(link))
         # No friend would jam the video of an aircraft that is already flying.
-        can_wait &= link.drowns not in self._pairer.owners
+        can_wait &= link.drowns not in self._associator.owners
         if can_wait and self._site.expects_a_flight(self._clock.time_utc(self._now_s)):
             return Assessment("drone", pending(locate(self._site, None)))
         if is_video(link) and not track.was_full_alert and (friends := self._friends_to_spare(link)):
@@ -95,11 +97,11 @@ class Assessor:
 
     def _friends(self, link: Emitter) -> list[Track]:
         """The authorised aircraft that it could belong to, unless it could as well be a known intruder's."""
-        has_video, friends = self._pairer.owners.values(), []
+        has_video, friends = self._associator.owners.values(), []
         for one, track in self._tracks.items():
             if isinstance(one, Flood):
                 return []
-            if isinstance(one, Aircraft) and self._pairer.could_own(one, link):
+            if isinstance(one, Aircraft) and self._associator.could_own(one, link):
                 reason = track.assessment.judgement.reason
                 if reason in _FRIENDLY:
                     friends += [] if track.is_overdue else [track]
@@ -109,28 +111,30 @@ class Assessor:
 
     def _friends_to_spare(self, link: Emitter) -> list[Track]:
         """The friends that it may belong to, unless there are more such links than friends."""
-        owners = self._pairer.owners
+        owners = self._associator.owners
         taken = [owner for video, owner in owners.items() if _overlap(video, link)]
         friends = [track for track in self._friends(link) if track.subject not in taken]
         rivals = [
             other
             for other in self._tracks
             if isinstance(other, Emitter) and is_video(other) and other not in owners and _overlap(other, link)
-            if any(isinstance(one.subject, Aircraft) and self._pairer.could_own(one.subject, other) for one in friends)
+            if any(
+                isinstance(one.subject, Aircraft) and self._associator.could_own(one.subject, other) for one in friends
+            )
         ]
         return friends if len(rivals) <= len(friends) else []
 
-    def _with_opinion(self, assessment: Assessment, track: Track) -> Assessment:
+    def _with_model_votes(self, assessment: Assessment, track: Track) -> Assessment:
         """A model adds a name, a mode or an alert. It takes nothing away."""
-        opinion = track.opinion
+        model_votes = track.model_votes
         if assessment.judgement.verdict is None:
-            if not opinion.is_convinced(self._now_s):
+            if not model_votes.is_convinced(self._now_s):
                 return assessment
             assessment = Assessment("drone", unidentified(self._site))
-        elif opinion.aircraft is None:
+        elif model_votes.aircraft is None:
             return assessment
-        aircraft, mode = assessment.aircraft or opinion.aircraft, assessment.mode or opinion.mode
-        return replace(assessment, aircraft=aircraft, mode=mode, notes=(*assessment.notes, opinion.evidence))
+        aircraft, mode = assessment.aircraft or model_votes.aircraft, assessment.mode or model_votes.mode
+        return replace(assessment, aircraft=aircraft, mode=mode, notes=(*assessment.notes, model_votes.evidence))
 
     def _with_fixed_emitters(self, assessment: Assessment, subject: Subject) -> Assessment:
         if isinstance(subject, Emitter) and subject.recent[-1].frequency_hz is not None:

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from skysift.airspace.aircraft import Aircraft
+from skysift.airspace.aircraft_table import LOST_AFTER_S, Key, differ, keys_of
 from skysift.airspace.flood import Flood
-from skysift.airspace.roster import LOST_AFTER_S, Key, differ, keys_of
-from skysift.airspace.site import NAME_FIELDS, plain_id
 from skysift.core.events import AlertEvent, Clearing, Clock
 from skysift.emitters.ageing import Age, Listening
 from skysift.emitters.emitter import Emitter
+from skysift.site.site import NAME_FIELDS, plain_id
 
 RETURNS_WITHIN_S = 300.0
 _SAME_CHANNEL_HZ = 9e6  # a sweep may see either half of an 18 MHz channel first
@@ -19,7 +19,7 @@ _MOST_KEYS = 4096
 
 
 @dataclass(eq=False)
-class Incident:
+class PastIncident:
     role: str
     ids: dict[str, str]
     alert: AlertEvent | None
@@ -56,18 +56,18 @@ class Incidents:
     """Its memory is bounded."""
 
     def __init__(self, standing: Iterable[AlertEvent]) -> None:
-        self._standing: dict[Incident, AlertEvent] = {}
-        self._by_key: dict[Key, Incident] = {}
+        self._standing: dict[PastIncident, AlertEvent] = {}
+        self._by_key: dict[Key, PastIncident] = {}
         for alert in standing:
             ids = {name: plain_id(name, text) for name in NAME_FIELDS if (text := getattr(alert, name))}
-            self._standing[incident := Incident(alert.kind, ids, alert)] = alert
+            self._standing[incident := PastIncident(alert.kind, ids, alert)] = alert
             self.remember(incident)
 
     @property
     def any_stands(self) -> bool:
         return bool(self._standing)
 
-    def remember(self, incident: Incident) -> None:
+    def remember(self, incident: PastIncident) -> None:
         for key in keys_of(incident.role, incident.ids):
             self._by_key.pop(key, None)
             self._by_key[key] = incident
@@ -77,9 +77,9 @@ class Incidents:
     def knows(self, role: str, ids: dict[str, str], now_s: float) -> bool:
         return any(self._about(role, ids, now_s))
 
-    def claim(self, subject: Emitter | Aircraft | Flood, now_s: float, *, may_be_friend: bool) -> Incident | None:
+    def claim(self, subject: Emitter | Aircraft | Flood, now_s: float, *, may_be_friend: bool) -> PastIncident | None:
         """The incident that a track carries on, if there is one."""
-        found: list[Incident] = []
+        found: list[PastIncident] = []
         if isinstance(subject, Aircraft):
             found = [one for one in self._about(subject.said.role, subject.ids, now_s) if not one.is_taken]
         # A friend that has yet to say who it is would take a nameless intruder's alert, and clear it.
@@ -103,7 +103,7 @@ class Incidents:
                 incident.ended_s, incident.is_taken = now_s, is_tracked
                 yield cleared(alert, "merged" if is_tracked else "no longer heard", clock, now_s)
 
-    def _about(self, role: str, ids: dict[str, str], now_s: float) -> Iterator[Incident]:
+    def _about(self, role: str, ids: dict[str, str], now_s: float) -> Iterator[PastIncident]:
         for key in keys_of(role, ids) if self._by_key else ():
             if (incident := self._by_key.get(key)) and not incident.has_lapsed(now_s) and not differ(ids, incident.ids):
                 yield incident

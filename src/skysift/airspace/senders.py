@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from skysift.airspace.places import Fix
+from skysift.core.earth import Fix
 
 TWO_SENDERS = "Two transmitters of one kind give this identity at once"
 STALE_S = 10.0

@@ -7,19 +7,19 @@ from itertools import count
 from typing import Any, Literal, TypeAlias
 
 from skysift.airspace.aircraft import Aircraft
+from skysift.airspace.aircraft_table import LONGEST_HOLD_S, LOST_AFTER_S
 from skysift.airspace.flood import FLOOD_COUNT, Flood
-from skysift.airspace.incidents import Incident
-from skysift.airspace.opinion import Opinion
-from skysift.airspace.places import Fix, place_of
-from skysift.airspace.roster import LONGEST_HOLD_S, LOST_AFTER_S
-from skysift.airspace.site import Site
+from skysift.airspace.incidents import PastIncident
+from skysift.airspace.model_votes import ModelVotes
 from skysift.airspace.verdicts import Judgement, is_too_far
 from skysift.core.bursts import Kind
+from skysift.core.earth import Fix, place_of
 from skysift.core.events import WITHDRAWALS, AlertEvent, Clearing, Clock, TrackEvent
 from skysift.core.units import count_of
 from skysift.emitters.ageing import MISSES, Age
 from skysift.emitters.emitter import Emitter
 from skysift.emitters.evidence import describe
+from skysift.site.site import Site
 
 Subject: TypeAlias = Emitter | Aircraft | Flood
 
@@ -61,16 +61,16 @@ class Track:
         """For an identity; minus infinity once that is settled."""
         self.was_full_alert = False
         """Whether a link has alerted as nobody's friend. A friend who turns up later does not excuse it."""
-        self.opinion = Opinion()
-        self.incident: Incident | None = None
+        self.model_votes = ModelVotes()
+        self.incident: PastIncident | None = None
         """The earlier one that it carries on."""
         self._alert: AlertEvent | None = None
-        self._awaiting: Incident | None = None
+        self._awaiting: PastIncident | None = None
         """That incident, until this track's alert has taken its id."""
         self._track_news: tuple[object, ...] | None = None
         self._alert_news: tuple[object, ...] | None = None
 
-    def carry_on(self, incident: Incident) -> None:
+    def carry_on(self, incident: PastIncident) -> None:
         """Its next alert event has the incident's alert id, and any alert of its own is withdrawn."""
         self.incident, self._awaiting, subject = incident, incident, self.subject
         if incident.ended_s is not None:
@@ -101,11 +101,11 @@ class Track:
     def _carries_on(self) -> bool:
         return bool(self.incident and self.incident.alert and self.incident.alert.id == self.alert_id)
 
-    def as_incident(self, now_s: float) -> Incident | None:
+    def as_incident(self, now_s: float) -> PastIncident | None:
         """What to remember of an aircraft that has gone."""
         if not isinstance(self.subject, Aircraft):
             return None
-        return Incident(self.subject.said.role, self.subject.ids, self._alert, self.age, now_s, is_counted=True)
+        return PastIncident(self.subject.said.role, self.subject.ids, self._alert, self.age, now_s, is_counted=True)
 
     @property
     def alert_id(self) -> str | None:

@@ -8,16 +8,15 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from skysift.airspace.aircraft import Aircraft, Sighting
+from skysift.airspace.aircraft_table import LOST_AFTER_S, AircraftTable
 from skysift.airspace.assessor import Assessor, is_video
+from skysift.airspace.association import Associator, is_seen_from_the_side
 from skysift.airspace.incidents import Incidents
-from skysift.airspace.pairing import Pairer, is_seen_from_the_side
-from skysift.airspace.roster import LOST_AFTER_S, Roster
 from skysift.airspace.senders import TWO_SENDERS
-from skysift.airspace.site import Site
 from skysift.airspace.track import AlertBook, Assessment, Subject, Track
 from skysift.airspace.undecoded import (
     TELLING_BURSTS,
-    Allowance,
+    TokenBucket,
     fills_two_slots,
     is_due,
     is_piece_of,
@@ -29,6 +28,7 @@ from skysift.core.events import AlertEvent, Clock, Event, IdentityEvent, TrackEv
 from skysift.core.identity import IDENTITY_FIELDS
 from skysift.emitters.ageing import Listening
 from skysift.emitters.emitter import Emitter
+from skysift.site.site import Site
 
 if TYPE_CHECKING:
     from skysift.models.classifier import Answer
@@ -51,8 +51,12 @@ class Tracker:
         self.site = self._judged_by = site or Site()
         self.track_count = self.drone_count = self.identity_count = 0
         self._tracks: dict[Subject, Track] = {}
-        self._roster, self._pairer, self._alerts = Roster(self._incidents.knows), Pairer(), AlertBook(id_suffix)
-        self._allowances: dict[Subject, Allowance] = defaultdict(Allowance)
+        self._aircraft_table, self._associator, self._alerts = (
+            AircraftTable(self._incidents.knows),
+            Associator(),
+            AlertBook(id_suffix),
+        )
+        self._buckets: dict[Subject, TokenBucket] = defaultdict(TokenBucket)
         self._undecoded: Emitter | None = None
         """The bursts of an identity link that no aircraft explains."""
         self._pieces: dict[Emitter, Emitter] = {}
@@ -132,7 +136,7 @@ class Tracker:
         advised: dict[Track, None] = {}
         for answer in answers:
             if subject := self._nearest(answer):
-                self._tracks[subject].opinion.add(answer, is_only=are_last and self._answer_count == 1)
+                self._tracks[subject].model_votes.add(answer, is_only=are_last and self._answer_count == 1)
                 advised[self._tracks[subject]] = None
         yield from self._review(list(advised), [], clock, now_s)
 
@@ -169,12 +173,12 @@ class Tracker:
         if self.on_refresh and now_s - self._refreshed_s >= _REFRESHED_EVERY_S:
             self._refreshed_s = now_s
             self.on_refresh([track.event("updated", self.site, clock, now_s) for track in self._tracks.values()])
-        senders = [self._roster.add(sighting, self.site) for sighting in sightings]
+        senders = [self._aircraft_table.add(sighting, self.site) for sighting in sightings]
         subjects = [self._standing_for(sender) for sender in senders]
         heard = dict.fromkeys([*links, *subjects])
         for sighting, subject in zip(sightings, subjects, strict=True):
             if sighting.burst and sighting.burst.type.role == "identity" and isinstance(subject, Aircraft):
-                self._allowances[subject].spend(sighting.time_s, decoded=True)
+                self._buckets[subject].spend(sighting.time_s, decoded=True)
                 if fills_two_slots(subject.radios[sighting.link], sighting.burst):
                     subject.senders.distrust(TWO_SENDERS)
                 if not subject.senders.doubt:
@@ -199,9 +203,9 @@ class Tracker:
         for sighting, subject in zip(sightings, subjects, strict=True):
             yield _identity_event(sighting, self._tracks[subject], clock)
             if sighting.burst and isinstance(subject, Aircraft) and sighting.link == subject.link:
-                self._pairer.compare(subject, sighting.burst, self._videos())
+                self._associator.compare(subject, sighting.burst, self._videos())
         for subject in list(self._tracks):
-            if isinstance(subject, Aircraft) and subject not in self._roster:
+            if isinstance(subject, Aircraft) and subject not in self._aircraft_table:
                 self._merge(subject, self._standing_for(subject))
 
         ending = [track for track in self._tracks.values() if self._has_gone(track, lost, listening)]
@@ -214,8 +218,8 @@ class Tracker:
                 self._incidents.remember(incident)
             yield self._end(track, clock, now_s)
             yield from track.clear("no longer heard", self.site, clock, now_s)
-            self._roster.forget(track.subject)
-        yield from self._incidents.expire(self._roster.aircraft, listening, clock)
+            self._aircraft_table.forget(track.subject)
+        yield from self._incidents.expire(self._aircraft_table.aircraft, listening, clock)
 
     def _new_track(self, subject: Subject, clock: Clock, now_s: float) -> Track:
         may_be_friend = self.site.expects_a_flight(clock.time_utc(now_s))
@@ -233,12 +237,12 @@ class Tracker:
         return [subject for subject in self._tracks if isinstance(subject, Emitter) and is_video(subject)]
 
     def _pair(self) -> None:
-        self._pairer.pair(self._present(), self._videos())
+        self._associator.pair(self._present(), self._videos())
 
     def _standing_for(self, aircraft: Aircraft | None) -> Subject:
         while aircraft and aircraft.merged_into:
             aircraft = aircraft.merged_into
-        subject = self._roster.flood if aircraft is None or aircraft.in_flood else aircraft
+        subject = self._aircraft_table.flood if aircraft is None or aircraft.in_flood else aircraft
         assert subject
         return subject
 
@@ -262,7 +266,9 @@ class Tracker:
 
     def _is_explained(self, undecoded: Burst) -> bool:
         """Whether a known aircraft sent it."""
-        radios = {one: one.radios[undecoded.link] for one in self._roster.aircraft if undecoded.link in one.radios}
+        radios = {
+            one: one.radios[undecoded.link] for one in self._aircraft_table.aircraft if undecoded.link in one.radios
+        }
         if any(is_piece_of(radio, undecoded) for radio in radios.values()):
             return True
         is_strangers = self._undecoded is not None and is_due(self._undecoded, undecoded)
@@ -271,7 +277,7 @@ class Tracker:
                 is_due(radio, undecoded) if is_strangers or aircraft.senders.doubt else resembles(radio, undecoded)
             )
             is_overdue = aircraft in self._tracks and self._tracks[aircraft].is_overdue
-            if is_alike and not is_overdue and self._allowances[aircraft].spend(undecoded.start_s, decoded=False):
+            if is_alike and not is_overdue and self._buckets[aircraft].spend(undecoded.start_s, decoded=False):
                 radio.add(undecoded, undecoded.position_hz)
                 return True
         return False
@@ -281,7 +287,7 @@ class Tracker:
         if isinstance(leader, Aircraft):
             track.hand_over(self._tracks[leader])
         self._merging.append((track, self._tracks[leader]))
-        self._allowances.pop(subject, None)
+        self._buckets.pop(subject, None)
 
     def _report_merges(self, clock: Clock, now_s: float) -> Iterator[Event]:
         """After the review, so that each takes its leader's new verdict, and no alert goes before its successor."""
@@ -315,7 +321,7 @@ class Tracker:
         ]
 
     def _review(self, tracks: list[Track], ending: list[Track], clock: Clock, now_s: float) -> Iterator[Event]:
-        assessor = Assessor(self.site, self._tracks, self._pairer, clock, now_s)
+        assessor = Assessor(self.site, self._tracks, self._associator, clock, now_s)
         for track in sorted(tracks, key=_turn):
             assessor.assess(track, is_ending=track in ending)
         for track in tracks:
@@ -323,7 +329,7 @@ class Tracker:
 
     def _end(self, track: Track, clock: Clock, now_s: float) -> Event:
         del self._tracks[track.subject]
-        self._allowances.pop(track.subject, None)
+        self._buckets.pop(track.subject, None)
         if track.subject is self._undecoded:
             self._undecoded = None
         self.drone_count += track.assessment.kind == "drone" and not (track.incident and track.incident.is_counted)

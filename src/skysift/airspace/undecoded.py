@@ -82,7 +82,7 @@ def fills_two_slots(radio: Emitter, burst: Burst) -> bool:
     )
 
 
-class Allowance:
+class TokenBucket:
     """An aircraft sends one burst a period, so it cannot explain a second aircraft's as well as its own."""
 
     def __init__(self) -> None:

@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, get_args
 
 from skysift.airspace.aircraft import Aircraft, Sighting
-from skysift.airspace.places import Fix, Place
-from skysift.airspace.site import Permit, Site
+from skysift.core.earth import Fix, Place
 from skysift.core.events import Proximity, Reason, Severity, Verdict
+from skysift.site.site import Permit, Site
 
 if TYPE_CHECKING:
-    from skysift.airspace.volumes import Volume
+    from skysift.site.volumes import Volume
 
 _NEAR_M = 100.0
 _SQUARE_DIGITS, _SQUARE_M = 2, 1000.0  # rounding a place to hundredths of a degree moves it by under 800 m
@@ -138,7 +138,7 @@ def _refusal(site: Site, permit: Permit, fix: Fix | None, latest: Sighting) -> _
 
 
 def _doubtful_height(site: Site, permit: Permit, fix: Fix) -> str:
-    from skysift.airspace.volumes import contradicted_heights_m
+    from skysift.site.volumes import contradicted_heights_m
 
     if contradicted_heights_m(fix, site.ground_altitude_m):
         return f"Its height of {fix.height_m:z.0f} m contradicts its altitude of {fix.altitude_m:z,.0f} m"

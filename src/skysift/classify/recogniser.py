@@ -18,7 +18,7 @@ from skysift.classify.weak_search import CpObservation, observe
 from skysift.core.bands import Band
 from skysift.core.bursts import Burst, Match
 from skysift.detect.artefacts import is_ripple_of
-from skysift.detect.detector import Findings
+from skysift.detect.detector import DetectedBoxes
 from skysift.links.link import Link
 from skysift.measure.features import measure, symbol_rate_hz
 from skysift.measure.iq_buffer import IqBuffer
@@ -77,7 +77,7 @@ class Recogniser:
         """Begin a new segment. Every earlier chunk must have been completed."""
         self._hindsight = deque([(self._cache, True)] * (self._lag + 1))
 
-    def job(self, iq: IqBuffer, findings: Findings) -> Callable[[], NamedChunk]:
+    def job(self, iq: IqBuffer, findings: DetectedBoxes) -> Callable[[], NamedChunk]:
         """Prepare the first half of the next chunk's work."""
         (cache, may_be_filled), probed_hz = self._hindsight.popleft(), None
         if self._chunk_count % PROBE_EVERY_CHUNKS == 0:
@@ -104,7 +104,7 @@ class Recogniser:
         return bursts
 
     def _name(
-        self, iq: IqBuffer, findings: Findings, cache: ChannelCache, probed_hz: Band | None, probe: bool
+        self, iq: IqBuffer, findings: DetectedBoxes, cache: ChannelCache, probed_hz: Band | None, probe: bool
     ) -> NamedChunk:
         dispatched = self.dispatcher.dispatch(
             iq, findings.boxes + findings.doubtful if probe else findings.boxes, cache

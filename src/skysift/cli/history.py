@@ -57,7 +57,7 @@ def history(
     ] = None,
 ) -> None:
     """List or export the alerts and tracks that watch has kept."""
-    from skysift.station import history as read_history
+    from skysift.live.history import history as read_history
 
     form = form or ("json" if as_json else None) or (_FORMS.get(output.suffix.lower()) if output else None)
     if output and not form:

@@ -55,10 +55,10 @@ def _stopping(stop: Callable[[], None]) -> Iterator[None]:
 
 def _print_as_they_come(events: Iterable[Event], own_id: str, *, with_findings: bool) -> None:
     """A line for each alert, friend and change of health. A short run that ends is then told as a scan is."""
+    from skysift.live.wording import health_words
     from skysift.outputs import wording
+    from skysift.outputs.live_state import problems_of
     from skysift.outputs.records import time_of
-    from skysift.outputs.situation import problems_of
-    from skysift.watching.wording import health_words
 
     def print_line(event: Event, words: str) -> None:
         words += "" if event.sensor_id in (own_id, event.source) else f" (from {event.sensor_id})"

@@ -27,7 +27,7 @@ _UNFINISHED_FRAMES = 64  # a box that ends this near the last row may go on
 
 
 @dataclass(frozen=True)
-class Findings:
+class DetectedBoxes:
     """What one chunk holds."""
 
     boxes: BoxArray
@@ -55,7 +55,7 @@ class Detector:
         self._reported: Ints = np.empty((0, 4), np.int64)
         self._reported_outlines: Doubles = np.empty((0, 7))
 
-    def detect(self, power: Floats, *, last: bool) -> Findings:
+    def detect(self, power: Floats, *, last: bool) -> DetectedBoxes:
         """Take the next rows, and return the bursts that are now complete, in order of their start."""
         floor, held_rows = self._floor, len(self._held)
         # A short last chunk says less about the floor than what is already known.
@@ -84,7 +84,7 @@ class Detector:
         keep_from = max(0, int(new[unfinished, ROW].min(initial=tail)) - self._tail_rows)
         continuous = self._continuous(level, held_rows)
         is_doubtful = continuous.rows["origin"] == Origin.DOUBTFUL
-        findings = Findings(
+        findings = DetectedBoxes(
             self._boxes(done) + continuous.select(~is_doubtful),
             continuous.select(is_doubtful),
             self._spurs(),

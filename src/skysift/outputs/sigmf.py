@@ -17,8 +17,7 @@ from skysift.links import LINKS
 from skysift.outputs.files import check_writable, replacing
 from skysift.simulate.scene import Scene
 from skysift.sources.file import folded, in_folder
-from skysift.sources.recording import Recording, Segment
-from skysift.sources.sigmf import (
+from skysift.sources.formats.sigmf import (
     DATA_SUFFIX,
     LARGEST_METADATA_BYTES,
     META_SUFFIX,
@@ -30,6 +29,7 @@ from skysift.sources.sigmf import (
     read_metadata,
     whole_number,
 )
+from skysift.sources.recording import Recording, SegmentStart
 
 SCAN_GENERATOR = "skysift scan"
 TRUTH_GENERATOR = "skysift simulate"
@@ -44,7 +44,7 @@ def is_by_scan(annotation: dict[str, Any]) -> bool:
     return is_link and str(annotation.get("core:generator")).startswith(SCAN_GENERATOR)
 
 
-def _capture(segment: Segment) -> dict[str, Any]:
+def _capture(segment: SegmentStart) -> dict[str, Any]:
     fields = {
         "core:sample_start": segment.first_sample,
         "core:frequency": segment.center_hz,

@@ -8,13 +8,13 @@ from math import inf
 from pathlib import Path
 
 from skysift.airspace.aircraft import Sighting
-from skysift.airspace.roster import LONGEST_HOLD_S
+from skysift.airspace.aircraft_table import LONGEST_HOLD_S
 from skysift.core.events import Clock, Event
 from skysift.core.identity import Broadcast
-from skysift.pipeline.collator import Collator
-from skysift.pipeline.terms import Options
-from skysift.sources.clocks import Dating, is_set
-from skysift.sources.packets import PacketCapture
+from skysift.pipeline.settings import Options
+from skysift.pipeline.track_stage import TrackStage
+from skysift.sources.captures.clocks import Dating, is_set
+from skysift.sources.captures.packets import PacketCapture
 
 __all__ = ["PacketScanner", "is_set"]
 
@@ -32,11 +32,11 @@ class PacketScanner:
         options: Options,
         start_utc: datetime | None,
         capture: PacketCapture | None = None,
-        collator: Collator | None = None,
+        track_stage: TrackStage | None = None,
     ) -> None:
         """With no `capture`, it reads the file of that name."""
         self._capture, self._start_utc = capture or PacketCapture(Path(name), options.makers), start_utc
-        self._collator = collator or Collator(options.site)
+        self._track_stage = track_stage or TrackStage(options.site)
         self._clock = Clock(options.sensor_id, str(name), start_utc, options.exercise)
         self.now_s = 0.0
         self.wait_until: Callable[[float], object] = lambda _: None
@@ -59,7 +59,7 @@ class PacketScanner:
             self._batch.append(Sighting.of_packet(broadcast, time_s, self._clock.time_utc(time_s), timeline.step_count))
         yield from self.advance(self.latest_s())
         self._follow_date()
-        yield from self._collator.finish(
+        yield from self._track_stage.finish(
             self._clock,
             packet_count=capture.packet_count,
             elapsed_s=time.perf_counter() - began_s,
@@ -85,14 +85,14 @@ class PacketScanner:
         if batch:
             yield from self.hand_over(batch)
         for _ in range(int(min(to_s - self.now_s, LONGEST_HOLD_S + _TICK_S) / _TICK_S)):
-            if self._collator.tracker.is_idle:
+            if self._track_stage.tracker.is_idle:
                 break
             self.now_s += _TICK_S
             yield from self.hand_over([])
-        self.now_s = self._collator.now_s = max(self.now_s, to_s)
+        self.now_s = self._track_stage.now_s = max(self.now_s, to_s)
         self._timeline.now_s = max(self._timeline.now_s, self.now_s)
         self.wait_until(self.now_s)
 
     def hand_over(self, sightings: list[Sighting]) -> Iterator[Event]:
         self.wait_until(self.now_s)
-        return self._collator.add_packets(sightings, -inf, self.now_s, self._clock)
+        return self._track_stage.add_packets(sightings, -inf, self.now_s, self._clock)

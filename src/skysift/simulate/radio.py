@@ -17,7 +17,7 @@ from skysift.links.link import Transmission
 from skysift.simulate.channel import Channel
 from skysift.simulate.receiver import LOW_COST, Receiver
 from skysift.simulate.scene import Signal
-from skysift.sources.radio import BLOCK_S, Radio
+from skysift.sources.radios.radio import BLOCK_S, Radio
 from skysift.sources.sample_types import FORMATS
 
 _LOOP_S = 0.04

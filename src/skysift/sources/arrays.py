@@ -9,7 +9,7 @@ import numpy as np
 
 from skysift.core.arrays import Array, Interleaved
 from skysift.core.errors import SkysiftError
-from skysift.sources.recording import ReadInto, Recording, Segment
+from skysift.sources.recording import ReadInto, Recording, SegmentStart
 from skysift.sources.sample_types import convert
 
 
@@ -56,7 +56,7 @@ def open_blocks(
 
         yield read_into
 
-    return Recording(rate_hz, stored, sample_count, open_reader, (Segment(0, center_hz),))
+    return Recording(rate_hz, stored, sample_count, open_reader, (SegmentStart(0, center_hz),))
 
 
 def open_arrays(samples: Array | Iterable[Array], rate_hz: float, center_hz: float | None) -> Recording:

@@ -3,9 +3,9 @@
 import re
 from pathlib import PurePath
 
-from skysift.sources import dronerf
-from skysift.sources.dossier import Dossier
-from skysift.sources.recording import Segment
+from skysift.sources.formats import dronerf
+from skysift.sources.metadata import FileMetadata
+from skysift.sources.recording import SegmentStart
 
 RFUAV_NAME = re.compile(r"(?P<pack>pack\d+)_[\d.]+-[\d.]+s\.iq", re.IGNORECASE)
 DRONERFA_NAME = re.compile(r"T(?P<type>[01]+)(?:_D[01]+)?_S[01]+\.mat", re.IGNORECASE)
@@ -20,19 +20,19 @@ def with_folder(path: PurePath) -> str:
     return f"{path.parent.name}/{path.name}"
 
 
-def learn_from_data_set(path: PurePath, dossier: Dossier) -> None:
+def learn_from_data_set(path: PurePath, file_metadata: FileMetadata) -> None:
     if dronerf.FILE_NAME.fullmatch(path.name):
-        dossier.learn("its name (DroneRF)", sample_rate_hz=dronerf.RATE_HZ)
+        file_metadata.learn("its name (DroneRF)", sample_rate_hz=dronerf.RATE_HZ)
     elif RFUAV_NAME.fullmatch(path.name):
-        dossier.learn("its name (RFUAV)", sample_rate_hz=100e6, format="cf32")
+        file_metadata.learn("its name (RFUAV)", sample_rate_hz=100e6, format="cf32")
     elif DRONEDETECT_PATH.fullmatch(with_folder(path)):
-        dossier.learn("its folder (DroneDetect)", sample_rate_hz=60e6, center_hz=2437.5e6, format="cf32")
+        file_metadata.learn("its folder (DroneDetect)", sample_rate_hz=60e6, center_hz=2437.5e6, format="cf32")
     elif match := DRONERFA_NAME.fullmatch(path.name):
         low_hz, high_hz = (915e6, 2440e6) if int(match["type"], 2) in _DRONERFA_AT_915_MHZ else (2440e6, 5800e6)
-        is_high = dossier.given.channel or (dossier.given.variable or "").upper().startswith("RF1")
-        dossier.learn("its name (DroneRFa)", sample_rate_hz=100e6, center_hz=high_hz if is_high else low_hz)
+        is_high = file_metadata.given.channel or (file_metadata.given.variable or "").upper().startswith("RF1")
+        file_metadata.learn("its name (DroneRFa)", sample_rate_hz=100e6, center_hz=high_hz if is_high else low_hz)
 
 
-def mark_breaks(path: PurePath, dossier: Dossier) -> None:
-    if DRONERFA_NAME.fullmatch(path.name) and dossier.sample_count:
-        dossier.segments = tuple(map(Segment, range(0, dossier.sample_count, _DRONERFA_RUN_SAMPLES)))
+def mark_breaks(path: PurePath, file_metadata: FileMetadata) -> None:
+    if DRONERFA_NAME.fullmatch(path.name) and file_metadata.sample_count:
+        file_metadata.segments = tuple(map(SegmentStart, range(0, file_metadata.sample_count, _DRONERFA_RUN_SAMPLES)))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skysift.core.arrays import Array
-from skysift.sources.radio import Gains
+from skysift.sources.radios.radio import Gains
 
 _TAKEN_A_BLOCK = 240
 _SILENT_STEPS = 0.3  # below this most samples are one value, and rounding hides a weak signal

@@ -7,10 +7,10 @@ from pathlib import Path, PurePath
 from typing import TypeVar
 
 from skysift.core.errors import SkysiftError
+from skysift.sources.archives import archive_kind, members, plain_name
 from skysift.sources.file import File, folded, on_disk
-from skysift.sources.packing import archive_kind, members, plain_name
-from skysift.sources.sidecars import sidecar_names
-from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX, dataset_name
+from skysift.sources.formats.sidecars import sidecar_names
+from skysift.sources.formats.sigmf import DATA_SUFFIX, META_SUFFIX, dataset_name
 
 _NOT_RECORDINGS = {
     *(".txt", ".md", ".rst", ".json", ".jsonl", ".xml", ".toml", ".yaml", ".yml", ".ini", ".log", ".html", ".pdf"),

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from skysift.core.times import from_unix
 from skysift.core.units import parse_hz
-from skysift.sources.dossier import Dossier
 from skysift.sources.file import folded
-from skysift.sources.raw import FORMAT_BY_SUFFIX
+from skysift.sources.formats.raw import FORMAT_BY_SUFFIX
+from skysift.sources.metadata import FileMetadata
 from skysift.sources.recording import HIGHEST_RATE_HZ, is_radio_frequency
 
 _NUMBER = r"\d+(?:\.\d+)?"
@@ -58,23 +58,23 @@ _MEASURE = re.compile(
 _FORMAT = re.compile(rf"{_START}(?:[cf][cf](?:32|64)|(?:cs|sc|ci)(?:8|16)|cu8|sc16q11){_END}")
 
 
-def learn_from_name(path: PurePath, dossier: Dossier) -> None:
+def learn_from_name(path: PurePath, file_metadata: FileMetadata) -> None:
     name, suffix = folded(path.name), folded(path.suffix)
     for recorder in _RECORDERS:
         if match := re.search(recorder.pattern, name, re.ASCII):
-            _learn_from_recorder(recorder, match.groupdict(), dossier)
+            _learn_from_recorder(recorder, match.groupdict(), file_metadata)
             break
     else:
-        _learn_from_units(name, dossier)
+        _learn_from_units(name, file_metadata)
     if suffix in FORMAT_BY_SUFFIX:
-        dossier.learn(f"its suffix {path.suffix}", format=FORMAT_BY_SUFFIX[suffix])
+        file_metadata.learn(f"its suffix {path.suffix}", format=FORMAT_BY_SUFFIX[suffix])
     elif len(formats := {FORMAT_BY_SUFFIX.get(f".{word}") for word in _FORMAT.findall(name)}) == 1:
-        dossier.learn("its name", format=formats.pop())
+        file_metadata.learn("its name", format=formats.pop())
     if "sc16q11" in name:
-        dossier.full_scale = _BLADERF_FULL_SCALE
+        file_metadata.full_scale = _BLADERF_FULL_SCALE
 
 
-def _learn_from_recorder(recorder: _Recorder, found: dict[str, str | None], dossier: Dossier) -> None:
+def _learn_from_recorder(recorder: _Recorder, found: dict[str, str | None], file_metadata: FileMetadata) -> None:
     rate_hz, center_hz = (
         parse_hz(text[:40].replace("_", ".") + recorder.unit) if (text := found.get(key)) else None
         for key in ("rate", "center")
@@ -83,7 +83,7 @@ def _learn_from_recorder(recorder: _Recorder, found: dict[str, str | None], doss
     if digits := re.sub(r"\D", "", found.get("utc") or ""):
         with suppress(ValueError):
             start_time = datetime.fromisoformat(f"{digits[:8]}T{digits[8:14]}.{digits[14:]}0").replace(tzinfo=UTC)
-    dossier.learn(
+    file_metadata.learn(
         f"its name ({recorder.name})",
         sample_rate_hz=rate_hz or None,
         center_hz=center_hz if center_hz and is_radio_frequency(center_hz) else None,
@@ -91,16 +91,18 @@ def _learn_from_recorder(recorder: _Recorder, found: dict[str, str | None], doss
         format=recorder.format,
     )
     if found.get("local"):
-        dossier.notes.append("the time in its name has no zone, so it is not used")
-    if found.get("audio") and not dossier.given.as_is:
-        dossier.refusal = "its name marks it as demodulated audio; record IQ (baseband), or add --as-is if it is IQ"
+        file_metadata.notes.append("the time in its name has no zone, so it is not used")
+    if found.get("audio") and not file_metadata.given.as_is:
+        file_metadata.refusal = (
+            "its name marks it as demodulated audio; record IQ (baseband), or add --as-is if it is IQ"
+        )
 
 
-def _learn_from_units(name: str, dossier: Dossier) -> None:
+def _learn_from_units(name: str, file_metadata: FileMetadata) -> None:
     """One number of samples a second is the rate. Beside it, one that no rate or bandwidth reaches is the centre."""
     found = [(one, parse_hz(one["value"].replace("_", "")[-40:])) for one in _MEASURE.finditer(name)]
     rates = [None if one["unsure"] else hz for one, hz in found if one["unit"] == "sps"]
     centers = [None if one["unsure"] else hz for one, hz in found if one["unit"] != "sps" and hz > HIGHEST_RATE_HZ]
     if len(rates) == 1 and rates[0]:
         center_hz = centers[0] if len(centers) == 1 and is_radio_frequency(centers[0] or 0) else None
-        dossier.learn("its name", sample_rate_hz=rates[0], center_hz=center_hz)
+        file_metadata.learn("its name", sample_rate_hz=rates[0], center_hz=center_hz)

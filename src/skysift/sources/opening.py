@@ -11,13 +11,13 @@ from skysift.core.arrays import Array
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import parse_hz
 from skysift.sources.arrays import open_arrays
-from skysift.sources.dossier import Dossier, Given
 from skysift.sources.file import File
+from skysift.sources.formats.raw import note_spare_bytes, open_reader
 from skysift.sources.kinds import describe, locate
-from skysift.sources.misreads import JUDGED_VALUES, likely_format
-from skysift.sources.raw import note_spare_bytes, open_reader
-from skysift.sources.recording import LOWEST_RATE_HZ, Recording, Segment, required_rate
+from skysift.sources.metadata import FileMetadata, Given
+from skysift.sources.recording import LOWEST_RATE_HZ, Recording, SegmentStart, required_rate
 from skysift.sources.sample_types import FORMATS
+from skysift.sources.validation import JUDGED_VALUES, likely_format
 
 Source: TypeAlias = str | os.PathLike[str] | Array | Iterable[Array] | Recording
 
@@ -48,44 +48,44 @@ def optional_hz(value: float | str | None) -> float | None:
 
 
 def open_file(source: Path | File, given: Given) -> Recording:
-    dossier = Dossier(Path(source.name) if isinstance(source, File) else source, given)
-    return recording_from(source, dossier)
+    file_metadata = FileMetadata(Path(source.name) if isinstance(source, File) else source, given)
+    return recording_from(source, file_metadata)
 
 
-def recording_from(source: Path | File, dossier: Dossier) -> Recording:
+def recording_from(source: Path | File, file_metadata: FileMetadata) -> Recording:
     """The dossier keeps what was found, even if the file is refused."""
     try:
-        describe(source if isinstance(source, File) else locate(source, dossier), dossier)
+        describe(source if isinstance(source, File) else locate(source, file_metadata), file_metadata)
     except SkysiftError:
-        if not dossier.refusal:
+        if not file_metadata.refusal:
             raise
-    if dossier.refusal:
-        raise SkysiftError(dossier.refusal)
-    samples, stored, rate = dossier.samples, dossier.stored, dossier.facts.get("sample_rate_hz")
+    if file_metadata.refusal:
+        raise SkysiftError(file_metadata.refusal)
+    samples, stored, rate = file_metadata.samples, file_metadata.stored, file_metadata.facts.get("sample_rate_hz")
     assert samples
     if samples.size_bytes == 0:
         raise SkysiftError("it holds no samples")
     if stored is None:
         raise SkysiftError(_unknown_type(samples) + ("" if rate else ", and the sample rate like --rate 20M"))
-    channel = dossier.pick_channel()
+    channel = file_metadata.pick_channel()
     if rate and not rate.is_given and rate.value < LOWEST_RATE_HZ:
         raise SkysiftError(
             f"its rate of {rate.value:,.10g} samples a second, from {rate.origin}, is too low for any drone's link; "
             "record at 0.5 MS/s or more, or give the true rate like --rate 20M"
         )
-    note_spare_bytes(dossier, samples.size_bytes or 0)
+    note_spare_bytes(file_metadata, samples.size_bytes or 0)
     return Recording(
         required_rate(rate.value if rate else None),
         stored,
-        dossier.sample_count,
-        partial(open_reader, dossier),
-        _segments(dossier),
-        dossier.path,
+        file_metadata.sample_count,
+        partial(open_reader, file_metadata),
+        _segments(file_metadata),
+        file_metadata.path,
         samples.place[1] if samples.place else 0,
-        dossier.meta_path,
-        dossier.skipped,
+        file_metadata.meta_path,
+        file_metadata.skipped,
         channel=channel,
-        channels=dossier.value("channels") or 1,
+        channels=file_metadata.value("channels") or 1,
         is_bare=samples.place is not None,
     )
 
@@ -96,9 +96,11 @@ def _unknown_type(samples: File) -> str:
     return f"its name does not give the sample type; add --format {advice}"
 
 
-def _segments(dossier: Dossier) -> tuple[Segment, ...]:
-    first, *later = dossier.segments
+def _segments(file_metadata: FileMetadata) -> tuple[SegmentStart, ...]:
+    first, *later = file_metadata.segments
     # A capture that gives no centre beside one that does was tuned to somewhere unknown.
-    is_one_center = dossier.given.center_hz is not None or all(one.center_hz is None for one in dossier.segments)
-    segments = (replace(first, start_time=dossier.value("start_time")), *later)
-    return tuple(replace(one, center_hz=dossier.value("center_hz")) if is_one_center else one for one in segments)
+    is_one_center = file_metadata.given.center_hz is not None or all(
+        one.center_hz is None for one in file_metadata.segments
+    )
+    segments = (replace(first, start_time=file_metadata.value("start_time")), *later)
+    return tuple(replace(one, center_hz=file_metadata.value("center_hz")) if is_one_center else one for one in segments)

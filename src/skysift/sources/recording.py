@@ -20,7 +20,7 @@ ReadInto: TypeAlias = Callable[[Interleaved], int]
 
 
 @dataclass(frozen=True)
-class Segment:
+class SegmentStart:
     """A run of samples with no retune or gap in it. It lasts until the next one starts."""
 
     first_sample: int = 0
@@ -36,7 +36,7 @@ class Recording:
     stored_type: np.dtype[Any]
     sample_count: int | None
     open: Callable[[], AbstractContextManager[ReadInto]]
-    segments: tuple[Segment, ...] = (Segment(),)
+    segments: tuple[SegmentStart, ...] = (SegmentStart(),)
     path: Path | None = None
     """The file that holds the samples."""
     header_bytes: int = 0

@@ -13,7 +13,7 @@ from skysift.core.pictures import Waterfall
 from skysift.models.model import Preprocessing
 from skysift.models.windows import Window, Windower, merge
 from skysift.pipeline.scanner import Scanner
-from skysift.pipeline.terms import Options, Progress
+from skysift.pipeline.settings import Options, Progress
 from skysift.sources.recording import Recording
 from skysift.training.augment import altered
 from skysift.training.data.examples import Example, sample_blocks

@@ -18,7 +18,7 @@ from skysift.models.labels import aircraft_of
 from skysift.models.model import LONGEST_WINDOW_S, SHORTEST_WINDOW_S, Preprocessing
 from skysift.models.novelty import footprint, footprint_size
 from skysift.models.windows import Window, merge
-from skysift.sources import dronerf
+from skysift.sources.formats import dronerf
 from skysift.training.data.examples import Example
 from skysift.training.data.finding import DataSet
 from skysift.training.data.spectra import CHUNK_VALUES, Spectra, read_published

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from skysift.core.bursts import Box, Burst
-from skysift.links.unknown_video.sightings import VIDEO, Sighting, share_a_place
+from skysift.links.unknown_video.observations import VIDEO, Observation, share_a_place
 
 _LONGEST_PAUSE_S = 0.02  # two frames of a video link
 _START_UP_CHUNKS = 8  # in which a stranger that was there from the first is sure to be sighted
@@ -37,7 +37,7 @@ class Baseline:
         self._residents: dict[float | None, list[_Resident]] = {}
         self._chunk_counts: dict[float | None, int] = {}
 
-    def unchanged(self, chunk: Box, bursts: Sequence[Burst], sightings: Sequence[Sighting]) -> list[Sighting]:
+    def unchanged(self, chunk: Box, bursts: Sequence[Burst], observations: Sequence[Observation]) -> list[Observation]:
         """Take each chunk in turn, and give its sightings that have been there all along, at one level."""
         tuning = chunk.center_hz
         if tuning not in self._residents:
@@ -49,10 +49,13 @@ class Baseline:
         self._chunk_counts[tuning] = self._chunk_counts.get(tuning, 0) + 1
         if self._chunk_counts[tuning] > _START_UP_CHUNKS:
             residents[:] = (one for one in residents if one.first_db)
-        for sighting in sightings:
-            here, level_db = [one for one in residents if share_a_place(one.box, sighting.extent)], sighting.level_db
+        for observation in observations:
+            here, level_db = (
+                [one for one in residents if share_a_place(one.box, observation.extent)],
+                observation.level_db,
+            )
             if here and level_db is not None and here[0].holds(level_db):
-                found.append(sighting)
+                found.append(observation)
             else:
                 residents[:] = (one for one in residents if not any(one is other for other in here))
         return found

@@ -8,11 +8,11 @@ from skysift.core.bursts import Box, Burst, LinkType, Match
 from skysift.core.units import format_hz
 from skysift.links.link import Detection
 from skysift.links.unknown_video.baseline import Baseline
-from skysift.links.unknown_video.sightings import Sighting, share_a_place, sightings_in
+from skysift.links.unknown_video.observations import Observation, observations_in, share_a_place
 from skysift.measure.iq_buffer import IqBuffer
 
 UNKNOWN_VIDEO = LinkType("unknown-video", "Video link of no known make", "drone", "video", may_be_fixed=True)
-_SIGHTINGS_NEEDED = {True: 3, False: 4}  # by whether it is OFDM; a sweep hears two chunks at each visit
+_OBSERVATIONS_NEEDED = {True: 3, False: 4}  # by whether it is OFDM; a sweep hears two chunks at each visit
 _MOST_MISSES = 2  # for each sighting, among the chunks that heard its place
 _FORGOTTEN_AFTER_S = 15.0  # three rounds of a sweep that lingers
 _MOST_SUSPECTS = 32
@@ -20,41 +20,41 @@ _MOST_CREDIT = 60  # two seconds of fading
 _HEARD_SHARE = 0.7
 _MOST_OVERLAP_S = 0.1e-3  # between the bursts of one transmitter
 
-_Observed = tuple[Box, Sequence[Burst], list[Sighting]]
+_Observed = tuple[Box, Sequence[Burst], list[Observation]]
 
 
 @dataclass
 class _Suspect:
     """One stranger, as far as can be told."""
 
-    latest: Sighting
+    latest: Observation
     credit: int = 0
     """Grows with each chunk that sighted it, and falls with each that heard its place and did not."""
     is_proven: bool = False
     hops: bool = False
 
-    def is_like(self, sighting: Sighting) -> bool:
+    def is_like(self, observation: Observation) -> bool:
         """Symbol times know an OFDM link wherever it goes. Any other must stay where it is."""
-        old, new = self.latest.numerology, sighting.numerology
+        old, new = self.latest.numerology, observation.numerology
         if old and new:
             return old.is_like(new)
-        return share_a_place(self.latest.extent, sighting.extent)
+        return share_a_place(self.latest.extent, observation.extent)
 
-    def add(self, sightings: list[Sighting]) -> None:
-        if not self.is_proven and (elsewhere := [one for one in sightings if _has_moved(self.latest, one)]):
-            self.hops = not any(_overlap(one, other) for one in elsewhere for other in sightings if other is not one)
-        if sightings[0].numerology or not self.latest.numerology:  # a fade may hide the symbol times for a while
-            self.latest = sightings[0]
-        needed = _MOST_MISSES * _SIGHTINGS_NEEDED[bool(self.latest.numerology)]
+    def add(self, observations: list[Observation]) -> None:
+        if not self.is_proven and (elsewhere := [one for one in observations if _has_moved(self.latest, one)]):
+            self.hops = not any(_overlap(one, other) for one in elsewhere for other in observations if other is not one)
+        if observations[0].numerology or not self.latest.numerology:  # a fade may hide the symbol times for a while
+            self.latest = observations[0]
+        needed = _MOST_MISSES * _OBSERVATIONS_NEEDED[bool(self.latest.numerology)]
         self.credit = min(self.credit + _MOST_MISSES, _MOST_CREDIT)
         self.is_proven |= self.credit >= needed
 
 
-def _has_moved(earlier: Sighting, later: Sighting) -> bool:
+def _has_moved(earlier: Observation, later: Observation) -> bool:
     return earlier.extent.center_hz == later.extent.center_hz and not share_a_place(earlier.extent, later.extent)
 
 
-def _overlap(one: Sighting, other: Sighting) -> bool:
+def _overlap(one: Observation, other: Observation) -> bool:
     """Whether they were on the air at once, as one transmitter cannot be."""
     pairs = ((a, b) for a in one.bursts for b in other.bursts)
     return any(min(a.end_s, b.end_s) - max(a.start_s, b.start_s) > _MOST_OVERLAP_S for a, b in pairs)
@@ -91,21 +91,21 @@ class StrangerDetector:
         """Give the chunk's time and band, its bursts, and the sightings among them."""
         start_s, end_s = iq.span_s
         chunk = Box(start_s, end_s - start_s, 0.0, iq.sample_rate_hz, iq.center_hz, None)
-        return chunk, bursts, list(sightings_in(iq, bursts))
+        return chunk, bursts, list(observations_in(iq, bursts))
 
     def conclude(self, observed: _Observed) -> Iterator[tuple[Burst, Detection]]:
-        (heard, _, sightings), theirs = observed, defaultdict(list)
+        (heard, _, observations), theirs = observed, defaultdict(list)
         unchanged = self._baseline.unchanged(*observed)
-        for sighting in sightings:
-            if not any(one.is_like(sighting) for one in self._suspects):
-                self._suspects.append(_Suspect(sighting))
-            theirs[next(n for n, one in enumerate(self._suspects) if one.is_like(sighting))].append(sighting)
+        for observation in observations:
+            if not any(one.is_like(observation) for one in self._suspects):
+                self._suspects.append(_Suspect(observation))
+            theirs[next(n for n, one in enumerate(self._suspects) if one.is_like(observation))].append(observation)
         for index, suspect in enumerate(self._suspects):
             if index in theirs:
                 suspect.add(theirs[index])
-                for sighting in theirs[index] if suspect.is_proven else ():
-                    detection = Detection(_match(suspect, sighting.extent, is_unchanged=sighting in unchanged))
-                    yield from ((burst, detection) for burst in sighting.bursts)
+                for observation in theirs[index] if suspect.is_proven else ():
+                    detection = Detection(_match(suspect, observation.extent, is_unchanged=observation in unchanged))
+                    yield from ((burst, detection) for burst in observation.bursts)
             elif heard.shared_hz(suspect.latest.extent) > _HEARD_SHARE * min(
                 heard.bandwidth_hz, suspect.latest.extent.bandwidth_hz
             ):

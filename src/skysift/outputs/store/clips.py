@@ -21,9 +21,9 @@ from skysift.core.errors import SkysiftError
 from skysift.outputs.files import replacing
 from skysift.outputs.records import utc_text
 from skysift.outputs.store.retention import Retention
+from skysift.sources.archives import members
 from skysift.sources.file import on_disk
-from skysift.sources.packing import members
-from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX, read_metadata, read_moments
+from skysift.sources.formats.sigmf import DATA_SUFFIX, META_SUFFIX, read_metadata, read_moments
 
 _FORMAT = 2
 _MOST_MOMENTS = 3

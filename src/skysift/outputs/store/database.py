@@ -55,14 +55,14 @@ _Built = TypeVar("_Built")
 _Event = TypeVar("_Event", AlertEvent, TrackEvent)
 
 
-class Letter(NamedTuple):
+class QueuedAlert(NamedTuple):
     """An alert event in the outbox."""
 
     number: int
     alert: AlertEvent
 
 
-class Bookmark(NamedTuple):
+class DeliveryCursor(NamedTuple):
     """An output has had every letter up to `reached`, but for those that it has yet to accept."""
 
     reached: int
@@ -88,8 +88,8 @@ class Changes:
 
     incidents: dict[str, Incident] = field(default_factory=dict)
     tracks: dict[str, Sighted] = field(default_factory=dict)
-    bookmarks: dict[str, Bookmark] = field(default_factory=dict)
-    letters: deque[Letter] = field(default_factory=lambda: deque(maxlen=MOST_UNSAVED))
+    delivery_cursors: dict[str, DeliveryCursor] = field(default_factory=dict)
+    queued_alerts: deque[QueuedAlert] = field(default_factory=lambda: deque(maxlen=MOST_UNSAVED))
     steps: deque[Step] = field(default_factory=lambda: deque(maxlen=MOST_UNSAVED))
 
     def __bool__(self) -> bool:
@@ -121,8 +121,8 @@ def _incident(row: _Row) -> Incident:
     return Incident(_utc(row["raised_at"]), *events, seen_utc, zones, int(row.get("return_count") or 0))
 
 
-def _letter(row: _Row) -> Letter:
-    return Letter(row["number"], _event(AlertEvent, row["alert"]))
+def _letter(row: _Row) -> QueuedAlert:
+    return QueuedAlert(row["number"], _event(AlertEvent, row["alert"]))
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -221,11 +221,13 @@ class Database:
                 ),
             )
             connection.executemany("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)", ((*s, now) for s in changes.steps))
-            letters = ((number, alert.to_json(), now) for number, alert in changes.letters)
-            connection.executemany("REPLACE INTO outbox VALUES (?, ?, ?)", letters)
-            if changes.letters:
-                connection.execute("REPLACE INTO settings VALUES ('last_number', ?)", [changes.letters[-1].number])
-            marks = ((name, reached, json.dumps(held)) for name, (reached, held) in changes.bookmarks.items())
+            queued_alerts = ((number, alert.to_json(), now) for number, alert in changes.queued_alerts)
+            connection.executemany("REPLACE INTO outbox VALUES (?, ?, ?)", queued_alerts)
+            if changes.queued_alerts:
+                connection.execute(
+                    "REPLACE INTO settings VALUES ('last_number', ?)", [changes.queued_alerts[-1].number]
+                )
+            marks = ((name, reached, json.dumps(held)) for name, (reached, held) in changes.delivery_cursors.items())
             connection.executemany("REPLACE INTO outputs VALUES (?, ?, ?)", marks)
 
     @staticmethod
@@ -309,28 +311,28 @@ class Database:
             query += " UNION SELECT reached FROM outputs WHERE typeof(reached) = 'integer'"
         return max([stored or 0, *self._read("alert event", lambda row: int(row["number"]), query)])
 
-    def bookmarks(self, last_number: int) -> dict[str, Bookmark]:
+    def delivery_cursors(self, last_number: int) -> dict[str, DeliveryCursor]:
         """An output whose row is damaged gets again all that is stored."""
 
-        def named(row: _Row) -> tuple[str, Bookmark]:
-            bookmarks[name := from_values(str, row["name"])] = from_the_start
+        def named(row: _Row) -> tuple[str, DeliveryCursor]:
+            delivery_cursors[name := from_values(str, row["name"])] = from_the_start
             reached, held = from_values(int, row["reached"]), from_json(tuple[int, ...], row["held"])
             if not all(0 <= number <= last_number for number in (reached, *held)):
                 raise ValueError("there is no such letter")
-            return name, Bookmark(reached, held)
+            return name, DeliveryCursor(reached, held)
 
-        bookmarks: dict[str, Bookmark] = {}
+        delivery_cursors: dict[str, DeliveryCursor] = {}
         first = self._read(
             "alert event", lambda row: int(row["number"]), "SELECT number FROM outbox ORDER BY 1", most=1
         )
-        from_the_start = Bookmark(max(0, first[0] - 1) if first else last_number)
+        from_the_start = DeliveryCursor(max(0, first[0] - 1) if first else last_number)
         sound = dict(self._read("the place of output", named, "SELECT * FROM outputs"))
-        return bookmarks | sound
+        return delivery_cursors | sound
 
-    def letters_after(self, number: int, most: int) -> list[Letter]:
+    def alerts_after(self, number: int, most: int) -> list[QueuedAlert]:
         query = "SELECT * FROM outbox WHERE number > ? ORDER BY number"
         return self._read("alert event", _letter, query, number, most=most)
 
-    def letters(self, numbers: Iterable[int]) -> list[Letter]:
+    def queued_alerts(self, numbers: Iterable[int]) -> list[QueuedAlert]:
         query = f"SELECT * FROM outbox WHERE number {_AMONG} ORDER BY number"
         return self._read("alert event", _letter, query, json.dumps(list(numbers)))

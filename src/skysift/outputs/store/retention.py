@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from skysift.airspace.destinations import UNSTATED, Keeping
+from skysift.site.destinations import UNSTATED, Keeping
 
 DAY_S = 86_400
 _DEFAULT = Keeping(days=30.0, clips_mb=1000.0)

@@ -8,12 +8,12 @@ import numpy as np
 
 from skysift.core.arrays import Complex
 from skysift.models.labels import BACKGROUND, aircraft_of
-from skysift.sources.dossier import Given as Given
+from skysift.sources.archives import as_neighbours
+from skysift.sources.metadata import Given as Given
 from skysift.sources.opening import open_file
-from skysift.sources.packing import as_neighbours
 from skysift.sources.recording import Recording
 from skysift.sources.sample_types import working_type
-from skysift.training.data.files import File
+from skysift.training.data.files import DataFile
 
 BLOCK_SAMPLES = 1 << 17
 _LARGEST_VALUE = 1e12  # more is damage, and its power would overflow
@@ -32,7 +32,7 @@ class Example:
     label: str | tuple[Span, ...]
     group: str
     """Examples that are parts of one capture share it, and so never fall on both sides of a split."""
-    files: tuple[File, ...]
+    files: tuple[DataFile, ...]
     opener: Callable[["Example"], list[Recording]]
     given: Given
 

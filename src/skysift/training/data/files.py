@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath, PurePosixPath
 
 from skysift.core.errors import SkysiftError, blamed_on
+from skysift.sources.archives import members, rar_member, zip_member
 from skysift.sources.file import File as Content
 from skysift.sources.file import on_disk as content_on_disk
 from skysift.sources.listing import is_clutter, walk
-from skysift.sources.packing import members, rar_member, zip_member
 
 
 @dataclass(frozen=True)
-class File:
+class DataFile:
     """A file on disk, a member of a zip or a rar, or a member of a rar in a zip."""
 
     path: Path
@@ -40,18 +40,20 @@ class File:
         return rar_member(content, self.in_rar, self.size_bytes) if self.in_rar else content
 
 
-def _members(file: File) -> list[File] | None:
+def _members(file: DataFile) -> list[DataFile] | None:
     """None for what is no archive that can be looked into."""
     suffix = file.full_path.suffix.lower()
     if not ((suffix == ".zip" and not file.packed) or (suffix == ".rar" and not file.in_rar)):
         return None
     return [
-        File(file.path, one.size_bytes or 0, file.modified_ns, *((name,) if suffix == ".zip" else (file.in_zip, name)))
+        DataFile(
+            file.path, one.size_bytes or 0, file.modified_ns, *((name,) if suffix == ".zip" else (file.in_zip, name))
+        )
         for name, one in members(file.content()).items()
     ]
 
 
-def _expand(file: File, report: Callable[[str], None]) -> Iterator[File]:
+def _expand(file: DataFile, report: Callable[[str], None]) -> Iterator[DataFile]:
     try:
         with blamed_on(file.full_path):
             inside = _members(file)
@@ -65,15 +67,15 @@ def _expand(file: File, report: Callable[[str], None]) -> Iterator[File]:
             yield from _expand(member, report)
 
 
-def on_disk(path: Path) -> File:
+def on_disk(path: Path) -> DataFile:
     with blamed_on(path):
         status = path.stat()
-    return File(path, status.st_size, status.st_mtime_ns)
+    return DataFile(path, status.st_size, status.st_mtime_ns)
 
 
-def list_files(root: Path, report: Callable[[str], None]) -> list[File]:
+def list_files(root: Path, report: Callable[[str], None]) -> list[DataFile]:
     """Every file at or under `root`, in a fixed order. What cannot be read is reported, and left out."""
-    files: list[File] = []
+    files: list[DataFile] = []
     for path in walk(root, report):
         try:
             files += _expand(on_disk(path), report)

@@ -8,10 +8,10 @@ from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import count_of
 from skysift.models.labels import BACKGROUND, UNKNOWN, tidy_label
 from skysift.outputs.sigmf import is_by_scan
+from skysift.sources.formats.sigmf import DATA_SUFFIX, META_SUFFIX, read_metadata, whole_number
 from skysift.sources.listing import may_be_recording, with_companions
-from skysift.sources.sigmf import DATA_SUFFIX, META_SUFFIX, read_metadata, whole_number
 from skysift.training.data.examples import Example, Given, Span, open_example
-from skysift.training.data.files import File, list_files, on_disk
+from skysift.training.data.files import DataFile, list_files, on_disk
 from skysift.training.data.public import PUBLIC_SETS, Report
 
 _SPECTRA_NAME = "rf_data.csv"
@@ -21,11 +21,11 @@ _SPECTRA_NAME = "rf_data.csv"
 class DataSet:
     layout: str
     examples: list[Example]
-    spectra: File | None = None
+    spectra: DataFile | None = None
     """RF_Data.csv, where that is all there is."""
 
 
-def _recordings(files: list[File]) -> Iterator[tuple[File, ...]]:
+def _recordings(files: list[DataFile]) -> Iterator[tuple[DataFile, ...]]:
     """Each recording once: the file to open, and any others that the cache must watch."""
     by_path = {file.full_path: file for file in files}
     for path, companions in with_companions(by_path, lambda path: by_path[path].content()).items():
@@ -33,7 +33,7 @@ def _recordings(files: list[File]) -> Iterator[tuple[File, ...]]:
             yield tuple(by_path[one] for one in (path, *companions))
 
 
-def _in_folders(root: Path, files: list[File], given: Given) -> Iterator[Example]:
+def _in_folders(root: Path, files: list[DataFile], given: Given) -> Iterator[Example]:
     for recording in _recordings(files):
         inside = recording[0].path.relative_to(root)
         if inside.parent.parts:
@@ -54,7 +54,7 @@ def _spans(path: Path, *, trusts_scans: bool) -> tuple[Span, ...]:
     return tuple(spans)
 
 
-def _annotated(files: list[File], given: Given, report: Report, *, trusts_scans: bool) -> Iterator[Example]:
+def _annotated(files: list[DataFile], given: Given, report: Report, *, trusts_scans: bool) -> Iterator[Example]:
     for recording in _recordings(files):
         if (path := recording[0].path).suffix.lower() == META_SUFFIX:
             try:

@@ -8,14 +8,14 @@ import numpy as np
 
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.models.labels import BACKGROUND, tidy_label
-from skysift.sources import dronerf
 from skysift.sources.arrays import open_arrays
 from skysift.sources.data_sets import DRONEDETECT_PATH, DRONERFA_NAME, RFUAV_NAME, with_folder
+from skysift.sources.formats import dronerf
+from skysift.sources.formats.sidecars import sidecar_names
 from skysift.sources.opening import open_file
 from skysift.sources.recording import Recording
-from skysift.sources.sidecars import sidecar_names
 from skysift.training.data.examples import Example, Given, open_example, sample_blocks
-from skysift.training.data.files import File
+from skysift.training.data.files import DataFile
 
 Report = Callable[[str], None]
 
@@ -61,8 +61,8 @@ def _open_csv_pair(example: Example) -> list[Recording]:
     return bands
 
 
-def find_dronerf(files: list[File], given: Given, report: Report) -> Iterator[Example]:
-    pairs: dict[tuple[str, int], dict[str, File]] = defaultdict(dict)
+def find_dronerf(files: list[DataFile], given: Given, report: Report) -> Iterator[Example]:
+    pairs: dict[tuple[str, int], dict[str, DataFile]] = defaultdict(dict)
     for file in sorted(files, key=lambda file: file.packed):
         if (match := dronerf.FILE_NAME.fullmatch(file.full_path.name)) and match["code"] in DRONERF_LABELS:
             pairs[match["code"], int(match["number"])].setdefault(match["band"].upper(), file)
@@ -75,14 +75,14 @@ def find_dronerf(files: list[File], given: Given, report: Report) -> Iterator[Ex
             report(f"{found[0]}: its partner {code}{'H' if 'L' in pair else 'L'}_{number}.csv is missing")
 
 
-def find_dronedetect(files: list[File], given: Given, report: Report) -> Iterator[Example]:
+def find_dronedetect(files: list[DataFile], given: Given, report: Report) -> Iterator[Example]:
     for file in files:
         if match := DRONEDETECT_PATH.fullmatch(with_folder(file.full_path)):
             label = f"{_DRONEDETECT_AIRCRAFT[match['aircraft'].upper()]}/{_DRONEDETECT_MODES[match['mode'].upper()]}"
             yield Example(label, f"{label}/{file.full_path.name}", (file,), open_example, given._replace(format=None))
 
 
-def find_rfuav(files: list[File], given: Given, report: Report) -> Iterator[Example]:
+def find_rfuav(files: list[DataFile], given: Given, report: Report) -> Iterator[Example]:
     """A pack is one capture, cut into seconds."""
     by_path = {file.full_path: file for file in files}
     for file in files:
@@ -99,7 +99,7 @@ def _open_both_bands(example: Example) -> list[Recording]:
     return [open_example(replace(example, given=given._replace(channel=band)))[0] for band in range(2)]
 
 
-def find_dronerfa(files: list[File], given: Given, report: Report) -> Iterator[Example]:
+def find_dronerfa(files: list[DataFile], given: Given, report: Report) -> Iterator[Example]:
     for file in files:
         match = DRONERFA_NAME.fullmatch(file.full_path.name)
         if match and (index := int(match["type"], 2)) < len(_DRONERFA_LABELS):

@@ -10,7 +10,7 @@ import scipy.fft
 from skysift.core.arrays import Array, Floats
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.training.data.examples import Example, sample_blocks
-from skysift.training.data.files import File
+from skysift.training.data.files import DataFile
 from skysift.training.data.public import DRONERF_LABELS
 
 CHUNK_VALUES = 100_000
@@ -59,7 +59,7 @@ def example_spectra(example: Example, *, chunk_values: int) -> dict[str, Array]:
     return {"power": np.stack([band[:count] for band in bands], axis=1)}
 
 
-def read_published(file: File) -> Spectra:
+def read_published(file: DataFile) -> Spectra:
     with blamed_on(file.full_path):
         if file.size_bytes > _LARGEST_FILE_BYTES:
             raise SkysiftError(f"it is over the limit of {_LARGEST_FILE_BYTES >> 30} GB; give the recordings instead")

@@ -22,7 +22,7 @@ from skysift.core.arrays import Array, Doubles, Mask
 from skysift.core.errors import SkysiftError
 from skysift.models.labels import aircraft_of
 from skysift.training.data.examples import Example, Given
-from skysift.training.data.files import File
+from skysift.training.data.files import DataFile
 from skysift.training.folds import deal_folds, lone_labels
 from skysift.training.job import DataPath, Job, JobOptions, start_job
 from skysift.training.papers.frames import Simulated, measure_frames
@@ -92,7 +92,9 @@ def fit_classifier(method: str, vectors: Doubles, labels: Array, seed: int) -> A
 
 def _simulated_examples(scene_count: int, seed: int) -> list[Example]:
     return [
-        Example(label, name, (File(Path(name), 0, 0),), Simulated(*kinds[n % len(kinds)], (seed, index, n)), Given())
+        Example(
+            label, name, (DataFile(Path(name), 0, 0),), Simulated(*kinds[n % len(kinds)], (seed, index, n)), Given()
+        )
         for index, (label, kinds) in enumerate(_SIMULATED.items())
         for n in range(scene_count)
         for name in [f"simulated {label} {n}"]

@@ -46,7 +46,7 @@ class Simulated:
         return [Scene([signal], 30.72e6, self.duration_s, 2440e6, seed=int(rng.integers(2**31))).recording()]
 
 
-class Frame(NamedTuple):
+class MeasuredFrame(NamedTuple):
     burst: BurstEvent
     samples: Complex
     sample_rate_hz: float
@@ -58,17 +58,17 @@ def vector_of(burst: BurstEvent) -> list[float]:
     return [getattr(burst, name) or 0.0 for name in _VECTOR]
 
 
-def _clean_frames(recording: Recording) -> Iterator[Frame]:
+def _clean_frames(recording: Recording) -> Iterator[MeasuredFrame]:
     rate_hz, center_hz = recording.sample_rate_hz, recording.segments[0].center_hz
     samples = next(sample_blocks(recording, _MOST_SAMPLES), np.empty(0, np.complex64))
     for burst in scan(samples, sample_rate_hz=rate_hz, center_hz=center_hz, bursts=True).bursts:
         first, end = (round(time_s * rate_hz) for time_s in (burst.start_s, burst.start_s + burst.duration_s))
         large = burst.bandwidth_hz > _NARROWEST_HZ and burst.duration_s > _SHORTEST_S
         if large and (burst.snr_db or 0) >= _CLEAN_SNR_DB:
-            yield Frame(burst, samples[max(first, 0) : end], rate_hz, center_hz)
+            yield MeasuredFrame(burst, samples[max(first, 0) : end], rate_hz, center_hz)
 
 
-def in_noise(frame: Frame, snr_db: float, rng: np.random.Generator) -> Complex:
+def in_noise(frame: MeasuredFrame, snr_db: float, rng: np.random.Generator) -> Complex:
     """The frame amid white noise of unit power, at this SNR in its own bandwidth, counting the noise that it has."""
     share = frame.burst.bandwidth_hz / frame.sample_rate_hz
     had, wanted = (share * 10 ** (level_db / 10) for level_db in (frame.burst.snr_db or 0, snr_db))

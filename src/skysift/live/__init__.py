@@ -1,0 +1,1 @@
+"""Running a sensor: `watch`, `record` and `check`, its radios, its health, and merging other sensors."""

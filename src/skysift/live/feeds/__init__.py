@@ -1,0 +1,1 @@
+"""The sources that `watch` runs, each with its health."""

@@ -1,0 +1,1 @@
+"""Several sensors on one broker, merged into one picture."""

@@ -1,0 +1,1 @@
+"""Opening, reading and sweeping radios, and judging whether they still hear."""

@@ -1,0 +1,1 @@
+"""The site file: its schema, its geometry, intents, and the outputs' settings."""

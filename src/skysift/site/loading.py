@@ -1,0 +1,268 @@
+"""Reads a site file. docs/site.md describes it."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from uuid import UUID
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from skysift.core.documents import read_document
+from skysift.core.earth import Place
+from skysift.core.errors import SkysiftError, blamed_on
+from skysift.core.units import parse_hz
+from skysift.site.destinations import Address, Destination, Keeping, Secret, parse_address
+from skysift.site.entries import Entry, Latitude, Longitude, Radius, Time, checked, parsed_by
+from skysift.site.site import ID_FIELDS, FixedEmitter, Leg, Permit, Site, TimeWindow, Zone, plain_id
+
+if TYPE_CHECKING:
+    from skysift.site.volumes import Outline
+
+VERSION = 1
+_HEARTBEATS_S = {"webhook": 10.0, "mqtt": 1.0, "cot": 2.0, "sapient": 1.0}
+
+_Text = Annotated[str, Field(min_length=1)]
+_Hertz = Annotated[float, parsed_by(parse_hz)]
+_Built = TypeVar("_Built")
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+class _Table(Entry):
+    # A misspelt `end` must not authorise for ever.
+    model_config = ConfigDict(extra="forbid")
+
+
+_Tables = Annotated[tuple[Any, ...], BeforeValidator(as_list)]
+
+
+class _File(_Table):
+    version: int = VERSION
+    identity_wait_s: Annotated[float, Field(ge=0, le=60)] = Site.identity_wait_s
+    sensor: Any = None
+    zone: _Tables = ()
+    allow: _Tables = ()
+    fixed: _Tables = ()
+    output: _Tables = ()
+    keep: Any = None
+
+
+class _Sensor(_Table):
+    latitude: Latitude
+    longitude: Longitude
+    ground_altitude_m: float | None = None
+
+
+class _Zone(_Table):
+    name: _Text
+    latitude: Latitude | None = None
+    longitude: Longitude | None = None
+    radius_m: Radius | None = None
+    polygon: list[tuple[Latitude, Longitude]] | None = None
+    geojson: _Text | None = None
+    floor_m: float = -math.inf
+    ceiling_m: float = math.inf
+    datum: Literal["ground", "wgs84"] = "ground"
+    restricted: bool = True
+
+
+class _Allow(_Table):
+    name: str | None = None
+    serial: _Text | None = None
+    registration: _Text | None = None
+    tag: _Text | None = None
+    address: _Text | None = None
+    operator_id: _Text | None = None
+    start: Time | None = None
+    end: Time | None = None
+    zone: Annotated[list[_Text], Field(min_length=1), BeforeValidator(as_list)] | None = None
+    intent: _Text | None = None
+    intent_id: _Text | None = None
+
+
+class _Fixed(_Table):
+    name: _Text
+    frequency_hz: _Hertz
+    bandwidth_hz: _Hertz
+
+
+class _Output(_Table):
+    url: Annotated[Address, parsed_by(lambda url: parse_address(str(url)))]
+    name: _Text | None = None
+    personal: bool = False
+    heartbeat_s: Annotated[float, Field(ge=0.1, le=3600)] | None = None
+    secret: _Text | None = None
+    secret_env: _Text | None = None
+    secret_file: _Text | None = None
+    ca_file: _Text | None = None
+    cert_file: _Text | None = None
+    key_file: _Text | None = None
+    node_id: UUID | None = None
+
+
+class _Keep(_Table):
+    days: Annotated[float, Field(gt=0, le=36_500)] = Keeping.days
+    clips_mb: Annotated[float, Field(ge=0)] = Keeping.clips_mb
+
+
+def load_site(path: str | os.PathLike[str]) -> Site:
+    """Read a site file and the files that it names. Raises `SkysiftError`, naming the entry that is wrong."""
+    with blamed_on(path):
+        document = read_document(path, "TOML")
+        if str(document.get("version", VERSION)) != str(VERSION):
+            raise SkysiftError(f"this skysift reads site files of version {VERSION}; upgrade it, or correct `version`")
+        return _Reader(Path(path).parent).site(checked(_File, document))
+
+
+def _each(key: str, tables: tuple[Any, ...], build: Callable[[Any, str], _Built]) -> Iterator[_Built]:
+    for number, table in enumerate(tables, 1):
+        title = f"[[{key}]] {number}"
+        known_as = isinstance(table, dict) and next(filter(None, map(table.get, ("name", *ID_FIELDS))), None)
+        with blamed_on(f"{title} ({known_as!s:.40})" if known_as else title):
+            yield build(table, title)
+
+
+class _Reader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._sensor: Place | None = None
+        self._zones: dict[str, Zone] = {}
+        self._output_names: set[str] = set()
+        self._intents_in = cache(self._read_intents)
+
+    def site(self, file: _File) -> Site:
+        site = Site(identity_wait_s=file.identity_wait_s)
+        if file.sensor is not None:
+            with blamed_on("[sensor]"):
+                sensor = checked(_Sensor, file.sensor)
+            self._sensor = Place(sensor.latitude, sensor.longitude)
+            site = replace(site, sensor=self._sensor, ground_altitude_m=sensor.ground_altitude_m)
+        with blamed_on("[keep]"):
+            keep = checked(_Keep, {} if file.keep is None else file.keep)
+        return replace(
+            site,
+            zones=tuple(_each("zone", file.zone, self._zone)),
+            permits=tuple(_each("allow", file.allow, self._permit)),
+            fixed_emitters=tuple(_each("fixed", file.fixed, _fixed_emitter)),
+            outputs=tuple(_each("output", file.output, self._destination)),
+            keeping=Keeping(keep.days, keep.clips_mb),
+        )
+
+    def _beside(self, name: str) -> Path:
+        if not name.isprintable():
+            raise SkysiftError("the path holds a control character; write it with / between folders")
+        return self._folder / name
+
+    def _zone(self, table: Any, _: str) -> Zone:
+        from skysift.site.volumes import Volume
+
+        entry = checked(_Zone, table)
+        if entry.name.casefold() in self._zones:
+            raise SkysiftError("an earlier zone has this name; rename one of them")
+        if entry.floor_m >= entry.ceiling_m:
+            raise SkysiftError("floor_m is not below ceiling_m; swap or correct them")
+        # Heights are mostly over the take-off point, so an aircraft near the ground often reports less than 0.
+        floor_m = -math.inf if entry.datum == "ground" and entry.floor_m <= 0 else entry.floor_m
+        outlines = self._outlines(entry)
+        volumes = tuple(Volume(outline, floor_m, entry.ceiling_m, entry.datum) for outline in outlines)
+        if self._sensor and not any(outline.is_within(500_000, self._sensor) for outline in outlines):
+            raise SkysiftError("it is over 500 km from the sensor; check that latitude and longitude are not swapped")
+        zone = self._zones[entry.name.casefold()] = Zone(entry.name, volumes, entry.restricted)
+        return zone
+
+    def _outlines(self, entry: _Zone) -> "list[Outline]":
+        from skysift.site.geojson import read_outlines
+        from skysift.site.volumes import Outline
+
+        shape = entry.model_fields_set & {"latitude", "longitude", "radius_m", "polygon", "geojson"}
+        if shape == {"polygon"}:
+            return [Outline.polygon([Place(*corner) for corner in entry.polygon or ()])]
+        if shape == {"geojson"} and entry.geojson:
+            with blamed_on(entry.geojson):
+                return read_outlines(self._beside(entry.geojson))
+        if entry.radius_m and entry.latitude is not None and entry.longitude is not None and len(shape) == 3:
+            return [Outline.circle(Place(entry.latitude, entry.longitude), entry.radius_m)]
+        if entry.radius_m and self._sensor and len(shape) == 1:
+            return [Outline.circle(self._sensor, entry.radius_m)]
+        raise SkysiftError("give it one shape: latitude, longitude and radius_m; or polygon; or geojson")
+
+    def _permit(self, table: Any, title: str) -> Permit:
+        entry = checked(_Allow, table)
+        ids = {field: plain_id(field, text) for field in ID_FIELDS if (text := getattr(entry, field))}
+        if not ids:
+            raise SkysiftError(f"it names no aircraft; give it one of {', '.join(ID_FIELDS)}")
+        for field in ("tag", "address"):
+            if not re.fullmatch("[0-9A-F]+", ids.get(field, "0")):
+                raise SkysiftError(f"{field} should be hexadecimal; copy it from a scan")
+        if entry.start and entry.end and entry.end <= entry.start:
+            raise SkysiftError("end is not after start; correct one of them")
+        for name in entry.zone or ():
+            if name.casefold() not in self._zones:
+                raise SkysiftError(f"there is no zone {name!r}; add a [[zone]] of that name")
+        zones = tuple(self._zones[name.casefold()] for name in entry.zone or ())
+        return Permit(entry.name or title, ids, TimeWindow(entry.start, entry.end), zones, self._legs(entry))
+
+    def _legs(self, entry: _Allow) -> tuple[Leg, ...] | None:
+        if entry.intent is None:
+            if entry.intent_id:
+                raise SkysiftError('intent_id needs the file that holds it; add intent = "flight.json"')
+            return None
+        with blamed_on(entry.intent):
+            intents = self._intents_in(entry.intent)
+            if entry.intent_id is None and len(intents) == 1:
+                return next(iter(intents.values()))
+            if entry.intent_id is None:
+                raise SkysiftError(f"it holds {len(intents)} intents; pick one with intent_id")
+            if entry.intent_id.lower() not in intents:
+                raise SkysiftError(f"it holds no intent {entry.intent_id}; correct intent_id")
+            return intents[entry.intent_id.lower()]
+
+    def _destination(self, table: Any, _: str) -> Destination:
+        entry = checked(_Output, table)
+        address, name = entry.url, entry.name or entry.url.protocol
+        if name in self._output_names:
+            raise SkysiftError(f"an earlier output is called {name!r}; give this one a name of its own")
+        self._output_names.add(name)
+        files = [self._beside(file) if file else None for file in (entry.ca_file, entry.cert_file, entry.key_file)]
+        if any(files) and address.carrier != "tls":
+            raise SkysiftError("it has certificates, but its URL is not for TLS; use https, mqtts or +tls")
+        if entry.key_file and not entry.cert_file:
+            raise SkysiftError("key_file needs its certificate; add cert_file")
+        if entry.node_id and address.protocol != "sapient":
+            raise SkysiftError("only SAPIENT has a node_id; remove it")
+        heartbeat_s = entry.heartbeat_s or _HEARTBEATS_S[address.protocol]
+        node_id = str(entry.node_id) if entry.node_id else None
+        ca_file, cert_file, key_file = files
+        secret = self._secret(entry)
+        return Destination(name, address, heartbeat_s, entry.personal, secret, ca_file, cert_file, key_file, node_id)
+
+    def _secret(self, entry: _Output) -> Secret | None:
+        protocol, keys = entry.url.protocol, entry.model_fields_set & {"secret", "secret_env", "secret_file"}
+        if len(keys) > 1 or (protocol == "webhook" and not keys):
+            raise SkysiftError("give it one of secret, secret_env and secret_file")
+        if not keys:
+            return None
+        if protocol == "mqtt" and not entry.url.user:
+            raise SkysiftError("a password needs a user; write the URL like mqtt://user@broker.example")
+        if protocol in ("cot", "sapient") and not entry.cert_file:
+            raise SkysiftError("a secret here unlocks a client's key; add cert_file, or remove the secret")
+        return Secret(entry.secret, entry.secret_env, self._beside(entry.secret_file) if entry.secret_file else None)
+
+    def _read_intents(self, name: str) -> dict[str, tuple[Leg, ...]]:
+        from skysift.site.intents import read_intents
+
+        return read_intents(self._beside(name))
+
+
+def _fixed_emitter(table: Any, _: str) -> FixedEmitter:
+    entry = checked(_Fixed, table)
+    if entry.frequency_hz < 1e6 or not 1e3 <= entry.bandwidth_hz < entry.frequency_hz:
+        raise SkysiftError('give both with their units, like frequency_hz = "5.8 GHz" and bandwidth_hz = "20 MHz"')
+    return FixedEmitter(entry.name, entry.frequency_hz, entry.bandwidth_hz)

@@ -1,0 +1,144 @@
+"""Pieces of airspace. This loads Shapely and pyproj, so import it late."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pyproj
+import shapely
+
+from skysift.core.arrays import Doubles
+from skysift.core.earth import Fix, Place
+from skysift.core.errors import SkysiftError
+
+LARGEST_REACH_M = 500_000
+"""Across more than this, a straight edge on our flat map is no longer the shortest path."""
+_WGS84 = pyproj.Geod(ellps="WGS84")
+# How far an altitude may be from the ellipsoid's. Sea level is within 110 m of it, and weather moves a pressure level.
+_DATUM_ERRORS_M: dict[str | None, float] = {"wgs84": 0, "unknown": 110, None: 110, "pressure": 500}
+_TAKE_OFF_ERROR_M = 100.0  # a height is mostly over the take-off point, which may lie above or below the sensor
+
+
+def east_north_m(origin: Place, places: Sequence[Place]) -> Doubles:
+    """A row for each place, on the azimuthal equidistant map round the origin."""
+    count = len(places)
+    latitudes, longitudes = map(list, zip(*places, strict=True))
+    azimuths_deg, _, ranges_m = _WGS84.inv([origin.longitude] * count, [origin.latitude] * count, longitudes, latitudes)
+    azimuths = np.radians(azimuths_deg)
+    return np.column_stack([ranges_m * np.sin(azimuths), ranges_m * np.cos(azimuths)])
+
+
+def _step(length_m: float, azimuth_deg: float) -> tuple[float, float]:
+    return length_m * math.sin(math.radians(azimuth_deg)), length_m * math.cos(math.radians(azimuth_deg))
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """Everything within `radius_m` of a shape, which is in metres east and north of `origin`."""
+
+    origin: Place
+    shape: Any
+    radius_m: float
+    reach_m: float
+
+    @classmethod
+    def circle(cls, centre: Place, radius_m: float) -> "Outline":
+        return cls(centre, shapely.Point(0, 0), radius_m, radius_m)
+
+    @classmethod
+    def polygon(cls, corners: Sequence[Place], holes: Sequence[Sequence[Place]] = ()) -> "Outline":
+        if any(len(set(ring)) < 3 for ring in (corners, *holes)):
+            raise SkysiftError("a polygon needs three different corners or more")
+        shell = east_north_m(corners[0], corners)
+        if (reach_m := float(np.hypot(*shell.T).max())) > LARGEST_REACH_M:
+            raise SkysiftError(f"the polygon spans {reach_m / 1e3:,.0f} km, and the limit is 500; check its corners")
+        shape = shapely.Polygon(shell, [east_north_m(corners[0], hole) for hole in holes])
+        if not shape.is_valid:
+            raise SkysiftError("the polygon's edges cross; list its corners in order round it")
+        return cls(corners[0], shape, 0.0, reach_m)
+
+    @cached_property
+    def area_m2(self) -> float:
+        return float(self.shape.area) + math.pi * self.radius_m**2
+
+    def is_within(self, margin_m: float, place: Place, ahead_m: float = 0.0, course_deg: float = 0.0) -> bool:
+        """Whether it comes within the margin of a place, or of the straight run ahead of that place."""
+        azimuth_deg, _, range_m = _WGS84.inv(*self.origin[::-1], *place[::-1])
+        if range_m > self.reach_m + margin_m + ahead_m:
+            return False
+        start = _step(range_m, azimuth_deg)
+        if range_m <= self.radius_m + margin_m if self.radius_m else shapely.intersects_xy(self.shape, *start):
+            return True
+        if not (margin_m or ahead_m):
+            return False
+        east_m, north_m = _step(ahead_m, course_deg)
+        path = shapely.linestrings([start, (start[0] + east_m, start[1] + north_m)])
+        return bool(self.shape.distance(path) <= self.radius_m + margin_m)
+
+    def rings(self, origin: Place) -> list[Doubles]:
+        """Its edge, anticlockwise, and then its holes, clockwise, in metres east and north of another origin."""
+        area = shapely.geometry.polygon.orient(self.shape.buffer(self.radius_m, 32) if self.radius_m else self.shape)
+        rings = []
+        for ring in (area.exterior, *area.interiors):
+            east_m, north_m = np.array(ring.coords).T
+            latitudes, longitudes = (np.full(len(east_m), degrees) for degrees in self.origin)
+            azimuths_deg = np.degrees(np.arctan2(east_m, north_m))
+            longitudes, latitudes, _ = _WGS84.fwd(longitudes, latitudes, azimuths_deg, np.hypot(east_m, north_m))
+            rings.append(east_north_m(origin, list(map(Place, latitudes, longitudes))))
+        return rings
+
+
+def contradicted_heights_m(fix: Fix, ground_altitude_m: float | None) -> tuple[float, float] | None:
+    """If its height and altitude disagree, the range over the ground that holds both.
+
+    An altitude under the ground is only a broken altimeter's, and hides nothing.
+    """
+    if fix.height_m is None or fix.altitude_m is None or ground_altitude_m is None:
+        return None
+    implied_m, error_m = fix.altitude_m - ground_altitude_m, _DATUM_ERRORS_M[fix.altitude_datum]
+    if abs(implied_m - fix.height_m) <= error_m + _TAKE_OFF_ERROR_M or implied_m < -error_m - _TAKE_OFF_ERROR_M:
+        return None
+    return min(fix.height_m, implied_m - error_m), max(fix.height_m, implied_m + error_m)
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    outline: Outline
+    floor_m: float = -math.inf
+    ceiling_m: float = math.inf
+    datum: Literal["ground", "wgs84"] = "ground"
+
+    @property
+    def size(self) -> tuple[float, float, float]:
+        """Orders volumes so that one inside another comes first."""
+        return round(self.outline.area_m2), self.ceiling_m, -self.floor_m
+
+    def contains(self, fix: Fix, ground_altitude_m: float | None) -> bool | None:
+        """None if the fix is within the outline, and its height is too uncertain to say."""
+        if not self.outline.is_within(0, fix.place):
+            return False
+        lowest_m, highest_m = self._level_m(fix, ground_altitude_m)
+        if self.floor_m <= lowest_m and highest_m <= self.ceiling_m:
+            return True
+        return False if highest_m < self.floor_m or lowest_m > self.ceiling_m else None
+
+    def _level_m(self, fix: Fix, ground_altitude_m: float | None) -> tuple[float, float]:
+        """The narrowest range that the fix gives for its level over this volume's datum."""
+        if ground_altitude_m is not None and (heights_m := contradicted_heights_m(fix, ground_altitude_m)):
+            base_m = 0 if self.datum == "ground" else ground_altitude_m
+            return base_m + heights_m[0], base_m + heights_m[1]
+        height_m, altitude_m, error_m = fix.height_m, fix.altitude_m, _DATUM_ERRORS_M[fix.altitude_datum]
+        level_m = None
+        if self.datum == "ground":
+            if height_m is not None:
+                level_m, error_m = height_m, 0
+            elif altitude_m is not None and ground_altitude_m is not None:
+                level_m = altitude_m - ground_altitude_m
+        elif (altitude_m is None or error_m) and height_m is not None and ground_altitude_m is not None:
+            level_m, error_m = ground_altitude_m + height_m, 0
+        else:
+            level_m = altitude_m
+        return (-math.inf, math.inf) if level_m is None else (level_m - error_m, level_m + error_m)

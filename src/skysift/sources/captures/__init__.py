@@ -1,0 +1,1 @@
+"""Packet captures from Wi-Fi cards and Bluetooth sniffers."""

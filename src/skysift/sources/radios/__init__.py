@@ -1,0 +1,1 @@
+"""Live sources of samples: SoapySDR, pipes and ZeroMQ."""

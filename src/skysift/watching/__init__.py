@@ -1,1 +1,0 @@
-"""Standing guard, for Python programs: `watch`, `record` and `check`."""
