@@ -13,4 +13,4 @@ def test_the_wheel_holds_every_file_of_the_package_and_nothing_else(tmp_path):
         packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
     files = (path for path in (ROOT / "src" / "skysift").rglob("*") if path.is_file())
     assert packed == {path.relative_to(ROOT / "src").as_posix() for path in files if "__pycache__" not in path.parts}
-    assert {"skysift/web/static/index.html", "skysift/messages/makers.toml", "skysift/py.typed"} <= packed
+    assert {"skysift/outputs/web/static/index.html", "skysift/messages/makers.toml", "skysift/py.typed"} <= packed

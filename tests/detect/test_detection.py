@@ -61,7 +61,8 @@ def test_one_drone_is_one_track_despite(fault):
     # A clipped chirp has harmonics, which are signals like any other.
     (track,) = result.drones if fault == "clipping" else result.tracks
     assert (track.link, len(result.alerts)) == ("ocusync", 1)
-    assert 8 <= track.burst_count <= 11  # at a few decibels, a burst may break at a reference symbol
+    # At a few decibels a burst may break at a reference symbol, so the airtime counts, and not the pieces.
+    assert track.duty * (track.end_s - track.start_s) == pytest.approx(8 * 3.07e-3, rel=0.2)
 
 
 @pytest.mark.parametrize(

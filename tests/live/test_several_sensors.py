@@ -15,7 +15,7 @@ from skysift import SkysiftError, watch
 from skysift.core.events import AlertEvent
 from skysift.live.network.merging import Merger
 from skysift.live.network.network import SensorNetwork
-from skysift.live.network.reports import Report, Reports
+from skysift.live.network.reports import RemoteState, RemoteStates
 from skysift.live.network.subscription import events_from_mqtt
 from skysift.outputs.records import Heartbeat, LiveTrack, recast
 from skysift.outputs.senders.mqtt import MergeKeys
@@ -194,7 +194,7 @@ def ids(sensor, now_s):
 
 
 def test_heartbeats_mend_missed_events_and_neither_a_repeat_nor_a_memory_revives_anything():
-    sensor, keys, raised, last = Reports("local", 0), MergeKeys(), alert(), alert("A3")
+    sensor, keys, raised, last = RemoteStates("local", 0), MergeKeys(), alert(), alert("A3")
     sensor.add_heartbeat(heartbeat(raised, alert("A2")), keys, 0)
     sensor.add_alert(alert(state="cleared"), keys, 1)
     sensor.add_alert(raised, keys, 2)
@@ -210,7 +210,7 @@ def test_heartbeats_mend_missed_events_and_neither_a_repeat_nor_a_memory_revives
 
 
 def merged(merger, *subjects, site=None, now_s=0):
-    reports = [one if isinstance(one, Report) else Report(one) for one in subjects]
+    reports = [one if isinstance(one, RemoteState) else RemoteState(one) for one in subjects]
     tracks, alerts = ([one for one in reports if one.subject.event == kind] for kind in ("track", "alert"))
     return story(merger.update(tracks, alerts, None, site=site or Site(), now_s=now_s))
 
@@ -233,7 +233,7 @@ def test_a_registration_joins_a_serial_unless_two_serials_share_it():
 def test_the_last_runs_alerts_are_continued_or_cleared():
     merger = Merger([alert("n/A1"), alert("n/A2", serial="GONE"), nameless := alert("n/A3", serial=None)])
     assert merged(merger) == []
-    standing = alert("s/A7"), Report(nameless, registration_digest="0a1b")
+    standing = alert("s/A7"), RemoteState(nameless, registration_digest="0a1b")
     assert [told[:2] for told in merged(merger, *standing)] == [("n/A1", "updated"), ("n/A3", "updated")]
     merger.stop_waiting()
     assert merged(merger, *standing) == [("n/A2", "cleared", "no longer heard", "critical")]
@@ -242,8 +242,10 @@ def test_the_last_runs_alerts_are_continued_or_cleared():
 def test_a_dead_sensors_verdict_gives_way_to_a_working_ones_for_good():
     merger, friend = Merger([]), recast(track("s/T1", verdict="cooperative", reason=None), LiveTrack)
     assert merged(merger, dead := alert("n/A1"), friend) == [("n/A1", "raised", "not authorised", "critical")]
-    assert merged(merger, Report(dead, is_stale=True), friend) == [("n/A1", "cleared", "now cooperative", "critical")]
-    assert merged(merger, Report(dead, is_stale=True)) == []
+    assert merged(merger, RemoteState(dead, is_stale=True), friend) == [
+        ("n/A1", "cleared", "now cooperative", "critical")
+    ]
+    assert merged(merger, RemoteState(dead, is_stale=True)) == []
 
 
 def test_an_identity_that_returns_to_any_sensor_within_five_minutes_keeps_its_alerts_id():

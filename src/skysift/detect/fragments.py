@@ -212,6 +212,12 @@ def _abut(one: Array, other: Array, symbol_s: float) -> bool:
 
 
 @kernel
+def _are_alike(piece: Array, whole: Array) -> bool:
+    is_as_loud = abs(piece["snr_db"] - whole["snr_db"]) < _SAME_SENDER_DB
+    return bool(is_as_loud and 2 * piece["bandwidth_hz"] > whole["bandwidth_hz"])
+
+
+@kernel
 def _is_fragment(piece: Array, whole: Array, is_named: bool, label: Array) -> bool:
     """Whether a box that fits in a burst's channel is also timed like a part of it."""
     piece_end_s, whole_end_s = piece["start_s"] + piece["duration_s"], whole["start_s"] + whole["duration_s"]
@@ -220,7 +226,7 @@ def _is_fragment(piece: Array, whole: Array, is_named: bool, label: Array) -> bo
     within = min(piece_end_s, whole_end_s) - max(piece["start_s"], whole["start_s"]) > _WITHIN * piece["duration_s"]
     abuts = _abut(piece, whole, float(label["symbol_s"]))
     if is_named:
-        return bool(within or (abuts and abs(piece["snr_db"] - whole["snr_db"]) < _SAME_SENDER_DB))
+        return bool(within or (abuts and _are_alike(piece, whole)))
     leads_in = piece["duration_s"] < _LEAD_IN_S and (abuts or piece["start_s"] < whole["start_s"])
     together = max(abs(piece["start_s"] - whole["start_s"]), abs(piece_end_s - whole_end_s)) < _SLACK_S
     quiet = together or not piece["snr_db"] >= whole["snr_db"] + _LOUDEST_FRAGMENT_DB
@@ -256,7 +262,7 @@ def merge_fragments(boxes: Array, labels: Array, sample_rate_hz: float) -> None:
                 middle_hz = whole["offset_hz"] + (low_hz + high_hz) / 2
                 whole["offset_hz"] = (middle_hz + sample_rate_hz / 2) % sample_rate_hz - sample_rate_hz / 2
                 whole["bandwidth_hz"], its["link"] = min(high_hz - low_hz, sample_rate_hz), DROPPED
-                if is_named and not label["has_identity"]:
+                if is_named and not label["has_identity"] and _are_alike(piece, whole):
                     whole["duration_s"] = max(whole["duration_s"], after_s + piece["duration_s"]) - min(after_s, 0)
                     whole["start_s"] += min(after_s, 0)
                 break

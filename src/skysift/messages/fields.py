@@ -24,7 +24,11 @@ def read_position(latitude: int, longitude: int, counts_per_degree: float) -> Po
 
 
 def write_position(latitude: float | None, longitude: float | None, counts_per_degree: float) -> tuple[int, int]:
-    return round((latitude or 0) * counts_per_degree), round((longitude or 0) * counts_per_degree)
+    def counts(degrees: float | None, most: int) -> int:
+        limit = int(most * counts_per_degree)  # rounding up would leave the globe
+        return max(-limit, min(round((degrees or 0) * counts_per_degree), limit))
+
+    return counts(latitude, 90), counts(longitude, 180)
 
 
 def read_address(field: bytes) -> str:

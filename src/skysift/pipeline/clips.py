@@ -23,6 +23,8 @@ _LOWEST_RATE_HZ = 0.96e6  # its doublings are LTE's rates, which DJI's links use
 _OVERSAMPLING = 1.15
 _SKIRT = 0.15  # of the width that is kept: how far its filter reaches beyond it
 _LEAST_KEPT = 0.5
+_EVEN_OVER_S = 150e-6  # two symbols, since a reference symbol may be a chirp
+_UNEVEN, _MORE_UNEVEN = 0.65, 0.15  # of the power; tuned: test_bystanders_are_left_out
 _SLIVER = 0.25
 _VALUES_A_LEVEL, _SURGE = 512, 1.7  # noise's level is then sure to 4%
 _ONE_RUN_S = 0.3e-3
@@ -74,6 +76,19 @@ def _without_surges(samples: Complex, bandwidth_hz: float, rate_hz: float) -> Co
     return samples
 
 
+def _without_narrow_packets(samples: Complex, burst: Burst, rate_hz: float) -> Complex:
+    """OFDM fills its band evenly, so where a quarter of the band holds most of the power, that is a bystander's."""
+    size = round(_EVEN_OVER_S * rate_hz)
+    if burst.match and burst.match.numerology and (count := len(samples) // size):
+        blocks = samples[: count * size].reshape(count, size)
+        power = np.cumsum(np.abs(np.fft.fftshift(np.fft.fft(blocks), 1)) ** 2, axis=1)
+        quarter = max(1, round(size * burst.bandwidth_hz / rate_hz / 4))
+        shares = (power[:, quarter:] - power[:, :-quarter]).max(axis=1) / (power[:, -1] + 1e-30)
+        if shares.any():  # multipath makes every block uneven alike
+            blocks[shares > max(_UNEVEN, np.quantile(shares[shares > 0], 0.25) + _MORE_UNEVEN)] = 0
+    return samples
+
+
 def _excerpt(iq: IqBuffer, burst: Burst, others: Iterable[Burst], rate_hz: float, clock: Clock) -> Excerpt | None:
     """None if little of it is left once the bystanders are blanked."""
     start_s = burst.start_s - _MARGIN_S
@@ -89,7 +104,8 @@ def _excerpt(iq: IqBuffer, burst: Burst, others: Iterable[Burst], rate_hz: float
         return None
     widened = replace(burst, bandwidth_hz=kept_width_hz(burst.bandwidth_hz))
     samples = iq.baseband(widened, rate_hz, start_s, duration_s, keep_tones=True) * kept
-    samples = samples if burst.identities else _without_surges(samples, burst.bandwidth_hz, rate_hz)
+    if not burst.identities:
+        samples = _without_surges(_without_narrow_packets(samples, burst, rate_hz), burst.bandwidth_hz, rate_hz)
     if not (energy := np.vdot(samples, samples).real):
         return None
     samples *= np.float32(math.sqrt(np.count_nonzero(samples) / energy))
