@@ -1,4 +1,4 @@
-"""Where the operator wants alerts sent, and how long kept."""
+"""Where the operator wants alerts sent."""
 
 import os
 import re
@@ -24,7 +24,6 @@ _SCHEMES: dict[str, tuple[Protocol, Carrier, int | None]] = {
     "sapient+tcp": ("sapient", "tcp", None),
 }
 _LONGEST_SECRET = 4096
-UNSTATED = -1.0
 
 
 @dataclass(frozen=True)
@@ -98,11 +97,3 @@ class Destination:
     cert_file: Path | None = None
     key_file: Path | None = None
     node_id: str | None = None
-
-
-@dataclass(frozen=True)
-class Keeping:
-    """The `[keep]` table. What it leaves unstated stays as the store was last told."""
-
-    days: float = UNSTATED
-    clips_mb: float = UNSTATED

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationErr
 from skysift.core.errors import SkysiftError
 from skysift.core.times import parse_time
 
+Text = Annotated[str, Field(min_length=1)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 Radius = Annotated[float, Field(gt=0, le=500_000)]
@@ -62,3 +64,17 @@ def _problem(model: type[Entry], error: Mapping[str, Any]) -> str:
         case "model_type":
             return "it should hold keys and their values"
     return f"{error['msg'].replace('Input', 'it', 1)}, not {error['input']!r:.40}"
+
+
+class Table(Entry):
+    """A table of the site file."""
+
+    # A misspelt `end` must not authorise for ever.
+    model_config = ConfigDict(extra="forbid")
+
+
+def beside(folder: Path, name: str) -> Path:
+    """Find a file that the site file names."""
+    if not name.isprintable():
+        raise SkysiftError("the path holds a control character; write it with / between folders")
+    return folder / name

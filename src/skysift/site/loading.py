@@ -8,25 +8,23 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
-from uuid import UUID
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 from skysift.core.documents import read_document
 from skysift.core.earth import Place
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import parse_hz
-from skysift.site.destinations import Address, Destination, Keeping, Secret, parse_address
-from skysift.site.entries import Entry, Latitude, Longitude, Radius, Time, checked, parsed_by
+from skysift.site.entries import Latitude, Longitude, Radius, Table, Text, Time, beside, checked, parsed_by
+from skysift.site.outputs import OutputReader
 from skysift.site.site import ID_FIELDS, FixedEmitter, Leg, Permit, Site, TimeWindow, Zone, plain_id
+from skysift.site.station_tables import read_keeping
 
 if TYPE_CHECKING:
     from skysift.site.volumes import Outline
 
 VERSION = 1
-_HEARTBEATS_S = {"webhook": 10.0, "mqtt": 1.0, "cot": 2.0, "sapient": 1.0}
 
-_Text = Annotated[str, Field(min_length=1)]
 _Hertz = Annotated[float, parsed_by(parse_hz)]
 _Built = TypeVar("_Built")
 
@@ -35,15 +33,10 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-class _Table(Entry):
-    # A misspelt `end` must not authorise for ever.
-    model_config = ConfigDict(extra="forbid")
-
-
 _Tables = Annotated[tuple[Any, ...], BeforeValidator(as_list)]
 
 
-class _File(_Table):
+class _File(Table):
     version: int = VERSION
     identity_wait_s: Annotated[float, Field(ge=0, le=60)] = Site.identity_wait_s
     sensor: Any = None
@@ -54,62 +47,43 @@ class _File(_Table):
     keep: Any = None
 
 
-class _Sensor(_Table):
+class _Sensor(Table):
     latitude: Latitude
     longitude: Longitude
     ground_altitude_m: float | None = None
 
 
-class _Zone(_Table):
-    name: _Text
+class _Zone(Table):
+    name: Text
     latitude: Latitude | None = None
     longitude: Longitude | None = None
     radius_m: Radius | None = None
     polygon: list[tuple[Latitude, Longitude]] | None = None
-    geojson: _Text | None = None
+    geojson: Text | None = None
     floor_m: float = -math.inf
     ceiling_m: float = math.inf
     datum: Literal["ground", "wgs84"] = "ground"
     restricted: bool = True
 
 
-class _Allow(_Table):
+class _Allow(Table):
     name: str | None = None
-    serial: _Text | None = None
-    registration: _Text | None = None
-    tag: _Text | None = None
-    address: _Text | None = None
-    operator_id: _Text | None = None
+    serial: Text | None = None
+    registration: Text | None = None
+    tag: Text | None = None
+    address: Text | None = None
+    operator_id: Text | None = None
     start: Time | None = None
     end: Time | None = None
-    zone: Annotated[list[_Text], Field(min_length=1), BeforeValidator(as_list)] | None = None
-    intent: _Text | None = None
-    intent_id: _Text | None = None
+    zone: Annotated[list[Text], Field(min_length=1), BeforeValidator(as_list)] | None = None
+    intent: Text | None = None
+    intent_id: Text | None = None
 
 
-class _Fixed(_Table):
-    name: _Text
+class _Fixed(Table):
+    name: Text
     frequency_hz: _Hertz
     bandwidth_hz: _Hertz
-
-
-class _Output(_Table):
-    url: Annotated[Address, parsed_by(lambda url: parse_address(str(url)))]
-    name: _Text | None = None
-    personal: bool = False
-    heartbeat_s: Annotated[float, Field(ge=0.1, le=3600)] | None = None
-    secret: _Text | None = None
-    secret_env: _Text | None = None
-    secret_file: _Text | None = None
-    ca_file: _Text | None = None
-    cert_file: _Text | None = None
-    key_file: _Text | None = None
-    node_id: UUID | None = None
-
-
-class _Keep(_Table):
-    days: Annotated[float, Field(gt=0, le=36_500)] = Keeping.days
-    clips_mb: Annotated[float, Field(ge=0)] = Keeping.clips_mb
 
 
 def load_site(path: str | os.PathLike[str]) -> Site:
@@ -134,7 +108,6 @@ class _Reader:
         self._folder = folder
         self._sensor: Place | None = None
         self._zones: dict[str, Zone] = {}
-        self._output_names: set[str] = set()
         self._intents_in = cache(self._read_intents)
 
     def site(self, file: _File) -> Site:
@@ -145,20 +118,15 @@ class _Reader:
             self._sensor = Place(sensor.latitude, sensor.longitude)
             site = replace(site, sensor=self._sensor, ground_altitude_m=sensor.ground_altitude_m)
         with blamed_on("[keep]"):
-            keep = checked(_Keep, {} if file.keep is None else file.keep)
+            keeping = read_keeping(file.keep)
         return replace(
             site,
             zones=tuple(_each("zone", file.zone, self._zone)),
             permits=tuple(_each("allow", file.allow, self._permit)),
             fixed_emitters=tuple(_each("fixed", file.fixed, _fixed_emitter)),
-            outputs=tuple(_each("output", file.output, self._destination)),
-            keeping=Keeping(keep.days, keep.clips_mb),
+            outputs=tuple(_each("output", file.output, OutputReader(self._folder).destination)),
+            keeping=keeping,
         )
-
-    def _beside(self, name: str) -> Path:
-        if not name.isprintable():
-            raise SkysiftError("the path holds a control character; write it with / between folders")
-        return self._folder / name
 
     def _zone(self, table: Any, _: str) -> Zone:
         from skysift.site.volumes import Volume
@@ -186,7 +154,7 @@ class _Reader:
             return [Outline.polygon([Place(*corner) for corner in entry.polygon or ()])]
         if shape == {"geojson"} and entry.geojson:
             with blamed_on(entry.geojson):
-                return read_outlines(self._beside(entry.geojson))
+                return read_outlines(beside(self._folder, entry.geojson))
         if entry.radius_m and entry.latitude is not None and entry.longitude is not None and len(shape) == 3:
             return [Outline.circle(Place(entry.latitude, entry.longitude), entry.radius_m)]
         if entry.radius_m and self._sensor and len(shape) == 1:
@@ -224,41 +192,10 @@ class _Reader:
                 raise SkysiftError(f"it holds no intent {entry.intent_id}; correct intent_id")
             return intents[entry.intent_id.lower()]
 
-    def _destination(self, table: Any, _: str) -> Destination:
-        entry = checked(_Output, table)
-        address, name = entry.url, entry.name or entry.url.protocol
-        if name in self._output_names:
-            raise SkysiftError(f"an earlier output is called {name!r}; give this one a name of its own")
-        self._output_names.add(name)
-        files = [self._beside(file) if file else None for file in (entry.ca_file, entry.cert_file, entry.key_file)]
-        if any(files) and address.carrier != "tls":
-            raise SkysiftError("it has certificates, but its URL is not for TLS; use https, mqtts or +tls")
-        if entry.key_file and not entry.cert_file:
-            raise SkysiftError("key_file needs its certificate; add cert_file")
-        if entry.node_id and address.protocol != "sapient":
-            raise SkysiftError("only SAPIENT has a node_id; remove it")
-        heartbeat_s = entry.heartbeat_s or _HEARTBEATS_S[address.protocol]
-        node_id = str(entry.node_id) if entry.node_id else None
-        ca_file, cert_file, key_file = files
-        secret = self._secret(entry)
-        return Destination(name, address, heartbeat_s, entry.personal, secret, ca_file, cert_file, key_file, node_id)
-
-    def _secret(self, entry: _Output) -> Secret | None:
-        protocol, keys = entry.url.protocol, entry.model_fields_set & {"secret", "secret_env", "secret_file"}
-        if len(keys) > 1 or (protocol == "webhook" and not keys):
-            raise SkysiftError("give it one of secret, secret_env and secret_file")
-        if not keys:
-            return None
-        if protocol == "mqtt" and not entry.url.user:
-            raise SkysiftError("a password needs a user; write the URL like mqtt://user@broker.example")
-        if protocol in ("cot", "sapient") and not entry.cert_file:
-            raise SkysiftError("a secret here unlocks a client's key; add cert_file, or remove the secret")
-        return Secret(entry.secret, entry.secret_env, self._beside(entry.secret_file) if entry.secret_file else None)
-
     def _read_intents(self, name: str) -> dict[str, tuple[Leg, ...]]:
         from skysift.site.intents import read_intents
 
-        return read_intents(self._beside(name))
+        return read_intents(beside(self._folder, name))
 
 
 def _fixed_emitter(table: Any, _: str) -> FixedEmitter:

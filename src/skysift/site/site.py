@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from skysift.core.earth import Place
 from skysift.core.identity import Identity
 from skysift.core.units import count_of
-from skysift.site.destinations import Destination, Keeping
+from skysift.site.destinations import Destination
+from skysift.site.station_settings import Keeping
 
 if TYPE_CHECKING:
     from skysift.site.volumes import Volume

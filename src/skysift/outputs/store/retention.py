@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass, field
 
-from skysift.site.destinations import UNSTATED, Keeping
+from skysift.site.station_settings import Keeping
 
 DAY_S = 86_400
-_DEFAULT = Keeping(days=30.0, clips_mb=1000.0)
-_UNTIL_TOLD = Keeping(days=36_500.0, clips_mb=1e9)
+_DEFAULT_DAYS, _DEFAULT_CLIPS_MB = 30.0, 1000.0
+_DAYS_UNTIL_TOLD, _CLIPS_MB_UNTIL_TOLD = 36_500.0, 1e9
 _TOLERANCE_S = 3600
 _PROBATION_S = 7 * DAY_S
 
@@ -37,15 +37,14 @@ class Retention:
         """For a store that does not say. One that holds more than the defaults allow was told to keep more."""
         now = time.time()
         newest_at = max(0, min(now, max(saved_ats, default=now)))
-        is_longer = newest_at - min(saved_ats, default=now) > _DEFAULT.days * DAY_S + _TOLERANCE_S
-        is_larger = clips_bytes > _DEFAULT.clips_mb * 1e6
-        return cls(
-            (_UNTIL_TOLD if is_longer else _DEFAULT).days, (_UNTIL_TOLD if is_larger else _DEFAULT).clips_mb, newest_at
-        )
+        is_longer = newest_at - min(saved_ats, default=now) > _DEFAULT_DAYS * DAY_S + _TOLERANCE_S
+        is_larger = clips_bytes > _DEFAULT_CLIPS_MB * 1e6
+        days = _DAYS_UNTIL_TOLD if is_longer else _DEFAULT_DAYS
+        return cls(days, _CLIPS_MB_UNTIL_TOLD if is_larger else _DEFAULT_CLIPS_MB, newest_at)
 
     def follow(self, stated: Keeping) -> None:
-        self.days = self.days if stated.days == UNSTATED else stated.days
-        self.clips_mb = self.clips_mb if stated.clips_mb == UNSTATED else stated.clips_mb
+        self.days = self.days if stated.days is None else stated.days
+        self.clips_mb = self.clips_mb if stated.clips_mb is None else stated.clips_mb
 
     def read_clock(self, ran_s: float) -> None:
         """`ran_s` is the time since the last reading by a clock that cannot be set, or 0 at a start."""
