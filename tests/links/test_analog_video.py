@@ -8,8 +8,9 @@ from support import load_capture, noise, shifted
 
 import skysift
 from skysift import Scene, Signal
+from skysift.core.bands import PRESET_BANDS_HZ, inside
 from skysift.links import LINKS
-from skysift.links.analog_video.standard import channels_at
+from skysift.links.analog_video.standard import CHANNELS, channels_at
 
 
 @pytest.mark.parametrize(
@@ -44,6 +45,29 @@ def test_channels_that_are_too_close_to_tell_apart_are_all_given():
     assert channels_at(5880.3e6) == ["F8 (5880 MHz)", "R7 (5880 MHz)"]
     assert channels_at(5732.2e6) == ["R3 (5732 MHz)", "B1 (5733 MHz)"]
     assert channels_at(2440e6) == []
+
+
+@pytest.mark.parametrize(
+    ("frequency_hz", "names"),
+    [
+        (1258.8e6, ["1.2 GHz B5 (1258 MHz)"]),
+        (1280e6, ["1.2 GHz A6 (1280 MHz)", "1.2 GHz B6 (1280 MHz)"]),
+        (2370e6, ["2.4 GHz A5 (2370 MHz)"]),
+        (2414.5e6, ["2.4 GHz B1 (2414 MHz)"]),
+        (3469e6, ["3.3 GHz A8 (3470 MHz)"]),
+        (4990e6, ["X1 (4990 MHz)"]),
+        (5333e6, ["low band L1 (5333 MHz)"]),
+        (5362e6, ["L1 (5362 MHz)"]),
+        (5456e6, ["U8 (5456 MHz)"]),
+        (6184e6, ["Z8 (6184 MHz)"]),
+    ],
+)
+def test_channels_of_the_other_bands(frequency_hz, names):
+    assert channels_at(frequency_hz) == names
+
+
+def test_every_channel_can_be_swept_by_a_preset_band():
+    assert all(inside(PRESET_BANDS_HZ.values(), frequency_hz) for _, frequency_hz, _ in CHANNELS)
 
 
 @pytest.mark.parametrize(
