@@ -138,7 +138,7 @@ def test_metadata_that_would_fill_the_memory_is_refused_unparsed(tmp_path, monke
 
 def test_annotations_never_make_metadata_too_large_to_open(tmp_path, monkeypatch):
     before = (path := skysift.write_scene(SCENE, tmp_path / "scene")).read_bytes()
-    monkeypatch.setattr("skysift.outputs.sigmf.LARGEST_METADATA_BYTES", len(before))
+    monkeypatch.setattr("skysift.outputs.sigmf_writer.LARGEST_METADATA_BYTES", len(before))
     with pytest.raises(skysift.SkysiftError, match="too large to open"):
         skysift.scan(path, annotate=True)
     assert path.read_bytes() == before

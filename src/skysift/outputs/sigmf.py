@@ -1,35 +1,32 @@
 """SigMF output: a scan's bursts as annotations, and a simulated scene with its truth."""
 
-import json
 import os
 from bisect import bisect_right
+from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC
 from pathlib import Path
 from typing import Any
 
 from skysift.core.bursts import Burst
-from skysift.core.documents import check_crowding
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import BurstEvent, Event
 from skysift.core.units import format_hz
 from skysift.links import LINKS
-from skysift.outputs.files import check_writable, replacing
+from skysift.outputs.files import check_writable
+from skysift.outputs.sigmf_writer import Annotation, Capture, Metadata, pair_paths, write_document, writing_pair
 from skysift.simulate.scene import Scene
 from skysift.sources.file import folded, in_folder
 from skysift.sources.formats.sigmf import (
     DATA_SUFFIX,
-    LARGEST_METADATA_BYTES,
     META_SUFFIX,
     capture_starts,
     center_of,
-    datatype_name,
     frame_bytes_of,
     number,
     read_metadata,
     whole_number,
 )
-from skysift.sources.recording import Recording, SegmentStart
+from skysift.sources.recording import Recording
 
 SCAN_GENERATOR = "skysift scan"
 TRUTH_GENERATOR = "skysift simulate"
@@ -39,35 +36,18 @@ MOST_ANNOTATIONS = 50_000
 
 
 def is_by_scan(annotation: dict[str, Any]) -> bool:
-    """One that has been given another label than a link's is the user's, whatever made its box."""
+    """Tell whether a scan made an annotation. One that was given a label other than a link's is the user's."""
     is_link = annotation.get("core:label") in ("unknown", *LINKS)
     return is_link and str(annotation.get("core:generator")).startswith(SCAN_GENERATOR)
 
 
-def _capture(segment: SegmentStart) -> dict[str, Any]:
-    fields = {
-        "core:sample_start": segment.first_sample,
-        "core:frequency": segment.center_hz,
-        "core:datetime": segment.start_time and f"{segment.start_time.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
-    }
-    return {key: value for key, value in fields.items() if value is not None}
-
-
-def _new_metadata(recording: Recording) -> dict[str, Any]:
-    return {
-        "global": {
-            "core:datatype": datatype_name(recording.stored_type),
-            "core:sample_rate": recording.sample_rate_hz,
-            "core:version": "1.2.0",
-        },
-        "captures": [_capture(segment) for segment in recording.segments],
-        "annotations": [],
-    }
+def _new_metadata(recording: Recording) -> Metadata:
+    return Metadata(recording.stored_type, recording.sample_rate_hz, captures=[*map(Capture.of, recording.segments)])
 
 
 def _annotations(
-    bursts: list[tuple[str, Burst | BurstEvent]], rate_hz: float, metadata: dict[str, Any], generator: str
-) -> list[dict[str, Any]]:
+    bursts: Iterable[tuple[str, Burst | BurstEvent]], rate_hz: float, metadata: dict[str, Any], generator: str
+) -> list[Annotation]:
     """Placed by the metadata's own rate and centre, as a viewer will, whatever the scan was told."""
     header = metadata["global"]
     captures = dict(zip(capture_starts(metadata), metadata["captures"] or [{}], strict=True))
@@ -78,28 +58,10 @@ def _annotations(
         first = whole_number(header, "core:offset") + round(burst.start_s * rate_hz)
         center_hz = center_of(captures[starts[max(0, bisect_right(starts, first) - 1)]], header) or 0
         snr = "" if burst.snr_db is None else f", SNR {burst.snr_db:.1f} dB"
-        annotations.append(
-            {
-                "core:sample_start": first,
-                "core:sample_count": max(1, int(burst.duration_s * rate_hz)),
-                "core:freq_lower_edge": round(center_hz + scale * (burst.offset_hz - burst.bandwidth_hz / 2)),
-                "core:freq_upper_edge": round(center_hz + scale * (burst.offset_hz + burst.bandwidth_hz / 2)),
-                "core:label": link,
-                "core:comment": f"{format_hz(burst.bandwidth_hz)} wide{snr}",
-                "core:generator": generator,
-            }
-        )
+        low_hz, high_hz = (center_hz + scale * (burst.offset_hz + side * burst.bandwidth_hz / 2) for side in (-1, 1))
+        count, comment = max(1, int(burst.duration_s * rate_hz)), f"{format_hz(burst.bandwidth_hz)} wide{snr}"
+        annotations.append(Annotation(first, count, link, (round(low_hz), round(high_hz)), comment, generator))
     return annotations
-
-
-def _write_metadata(path: Path, metadata: dict[str, Any]) -> None:
-    metadata["annotations"].sort(key=lambda annotation: whole_number(annotation, "core:sample_start"))
-    content = json.dumps(metadata, indent=1).encode() + b"\n"
-    with replacing(path) as file:
-        check_crowding(content)
-        if len(content) > LARGEST_METADATA_BYTES:
-            raise SkysiftError("the annotations would make it too large to open; split the recording")
-        file.write(content)
 
 
 class Annotator:
@@ -120,6 +82,7 @@ class Annotator:
         self._metadata()
 
     def add(self, event: Event) -> None:
+        """Keep the event if it is a burst."""
         if isinstance(event, BurstEvent):
             kept = self._bursts[event.kind in ("drone", "controller")]
             if len(kept) < MOST_ANNOTATIONS:
@@ -128,15 +91,14 @@ class Annotator:
                 self.left_out += 1
 
     def write(self) -> None:
+        """Save the metadata."""
         metadata = self._metadata()  # read again, in case it was edited during the scan
         others = [
             one for one in metadata["annotations"] if not is_by_scan(one) or one["core:generator"] != self._generator
         ]
         bursts = self._bursts[True] + self._bursts[False]
-        metadata["annotations"] = others + _annotations(
-            bursts, self._recording.sample_rate_hz, metadata, self._generator
-        )
-        _write_metadata(self.path, metadata)
+        found = _annotations(bursts, self._recording.sample_rate_hz, metadata, self._generator)
+        write_document(self.path, metadata | {"annotations": others + [one.to_dict() for one in found]})
         # inspectrum ignores core:dataset and header bytes, and opens only this name.
         recording = self._recording
         if recording.is_bare and recording.header_bytes % self._frame_bytes == 0:
@@ -168,7 +130,7 @@ class Annotator:
             return metadata
 
     def _described(self, metadata: dict[str, Any]) -> dict[str, Any]:
-        recording, new = self._recording, _new_metadata(self._recording)
+        recording, new = self._recording, _new_metadata(self._recording).to_dict()
         sample_bytes = (recording.sample_count or 0) * self._frame_bytes
         header = metadata["global"] | new["global"]
         header |= {
@@ -189,21 +151,15 @@ class Annotator:
 
 def write_scene(scene: Scene, path: str | os.PathLike[str]) -> Path:
     """Write a scene as a SigMF pair, and return the metadata's path. Only an earlier scene is overwritten."""
-    path = Path(path)
-    stem = path.with_suffix("") if path.suffix in (META_SUFFIX, DATA_SUFFIX, ".sigmf") else path
-    meta_path, data_path = Path(f"{stem}{META_SUFFIX}"), Path(f"{stem}{DATA_SUFFIX}")
+    meta_path, data_path = pair_paths(Path(path))
     with blamed_on(meta_path):
         simulated = meta_path.is_file() and read_metadata(meta_path)["global"].get("core:recorder") == TRUTH_GENERATOR
         if not simulated and (meta_path.exists() or data_path.exists()):
             raise SkysiftError("a recording of that name is there already; choose another")
-    with replacing(data_path) as file:
-        for block in scene.blocks():
-            file.write(block.data)
     metadata = _new_metadata(scene.recording())
-    metadata["global"] |= {
-        "core:recorder": TRUTH_GENERATOR,
-        "core:description": f"Simulated, seed {scene.seed}",
-    }
-    metadata["annotations"] = _annotations(list(scene.truth()), scene.sample_rate_hz, metadata, TRUTH_GENERATOR)
-    _write_metadata(meta_path, metadata)
+    metadata.recorder, metadata.description = TRUTH_GENERATOR, f"Simulated, seed {scene.seed}"
+    with writing_pair(meta_path, metadata) as writer:
+        for block in scene.blocks():
+            writer.write(block)
+        metadata.annotations = _annotations(scene.truth(), scene.sample_rate_hz, metadata.to_dict(), TRUTH_GENERATOR)
     return meta_path

@@ -1,31 +1,26 @@
 """Each alert's evidence, as a SigMF archive, under a quota."""
 
 import hashlib
-import io
-import json
 import math
 import os
 import re
 import secrets
 import shutil
-import tarfile
-import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from skysift.core.arrays import Array
 from skysift.core.clips import MOST_CLIP_SAMPLES, Clip
 from skysift.core.errors import SkysiftError
 from skysift.outputs.files import replacing
-from skysift.outputs.records import utc_text
+from skysift.outputs.sigmf_writer import Annotation, Capture, Metadata, archive_bytes, unix_ns
 from skysift.outputs.store.retention import Retention
 from skysift.sources.archives import members
 from skysift.sources.file import on_disk
 from skysift.sources.formats.sigmf import DATA_SUFFIX, META_SUFFIX, read_metadata, read_moments
 
-_FORMAT = 2
 _MOST_MOMENTS = 3
 _MOST_FLOAT_SAMPLES = 1 << 18
 _COUNTS_AT_UNIT_POWER = 2048  # leaves 24 dB for peaks
@@ -50,71 +45,48 @@ def _chosen(moments: list[Clip]) -> list[Clip]:
     return [moments[index].at_rate(rate_hz) for index in sorted(kept)]
 
 
-def _stored_as(moments: list[Clip]) -> tuple[str, bytes]:
-    """A long clip takes half the room as integers."""
-    samples = np.concatenate([excerpt.samples for moment in moments for excerpt in moment.excerpts]).astype("<c8")
-    if len(samples) <= _MOST_FLOAT_SAMPLES:
-        return "cf32_le", samples.tobytes()
-    counts = np.rint(samples.view("<f4") * _COUNTS_AT_UNIT_POWER).clip(-32767, 32767)
-    return "ci16_le", counts.astype("<i2").tobytes()
-
-
-def _metadata(moments: list[Clip], datatype: str, data: bytes) -> dict[str, Any]:
-    captures, annotations, first, clip = [], [], 0, moments[0]
-    for moment, excerpt in ((one.moment, excerpt) for one in moments for excerpt in one.excerpts):
-        capture = {
-            "core:sample_start": first,
-            "core:frequency": excerpt.frequency_hz,
-            "core:datetime": excerpt.time_utc and utc_text(excerpt.time_utc),
-            "skysift:moment": moment,
-            "skysift:start_s": excerpt.start_s,
-            "skysift:offset_hz": excerpt.offset_hz,
-            "skysift:snr_db": excerpt.snr_db,
-            "skysift:named": excerpt.is_named,
-        }
-        captures.append({key: value for key, value in capture.items() if value is not None})
-        annotations.append(
-            {
-                "core:sample_start": first,
-                "core:sample_count": len(excerpt.samples),
-                "core:freq_lower_edge": (excerpt.frequency_hz or 0) - excerpt.bandwidth_hz / 2,
-                "core:freq_upper_edge": (excerpt.frequency_hz or 0) + excerpt.bandwidth_hz / 2,
-                "core:label": excerpt.link,
-            }
-        )
-        first += len(excerpt.samples)
-    header = {
-        "core:datatype": datatype,
-        "core:sample_rate": clip.sample_rate_hz,
-        "core:version": "1.2.0",
-        "core:extensions": [{"name": "skysift", "version": f"{_FORMAT}.0.0", "optional": True}],
-        "core:recorder": "skysift watch",
-        "core:description": f"The bursts behind alert {clip.alert_id}, each filtered to its own band",
-        "core:sha512": hashlib.sha512(data).hexdigest(),
-    }
-    return {"global": header, "captures": captures, "annotations": annotations}
+def _stored_values(moments: list[Clip]) -> Array:
+    """I and Q by turns. A long clip takes half the room as integers."""
+    values = np.concatenate([one.samples for moment in moments for one in moment.excerpts]).astype("<c8").view("<f4")
+    if len(values) <= 2 * _MOST_FLOAT_SAMPLES:
+        return values
+    counts: Array = np.rint(values * _COUNTS_AT_UNIT_POWER).clip(-32767, 32767).astype("<i2")
+    return counts
 
 
 def _archive(moments: list[Clip]) -> bytes:
-    datatype, data = _stored_as(moments)
-    meta = json.dumps(_metadata(moments, datatype, data), indent=1).encode()
-    stem, packed = _stem(moments[0].alert_id), io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
-        for part, content in (("meta", meta), ("data", data)):
-            member = tarfile.TarInfo(f"{stem}/{stem}.sigmf-{part}")
-            member.size, member.mtime = len(content), int(time.time())
-            archive.addfile(member, io.BytesIO(content))
-    return packed.getvalue()
+    values, first, clip = _stored_values(moments), 0, moments[0]
+    description = f"The bursts behind alert {clip.alert_id}, each filtered to its own band"
+    metadata = Metadata(values.dtype, clip.sample_rate_hz, "skysift watch", description)
+    for moment, excerpt in ((one.moment, excerpt) for one in moments for excerpt in one.excerpts):
+        extra = {
+            "moment": moment,
+            "start_s": excerpt.start_s,
+            "offset_hz": excerpt.offset_hz,
+            "snr_db": excerpt.snr_db,
+            "named": excerpt.is_named,
+        }
+        time_ns, middle_hz = unix_ns(excerpt.time_utc) if excerpt.time_utc else None, excerpt.frequency_hz or 0
+        edges_hz = middle_hz - excerpt.bandwidth_hz / 2, middle_hz + excerpt.bandwidth_hz / 2
+        metadata.captures.append(Capture(first, excerpt.frequency_hz, time_ns, extra=extra))
+        metadata.annotations.append(Annotation(first, len(excerpt.samples), excerpt.link, edges_hz))
+        first += len(excerpt.samples)
+    return archive_bytes(_stem(clip.alert_id), metadata, values)
 
 
 class Clips:
+    """The folder of clips, with one archive for each alert."""
+
     def __init__(self, state_folder: Path) -> None:
         self._folder = state_folder / "clips"
+        self.kept: frozenset[str] = frozenset()
+        """The alerts whose clips never expire, and do not count against the quota."""
 
     def _path(self, alert_id: str) -> Path:
         return self._folder / f"{_stem(alert_id)}.sigmf"
 
     def find(self, alert_id: str) -> Path | None:
+        """Give the path of an alert's clip, if it has one."""
         return path if (path := self._path(alert_id)).is_file() else None
 
     def _stored(self, alert_id: str) -> list[Clip]:
@@ -145,17 +117,21 @@ class Clips:
         self._trim(quota_bytes)
 
     def statuses(self) -> dict[Path, os.stat_result]:
+        """List every clip, with its size and times."""
         return {path: path.stat() for path in self._folder.glob("*.sigmf") if path.is_file()}
 
     def _trim(self, quota_bytes: float, oldest_at: float = 0.0) -> None:
         """Delete the oldest until the rest fit."""
+        kept = set(map(self._path, self.kept))
         for path, status in sorted(self.statuses().items(), key=lambda file: -file[1].st_mtime_ns):
+            if path in kept:
+                continue
             quota_bytes -= status.st_size
             if quota_bytes < 0 or status.st_mtime < oldest_at:
                 path.unlink()
 
     def expire(self, retention: Retention, standing: Iterable[str]) -> None:
-        """A clip ages from when its alert last stood. Any draft that a killed run left goes too."""
+        """Delete old clips, and the drafts of a killed run. A clip ages from when its alert last stood."""
         for draft in self._folder.glob(".*.tmp"):
             draft.unlink()
         renewed, newest_at = set(map(self._path, standing)), retention.newest_at or math.inf
