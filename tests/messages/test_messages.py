@@ -82,9 +82,9 @@ def test_legacy_adverts_say_one_thing_each_under_one_address():
 
 
 def test_unknown_values_are_none():
-    location = bytes([0x12, 0x03, 181, 255, 126]) + bytes(20)
+    location = bytes([0x12, 0x03, 181, 255, 126]) + bytes(16) + b"\xff\xff\0\0"
     assert remote_id.parse(b"\0" + location, "ble-legacy", None) == Identity(
-        protocol="remote-id", transport="ble-legacy", sequence=0
+        protocol="remote-id", transport="ble-legacy", sequence=0, emergency=False
     )
 
 

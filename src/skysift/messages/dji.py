@@ -98,6 +98,7 @@ def _flight(blank: Identity, body: bytes) -> Identity:
         sequence=sequence,
         latitude=latitude,
         longitude=longitude,
+        position_invalid=latitude is not None and not state & _POSITION_VALID,
         altitude_m=float(altitude) if state & _ALTITUDE_VALID else None,
         altitude_datum="unknown" if state & _ALTITUDE_VALID else None,
         height_m=height / 10 if state & _HEIGHT_VALID else None,
@@ -131,7 +132,7 @@ def encode(identity: Identity) -> bytes:
     known = {
         _SERIAL_VALID: identity.serial,
         _MOTORS_ON | _AIRBORNE: identity.airborne or None,
-        _POSITION_VALID: identity.latitude,
+        _POSITION_VALID: None if identity.position_invalid else identity.latitude,
         _ALTITUDE_VALID: identity.altitude_m,
         _HEIGHT_VALID: identity.height_m,
         _SPEED_VALID: identity.speed_m_s,

@@ -16,6 +16,7 @@ def example_at(time_s: float) -> Identity:
         address="02:00:00:00:00:01",
         serial="SIMULATED0000001",
         model="Mavic Air 2",
+        aircraft_type="rotorcraft",
         network_name="RID-SIMULATED0000001",
         operator_id="SIMULATED-OPERATOR",
         latitude=30.001 + speed_m_s * time_s / metres_per_degree,
