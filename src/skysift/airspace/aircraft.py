@@ -42,9 +42,8 @@ class Sighting:
     def fix(self) -> Fix | None:
         said = self.identity
         place = place_of(said.latitude, said.longitude)
-        return place and Fix(
-            place, self.time_s, said.height_m, said.altitude_m, said.altitude_datum, said.speed_m_s, said.course_deg
-        )
+        levels = said.height_m, said.altitude_m, said.altitude_datum
+        return place and Fix(place, self.time_s, *levels, said.speed_m_s, said.course_deg, time_utc=self.time_utc)
 
 
 class Aircraft:
@@ -114,7 +113,7 @@ class Aircraft:
         earlier = self._trail[0]
         if (fix.speed_m_s is None or fix.course_deg is None) and fix.time_s - earlier.time_s >= 1:
             speed_m_s = earlier.place.distance_m(fix.place) / (fix.time_s - earlier.time_s)
-            fix = replace(fix, speed_m_s=speed_m_s, course_deg=earlier.place.bearing_deg(fix.place))
+            fix = fix._replace(speed_m_s=speed_m_s, course_deg=earlier.place.bearing_deg(fix.place))
         self._fix, self._clock = fix, claim.clock
         self.senders.claim(replace(claim, fix=fix) if fix is not claim.fix else claim)
 

@@ -93,7 +93,8 @@ class Assessor:
         led = leader.assessment
         judgement = Judgement(led.judgement.verdict, led.judgement.reason)
         mode = led.mode if link.kind == "drone" else None
-        return Assessment(link.kind, judgement, led.aircraft, mode, leader, (f"Part of {leader.id}. {evidence}",))
+        notes = (f"Part of {leader.id}. {evidence}",)
+        return replace(led, kind=link.kind, judgement=judgement, mode=mode, part_of=leader, notes=notes)
 
     def _friends(self, link: Emitter) -> list[Track]:
         """The authorised aircraft that it could belong to, unless it could as well be a known intruder's."""
@@ -133,8 +134,13 @@ class Assessor:
             assessment = Assessment("drone", unidentified(self._site))
         elif model_votes.aircraft is None:
             return assessment
-        aircraft, mode = assessment.aircraft or model_votes.aircraft, assessment.mode or model_votes.mode
-        return replace(assessment, aircraft=aircraft, mode=mode, notes=(*assessment.notes, model_votes.evidence))
+        if not assessment.aircraft:
+            assessment = replace(
+                assessment, aircraft=model_votes.aircraft, aircraft_probability=model_votes.probability
+            )
+        if not assessment.mode:
+            assessment = replace(assessment, mode=model_votes.mode, is_mode_guessed=True)
+        return replace(assessment, notes=(*assessment.notes, model_votes.evidence))
 
     def _with_fixed_emitters(self, assessment: Assessment, subject: Subject) -> Assessment:
         if isinstance(subject, Emitter) and subject.recent[-1].frequency_hz is not None:

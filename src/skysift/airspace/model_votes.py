@@ -45,6 +45,11 @@ class ModelVotes:
         return next((mode for mode, _ in modes.most_common(1)), None)
 
     @property
-    def evidence(self) -> str:
+    def probability(self) -> float:
+        """The mean of the answers that name its aircraft."""
         probabilities = [one.aircraft_probability or 0 for one in self._answers if one.aircraft == self.aircraft]
-        return f"The trained model takes it for {self.aircraft}, at {sum(probabilities) / len(probabilities):.0%}"
+        return round(sum(probabilities) / len(probabilities), 2)
+
+    @property
+    def evidence(self) -> str:
+        return f"A trained model guesses that it is {self.aircraft}, at {self.probability:.0%}"

@@ -11,9 +11,10 @@ from skysift.airspace.aircraft_table import LONGEST_HOLD_S, LOST_AFTER_S
 from skysift.airspace.flood import FLOOD_COUNT, Flood
 from skysift.airspace.incidents import PastIncident
 from skysift.airspace.model_votes import ModelVotes
+from skysift.airspace.positions import fix_of, position_fields
 from skysift.airspace.verdicts import Judgement, is_too_far
 from skysift.core.bursts import Kind
-from skysift.core.earth import Fix, place_of
+from skysift.core.earth import Fix
 from skysift.core.events import WITHDRAWALS, AlertEvent, Clearing, Clock, TrackEvent
 from skysift.core.units import count_of
 from skysift.emitters.ageing import MISSES, Age
@@ -25,7 +26,10 @@ Subject: TypeAlias = Emitter | Aircraft | Flood
 
 _ONE_BAND_HZ = 500e6
 _NAMELESS = ("identity pending", "no identity")
-_CLAIMS = ("serial", "registration", "tag", "model", "operator_id", "operator_latitude", "operator_longitude")
+_CLAIMS = (
+    *("serial", "registration", "tag", "model", "operator_id"),
+    *("operator_latitude", "operator_longitude", "home_latitude", "home_longitude"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,9 @@ class Assessment:
     part_of: "Track | None" = None
     """The track that speaks for this one."""
     notes: tuple[str, ...] = ()
+    aircraft_probability: float | None = None
+    """Only if `aircraft` is a model's guess."""
+    is_mode_guessed: bool = False
 
 
 class AlertBook:
@@ -84,9 +91,8 @@ class Track:
             self.waiting_since_s = -math.inf
         self.was_full_alert |= alert.is_urgent or (alert.kind, alert.severity) == ("controller", "low")
         if stands and isinstance(subject, Aircraft):
-            place = place_of(alert.latitude, alert.longitude)
-            fix = place and Fix(place, subject.end_s, alert.height_m, alert.altitude_m, alert.altitude_datum)
-            subject.senders.recall(fix, alert.detail if alert.reason == "suspect identity" else None)
+            doubt = alert.detail if alert.reason == "suspect identity" else None
+            subject.senders.recall(fix_of(alert, subject.end_s), doubt)
 
     def hand_over(self, leader: "Track") -> None:
         """Before it is merged into the leader, which would withdraw an earlier incident with it."""
@@ -142,12 +148,20 @@ class Track:
         time_s = subject.start_s if is_new else now_s
         known = subject.match if isinstance(subject, Emitter) else None
         who = (subject.ids.keys() - {"address"}, subject.fix is None) if isinstance(subject, Aircraft) else None
-        conclusions = assessment.kind, assessment.aircraft, assessment.mode, assessment.part_of
+        guesses = assessment.aircraft_probability is None, assessment.is_mode_guessed
+        conclusions = assessment.kind, assessment.aircraft, assessment.mode, assessment.part_of, guesses
         if (news := (known, who, conclusions, judgement.verdict, judgement.reason)) != self._track_news:
             self._track_news = news
             yield self.event("new" if is_new else "updated", site, clock, time_s)
 
-        news_of_alert = who, judgement.severity, judgement.reason, judgement.whereabouts, assessment.aircraft
+        news_of_alert = (
+            who,
+            judgement.severity,
+            judgement.reason,
+            judgement.whereabouts,
+            assessment.aircraft,
+            guesses[0],
+        )
         own, alert_id = self._alert, self.alert_id
         if (earlier := self._awaiting) and earlier.alert and not earlier.has_lapsed(now_s):
             stands = earlier.ended_s is None
@@ -244,7 +258,10 @@ class Track:
             "link": subject.link,
             "kind": assessment.kind,
             "aircraft": assessment.aircraft,
+            "aircraft_source": assessment.aircraft and ("model" if assessment.aircraft_probability else "broadcast"),
+            "aircraft_probability": assessment.aircraft_probability,
             "mode": assessment.mode,
+            "mode_source": assessment.mode and ("model" if assessment.is_mode_guessed else "broadcast"),
             "frequency_hz": radio and radio.recent[-1].frequency_hz and sum(_extent_hz(radio)) / 2,
         }
         if radio is None and isinstance(subject, Aircraft):
@@ -253,11 +270,7 @@ class Track:
         if isinstance(speaker, Aircraft):
             values |= {name: getattr(speaker.said, name) for name in _CLAIMS}
         if isinstance(subject, Aircraft):
-            fix = fix or subject.fix
-            values |= {name: getattr(fix, name, None) for name in ("altitude_m", "altitude_datum", "height_m")}
-            values["latitude"], values["longitude"] = fix.place if fix else (None, None)
-            values["range_m"] = site.sensor and fix and round(site.sensor.distance_m(fix.place), 0)
-            values["bearing_deg"] = site.sensor and fix and round(site.sensor.bearing_deg(fix.place), 1)
+            values |= position_fields(fix or subject.fix, site.sensor)
         return values
 
 

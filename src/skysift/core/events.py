@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypedDict, cast, get_args
 
 from skysift.core.bands import Band
 from skysift.core.bursts import Kind
+from skysift.core.earth import PositionSource
 from skysift.core.identity import Identity
 
 SCHEMA_VERSION = 1
@@ -26,10 +27,15 @@ Reason: TypeAlias = Literal[
     "out of its volume",
     "suspect identity",
     "flood of identities",
+    "emergency",
 ]
-Clearing: TypeAlias = Literal["identified", "merged", "now cooperative", "no longer heard"]
+Clearing: TypeAlias = Literal[
+    "identified", "merged", "now cooperative", "no longer heard", "marked as fixed", "marked as ours"
+]
 WITHDRAWALS: tuple[Clearing, ...] = ("identified", "merged")
 """The alert turned out to be about a friend, or about what another alert covers."""
+MarkKind: TypeAlias = Literal["fixed", "ours", "snooze"]
+NameSource: TypeAlias = Literal["broadcast", "model"]
 Fault: TypeAlias = Literal["stalled", "saturated", "silent", "lost"]
 Condition: TypeAlias = Literal["ok", "starting", "shedding"] | Fault
 FAULTS: tuple[Fault, ...] = get_args(Fault)
@@ -113,6 +119,7 @@ class BurstEvent(Event):
     cumulant: float | None
     spectral_kurtosis: float | None
     why_unknown: str | None = None
+    track: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -151,6 +158,28 @@ class SubjectEvent(Event):
     bearing_deg: float | None = None
     operator_latitude: float | None = None
     operator_longitude: float | None = None
+    aircraft_source: NameSource | None = None
+    aircraft_probability: float | None = None
+    mode_source: NameSource | None = None
+    aircraft_type: str | None = None
+    position_source: PositionSource | None = None
+    position_error_m: float | None = None
+    position_time_utc: datetime | None = None
+    speed_m_s: float | None = None
+    course_deg: float | None = None
+    bearing_error_deg: float | None = None
+    mirror_bearing_deg: float | None = None
+    home_latitude: float | None = None
+    home_longitude: float | None = None
+    mark: MarkKind | None = None
+
+
+POSITION_FIELDS = (
+    *("latitude", "longitude", "altitude_m", "altitude_datum", "height_m", "speed_m_s", "course_deg"),
+    *("position_source", "position_error_m", "position_time_utc"),
+    *("range_m", "bearing_deg", "bearing_error_deg", "mirror_bearing_deg"),
+)
+"""The fields of a track or an alert that say where it is. They change together."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -188,6 +217,7 @@ class AlertEvent(SubjectEvent):
     proximity: Proximity | None
     zone: str | None
     time_s: float
+    zones: tuple[str, ...] = ()
 
     @property
     def rank(self) -> int:

@@ -4,28 +4,31 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field
 
 from skysift.core.documents import read_document
-from skysift.core.earth import Place
+from skysift.core.earth import Place, place_of
 from skysift.core.errors import SkysiftError, blamed_on
+from skysift.core.events import Severity
 from skysift.core.units import parse_hz
 from skysift.site.entries import Latitude, Longitude, Radius, Table, Text, Time, beside, checked, parsed_by
 from skysift.site.outputs import OutputReader
-from skysift.site.site import ID_FIELDS, FixedEmitter, Leg, Permit, Site, TimeWindow, Zone, plain_id
+from skysift.site.site import ID_FIELDS, FixedEmitter, Leg, Permit, Reference, Site, TimeWindow, Zone, plain_id
 from skysift.site.station_tables import read_keeping
 
 if TYPE_CHECKING:
     from skysift.site.volumes import Outline
 
 VERSION = 1
+_MOST_ANTENNAS = 64
 
 _Hertz = Annotated[float, parsed_by(parse_hz)]
+_Offset = Annotated[float, Field(ge=-100, le=100)]  # cables that keep channels coherent are short
 _Built = TypeVar("_Built")
 
 
@@ -36,21 +39,32 @@ def as_list(value: Any) -> Any:
 _Tables = Annotated[tuple[Any, ...], BeforeValidator(as_list)]
 
 
+def _parse_time_zone(name: object) -> ZoneInfo:
+    try:
+        return ZoneInfo(str(name).strip())
+    except (KeyError, ValueError, OSError):
+        raise SkysiftError(f"{name!r:.40} is no time zone; write it like Europe/Berlin or America/New_York") from None
+
+
 class _File(Table):
     version: int = VERSION
     identity_wait_s: Annotated[float, Field(ge=0, le=60)] = Site.identity_wait_s
+    time_zone: Annotated[ZoneInfo, parsed_by(_parse_time_zone)] | None = None
     sensor: Any = None
     zone: _Tables = ()
     allow: _Tables = ()
     fixed: _Tables = ()
+    reference: _Tables = ()
     output: _Tables = ()
     keep: Any = None
 
 
 class _Sensor(Table):
-    latitude: Latitude
-    longitude: Longitude
+    latitude: Latitude | None = None
+    longitude: Longitude | None = None
+    altitude_m: float | None = None
     ground_altitude_m: float | None = None
+    antennas: Annotated[list[tuple[_Offset, _Offset]], Field(min_length=2, max_length=_MOST_ANTENNAS)] | None = None
 
 
 class _Zone(Table):
@@ -64,6 +78,7 @@ class _Zone(Table):
     ceiling_m: float = math.inf
     datum: Literal["ground", "wgs84"] = "ground"
     restricted: bool = True
+    severity: Severity = "critical"
 
 
 class _Allow(Table):
@@ -84,6 +99,15 @@ class _Fixed(Table):
     name: Text
     frequency_hz: _Hertz
     bandwidth_hz: _Hertz
+
+
+class _Reference(Table):
+    name: Text
+    frequency_hz: _Hertz
+    bandwidth_hz: _Hertz
+    latitude: Latitude
+    longitude: Longitude
+    altitude_m: float | None = None
 
 
 def load_site(path: str | os.PathLike[str]) -> Site:
@@ -111,16 +135,19 @@ class _Reader:
         self._intents_in = cache(self._read_intents)
 
     def site(self, file: _File) -> Site:
-        site = Site(identity_wait_s=file.identity_wait_s)
-        if file.sensor is not None:
-            with blamed_on("[sensor]"):
-                sensor = checked(_Sensor, file.sensor)
-            self._sensor = Place(sensor.latitude, sensor.longitude)
-            site = replace(site, sensor=self._sensor, ground_altitude_m=sensor.ground_altitude_m)
+        with blamed_on("[sensor]"):
+            sensor = _sensor({} if file.sensor is None else file.sensor)
+        self._sensor = place_of(sensor.latitude, sensor.longitude)
         with blamed_on("[keep]"):
             keeping = read_keeping(file.keep)
-        return replace(
-            site,
+        return Site(
+            sensor=self._sensor,
+            ground_altitude_m=sensor.ground_altitude_m,
+            sensor_altitude_m=sensor.altitude_m,
+            antennas=tuple(sensor.antennas or ()),
+            time_zone=file.time_zone,
+            identity_wait_s=file.identity_wait_s,
+            references=tuple(_each("reference", file.reference, _reference)),
             zones=tuple(_each("zone", file.zone, self._zone)),
             permits=tuple(_each("allow", file.allow, self._permit)),
             fixed_emitters=tuple(_each("fixed", file.fixed, _fixed_emitter)),
@@ -134,6 +161,8 @@ class _Reader:
         entry = checked(_Zone, table)
         if entry.name.casefold() in self._zones:
             raise SkysiftError("an earlier zone has this name; rename one of them")
+        if "severity" in entry.model_fields_set and not entry.restricted:
+            raise SkysiftError("only a restricted zone has a severity; remove one of the two keys")
         if entry.floor_m >= entry.ceiling_m:
             raise SkysiftError("floor_m is not below ceiling_m; swap or correct them")
         # Heights are mostly over the take-off point, so an aircraft near the ground often reports less than 0.
@@ -142,7 +171,7 @@ class _Reader:
         volumes = tuple(Volume(outline, floor_m, entry.ceiling_m, entry.datum) for outline in outlines)
         if self._sensor and not any(outline.is_within(500_000, self._sensor) for outline in outlines):
             raise SkysiftError("it is over 500 km from the sensor; check that latitude and longitude are not swapped")
-        zone = self._zones[entry.name.casefold()] = Zone(entry.name, volumes, entry.restricted)
+        zone = self._zones[entry.name.casefold()] = Zone(entry.name, volumes, entry.restricted, entry.severity)
         return zone
 
     def _outlines(self, entry: _Zone) -> "list[Outline]":
@@ -196,6 +225,23 @@ class _Reader:
         from skysift.site.intents import read_intents
 
         return read_intents(beside(self._folder, name))
+
+
+def _sensor(table: Any) -> _Sensor:
+    entry = checked(_Sensor, table)
+    if (entry.latitude is None) != (entry.longitude is None):
+        raise SkysiftError(f"{'latitude' if entry.latitude is None else 'longitude'}: it is missing; add it")
+    if entry.antennas and len(set(entry.antennas)) < len(entry.antennas):
+        raise SkysiftError("antennas: two are at one place; give each its own [east_m, north_m]")
+    return entry
+
+
+def _reference(table: Any, _: str) -> Reference:
+    entry = checked(_Reference, table)
+    if not 100 <= entry.bandwidth_hz < entry.frequency_hz:
+        raise SkysiftError('give both with their units, like frequency_hz = "602 MHz" and bandwidth_hz = "8 MHz"')
+    place = Place(entry.latitude, entry.longitude)
+    return Reference(entry.name, entry.frequency_hz, entry.bandwidth_hz, place, entry.altitude_m)
 
 
 def _fixed_emitter(table: Any, _: str) -> FixedEmitter:

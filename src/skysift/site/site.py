@@ -8,12 +8,15 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from skysift.core.earth import Place
+from skysift.core.events import Severity
 from skysift.core.identity import Identity
 from skysift.core.units import count_of
 from skysift.site.destinations import Destination
 from skysift.site.station_settings import Keeping
 
 if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
     from skysift.site.volumes import Volume
 
 ID_FIELDS = ("serial", "registration", "tag", "address", "operator_id")
@@ -49,6 +52,8 @@ class Zone:
     name: str
     volumes: "tuple[Volume, ...]"
     restricted: bool = True
+    severity: Severity = "critical"
+    """Of an unauthorised aircraft inside it."""
 
 
 @dataclass(frozen=True)
@@ -86,12 +91,30 @@ class FixedEmitter:
         return self.frequency_hz - reach_hz <= low_hz and high_hz <= self.frequency_hz + reach_hz
 
 
+@dataclass(frozen=True)
+class Reference:
+    """A transmitter at a known place, which every sensor hears and can time itself by. It is never a drone."""
+
+    name: str
+    frequency_hz: float
+    bandwidth_hz: float
+    place: Place
+    altitude_m: float | None = None
+    """Over the WGS 84 ellipsoid."""
+
+
 @dataclass(frozen=True, eq=False)
 class Site:
     """Made by `load_site`. The empty site authorises nothing."""
 
     sensor: Place | None = None
     ground_altitude_m: float | None = None
+    sensor_altitude_m: float | None = None
+    """Of its antenna, over the WGS 84 ellipsoid."""
+    antennas: tuple[tuple[float, float], ...] = ()
+    """Metres east and north, for each coherent channel in order."""
+    time_zone: "ZoneInfo | None" = None
+    references: tuple[Reference, ...] = ()
     zones: tuple[Zone, ...] = ()
     permits: tuple[Permit, ...] = ()
     fixed_emitters: tuple[FixedEmitter, ...] = ()

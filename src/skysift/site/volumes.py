@@ -1,4 +1,4 @@
-"""Pieces of airspace. This loads Shapely and pyproj, so import it late."""
+"""Pieces of airspace. This loads Shapely, so import it late."""
 
 import math
 from collections.abc import Sequence
@@ -7,16 +7,14 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-import pyproj
 import shapely
 
 from skysift.core.arrays import Doubles
-from skysift.core.earth import Fix, Place
+from skysift.core.earth import Fix, LocalFrame, Place
 from skysift.core.errors import SkysiftError
 
 LARGEST_REACH_M = 500_000
 """Across more than this, a straight edge on our flat map is no longer the shortest path."""
-_WGS84 = pyproj.Geod(ellps="WGS84")
 # How far an altitude may be from the ellipsoid's. Sea level is within 110 m of it, and weather moves a pressure level.
 _DATUM_ERRORS_M: dict[str | None, float] = {"wgs84": 0, "unknown": 110, None: 110, "pressure": 500}
 _TAKE_OFF_ERROR_M = 100.0  # a height is mostly over the take-off point, which may lie above or below the sensor
@@ -24,11 +22,7 @@ _TAKE_OFF_ERROR_M = 100.0  # a height is mostly over the take-off point, which m
 
 def east_north_m(origin: Place, places: Sequence[Place]) -> Doubles:
     """A row for each place, on the azimuthal equidistant map round the origin."""
-    count = len(places)
-    latitudes, longitudes = map(list, zip(*places, strict=True))
-    azimuths_deg, _, ranges_m = _WGS84.inv([origin.longitude] * count, [origin.latitude] * count, longitudes, latitudes)
-    azimuths = np.radians(azimuths_deg)
-    return np.column_stack([ranges_m * np.sin(azimuths), ranges_m * np.cos(azimuths)])
+    return np.array(list(map(LocalFrame(origin).to_map, places)))
 
 
 def _step(length_m: float, azimuth_deg: float) -> tuple[float, float]:
@@ -61,15 +55,18 @@ class Outline:
         return cls(corners[0], shape, 0.0, reach_m)
 
     @cached_property
+    def _frame(self) -> LocalFrame:
+        return LocalFrame(self.origin)
+
+    @cached_property
     def area_m2(self) -> float:
         return float(self.shape.area) + math.pi * self.radius_m**2
 
     def is_within(self, margin_m: float, place: Place, ahead_m: float = 0.0, course_deg: float = 0.0) -> bool:
         """Whether it comes within the margin of a place, or of the straight run ahead of that place."""
-        azimuth_deg, _, range_m = _WGS84.inv(*self.origin[::-1], *place[::-1])
-        if range_m > self.reach_m + margin_m + ahead_m:
+        start = self._frame.to_map(place)
+        if (range_m := math.hypot(*start)) > self.reach_m + margin_m + ahead_m:
             return False
-        start = _step(range_m, azimuth_deg)
         if range_m <= self.radius_m + margin_m if self.radius_m else shapely.intersects_xy(self.shape, *start):
             return True
         if not (margin_m or ahead_m):
@@ -78,17 +75,14 @@ class Outline:
         path = shapely.linestrings([start, (start[0] + east_m, start[1] + north_m)])
         return bool(self.shape.distance(path) <= self.radius_m + margin_m)
 
-    def rings(self, origin: Place) -> list[Doubles]:
-        """Its edge, anticlockwise, and then its holes, clockwise, in metres east and north of another origin."""
+    def corners(self) -> list[list[Place]]:
+        """Its edge, anticlockwise, and then its holes, clockwise. Each ends where it began."""
         area = shapely.geometry.polygon.orient(self.shape.buffer(self.radius_m, 32) if self.radius_m else self.shape)
-        rings = []
-        for ring in (area.exterior, *area.interiors):
-            east_m, north_m = np.array(ring.coords).T
-            latitudes, longitudes = (np.full(len(east_m), degrees) for degrees in self.origin)
-            azimuths_deg = np.degrees(np.arctan2(east_m, north_m))
-            longitudes, latitudes, _ = _WGS84.fwd(longitudes, latitudes, azimuths_deg, np.hypot(east_m, north_m))
-            rings.append(east_north_m(origin, list(map(Place, latitudes, longitudes))))
-        return rings
+        return [[self._frame.from_map(*point) for point in ring.coords] for ring in (area.exterior, *area.interiors)]
+
+    def rings(self, origin: Place) -> list[Doubles]:
+        """Its corners in metres east and north of another origin."""
+        return [east_north_m(origin, ring) for ring in self.corners()]
 
 
 def contradicted_heights_m(fix: Fix, ground_altitude_m: float | None) -> tuple[float, float] | None:
