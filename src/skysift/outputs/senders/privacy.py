@@ -10,7 +10,14 @@ from skysift.core.events import SubjectEvent, TrackEvent
 from skysift.outputs.records import POSITION_FIELDS, Heartbeat
 from skysift.site.site import plain_id
 
-_PERSONAL = ("operator_id", "operator_latitude", "operator_longitude", "registration")
+_PERSONAL = (
+    "operator_id",
+    "operator_latitude",
+    "operator_longitude",
+    "home_latitude",
+    "home_longitude",
+    "registration",
+)
 # A sentence that gives a network's name gives its address too.
 _ADDRESS = re.compile(r"[0-9a-f]{2}(:[0-9a-f]{2}){5}", re.IGNORECASE)
 _Subject = TypeVar("_Subject", bound=SubjectEvent)
