@@ -80,6 +80,8 @@ class Flight:
 @dataclass
 class ScanDigest:
     site: Site | None = None
+    sensors: dict[str, Place] = field(default_factory=dict)
+    """Where each is, if there are several."""
     overview: Overview | None = None
     close_up: Waterfall | None = None
     """The moment when a drone or controller was first heard."""

@@ -140,9 +140,11 @@ class StoreWriter:
         with self._lock:
             self._changes.steps.append(step)
 
-    def add_bookmark(self, output: str, delivery_cursor: DeliveryCursor) -> None:
+    def add_delivery_cursor(self, output: str, delivery_cursor: DeliveryCursor) -> None:
         with self._lock:
             self.delivery_cursors[output] = self._changes.delivery_cursors[output] = delivery_cursor
+
+    add_bookmark = add_delivery_cursor
 
     def add_clip(self, clip: Clip) -> None:
         with self._lock:
