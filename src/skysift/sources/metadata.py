@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skysift.core.earth import Place
 from skysift.core.errors import SkysiftError
 from skysift.core.units import count_of
 from skysift.sources.file import File
-from skysift.sources.recording import SegmentStart
+from skysift.sources.recording import LOWEST_RATE_HZ, SegmentStart
 from skysift.sources.sample_types import format_name, stored_type
 
 MOST_CHANNELS = 64
@@ -27,6 +28,7 @@ class Given(NamedTuple):
     channels: int | None = None
     variable: str | None = None
     as_is: bool = False
+    lowest_rate_hz: float = LOWEST_RATE_HZ
 
 
 class Fact(NamedTuple):
@@ -58,6 +60,8 @@ class FileMetadata:
     full_scale: float | None = None
     """Where it is less than the type can hold."""
     segments: tuple[SegmentStart, ...] = (SegmentStart(),)
+    place: Place | None = None
+    altitude_m: float | None = None
     meta_path: Path | None = None
     refusal: str | None = None
     """Why it cannot be scanned, although it can be described."""
@@ -81,7 +85,7 @@ class FileMetadata:
         format: str | None = None,
         channels: int | None = None,
     ) -> None:
-        """A later witness wins over an earlier one, but none over a flag."""
+        """Note what one origin says. A later origin wins over an earlier one, but none over a flag."""
         stated = {
             "sample_rate_hz": sample_rate_hz,
             "center_hz": center_hz,

@@ -15,7 +15,7 @@ from skysift.sources.file import File
 from skysift.sources.formats.raw import note_spare_bytes, open_reader
 from skysift.sources.kinds import describe, locate
 from skysift.sources.metadata import FileMetadata, Given
-from skysift.sources.recording import LOWEST_RATE_HZ, Recording, SegmentStart, required_rate
+from skysift.sources.recording import Recording, SegmentStart, required_rate
 from skysift.sources.sample_types import FORMATS
 from skysift.sources.validation import JUDGED_VALUES, likely_format
 
@@ -53,7 +53,7 @@ def open_file(source: Path | File, given: Given) -> Recording:
 
 
 def recording_from(source: Path | File, file_metadata: FileMetadata) -> Recording:
-    """The dossier keeps what was found, even if the file is refused."""
+    """Open a file. `file_metadata` keeps what was found, even if the file is refused."""
     try:
         describe(source if isinstance(source, File) else locate(source, file_metadata), file_metadata)
     except SkysiftError:
@@ -68,7 +68,7 @@ def recording_from(source: Path | File, file_metadata: FileMetadata) -> Recordin
     if stored is None:
         raise SkysiftError(_unknown_type(samples) + ("" if rate else ", and the sample rate like --rate 20M"))
     channel = file_metadata.pick_channel()
-    if rate and not rate.is_given and rate.value < LOWEST_RATE_HZ:
+    if rate and not rate.is_given and rate.value < file_metadata.given.lowest_rate_hz:
         raise SkysiftError(
             f"its rate of {rate.value:,.10g} samples a second, from {rate.origin}, is too low for any drone's link; "
             "record at 0.5 MS/s or more, or give the true rate like --rate 20M"
@@ -87,6 +87,9 @@ def recording_from(source: Path | File, file_metadata: FileMetadata) -> Recordin
         channel=channel,
         channels=file_metadata.value("channels") or 1,
         is_bare=samples.place is not None,
+        place=file_metadata.place,
+        altitude_m=file_metadata.altitude_m,
+        lowest_rate_hz=file_metadata.given.lowest_rate_hz,
     )
 
 

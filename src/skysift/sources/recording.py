@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from skysift.core.arrays import Interleaved
+from skysift.core.earth import Place
 from skysift.core.errors import SkysiftError
 
 LOWEST_RATE_HZ = 0.5e6
 HIGHEST_RATE_HZ = 250e6
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 ReadInto: TypeAlias = Callable[[Interleaved], int]
 """Fills the array with the next samples and returns how many; fewer than fit means the end."""
@@ -26,6 +28,17 @@ class SegmentStart:
     first_sample: int = 0
     center_hz: float | None = None
     start_time: datetime | None = None
+    extra_ns: int = 0
+    """Beyond the microsecond of `start_time`."""
+    global_index: int | None = None
+    """The radio's own count of its first sample."""
+
+    @property
+    def start_ns(self) -> int | None:
+        """The start, in nanoseconds since 1970."""
+        if self.start_time is None:
+            return None
+        return (self.start_time - _EPOCH) // timedelta(microseconds=1) * 1000 + self.extra_ns
 
 
 @dataclass(frozen=True)
@@ -47,9 +60,14 @@ class Recording:
     channels: int = 1
     is_bare: bool = True
     """The samples lie in `path` just as they are read, in one run after `header_bytes`."""
+    place: Place | None = None
+    """Of the antenna."""
+    altitude_m: float | None = None
+    lowest_rate_hz: float = LOWEST_RATE_HZ
+    """A scan needs the default. Locating a given band does not."""
 
     def __post_init__(self) -> None:
-        if not LOWEST_RATE_HZ <= self.sample_rate_hz <= HIGHEST_RATE_HZ:
+        if not self.lowest_rate_hz <= self.sample_rate_hz <= HIGHEST_RATE_HZ:
             raise SkysiftError(
                 f"a rate of {self.sample_rate_hz:,.10g} samples a second is outside 0.5 to 250 MS/s; "
                 "give the true one like --rate 20M"

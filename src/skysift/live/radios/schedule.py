@@ -17,10 +17,12 @@ USABLE = 0.75
 SETTLE_S = 0.012
 """Discarded after a retune: a HackRF's 6.6 ms USB transfer, begun before it, and time for the synthesiser to lock."""
 
-_DWELL_S = 0.068
-_FOLLOW_S = 0.2
+_DWELL_S = 0.068  # two chunks
+_FOLLOW_S = 0.2  # three dwells, and so many frames of any video link
 _HUNT_S = 0.68  # a DroneID period, and some
 _FRESH_S = 6.0
+_VISIT_LEAD_S = SETTLE_S + 0.018  # and two blocks: one being read, and one that the settling ends in
+_VISIT_SHARE, _MOST_VISIT_CREDIT_S, _SHARE_OVER_S = 0.22, 0.3, 10.0  # so at most a quarter of any ten seconds
 _IDENTITY_LINKS = [link.type for link in LINKS.values() if link.type.channels_hz]
 
 
@@ -33,6 +35,14 @@ class Suspect(NamedTuple):
 class Dwell(NamedTuple):
     center_hz: float | None
     sample_count: float
+
+
+class Visit(NamedTuple):
+    """A common dwell: a time at which every sensor is asked to listen to one band."""
+
+    start_s: float
+    end_s: float
+    band: Band
 
 
 def overlap(bands: Iterable[Band], others: Collection[Band]) -> list[Band]:
@@ -80,11 +90,19 @@ class Schedule:
 
     usable = 1.0
 
-    def __init__(self, center_hz: float | None, rate_hz: float) -> None:
-        self.center_hz = center_hz
-        self.bands: Sequence[Band] = [] if center_hz is None else [(center_hz - rate_hz / 2, center_hz + rate_hz / 2)]
+    def __init__(self, center_hz: float | None, rate_hz: float, passband: float = 1.0) -> None:
+        self.center_hz, reach_hz = center_hz, passband * rate_hz / 2
+        self.bands: Sequence[Band] = [] if center_hz is None else [(center_hz - reach_hz, center_hz + reach_hz)]
         self.revisit_s: float | None = None
         self.suspects: Sequence[Suspect] = ()
+        self.visits: Sequence[Visit] = ()
+        """In order. Any thread may replace them. Only a sweep makes them."""
+        self.locating_share: float | None = None
+        """The share of the last ten seconds that went to visits."""
+
+    def is_due(self, now_s: float) -> bool:
+        """Tell whether the present dwell must end for a visit."""
+        return False
 
     def next(self, now_s: float) -> Dwell:
         return Dwell(self.center_hz, math.inf)
@@ -93,13 +111,19 @@ class Schedule:
 class Sweep(Schedule):
     """Goes round its bands. While there are `suspects`, up to half its time goes to them and to their DroneID."""
 
-    usable = USABLE
-
-    def __init__(self, bands: Sequence[Band], rate_hz: float, least_dwell_s: float = 0.0) -> None:
+    def __init__(
+        self, bands: Sequence[Band], rate_hz: float, least_dwell_s: float = 0.0, passband: float = USABLE
+    ) -> None:
         super().__init__(None, rate_hz)
+        self.usable = passband
+        self._visited: deque[tuple[float, float]] = deque()
+        """When each recent visit began and ended."""
+        self._visit_credit_s, self._credited_s = 0.0, 0.0
+        self._unfinished: tuple[float, float] | None = None
+        """The centre of the round's present dwell, and when that should end."""
         self.bands, self._rate_hz, self._grid = bands, rate_hz, Grid.for_rate(rate_hz)
         self._dwell_s = max(_DWELL_S, least_dwell_s)
-        grids = [_grids(band, USABLE * rate_hz) for band in bands]
+        grids = [_grids(band, passband * rate_hz) for band in bands]
         rows = [[center_hz for pair in grids for center_hz in pair[turn]] for turn in (0, 1)]
         self._centers_hz, self._rows = sorted({*rows[0], *rows[1]}), cycle(rows)
         self._round: deque[float] = deque()
@@ -109,7 +133,45 @@ class Sweep(Schedule):
         self._channels_hz = deque(hz for link in _IDENTITY_LINKS for hz in link.channels_hz if self._watches(hz))
         self.revisit_s = len(rows[0]) * self._cost_s(self._dwell(0, self._dwell_s))
 
+    def is_due(self, now_s: float) -> bool:
+        return self._due(now_s) is not None
+
+    def _due(self, now_s: float) -> Visit | None:
+        """The visit that should begin now, if the sweep can afford it."""
+        free_s = self._visited[-1][1] if self._visited else -math.inf
+        is_visiting = now_s < free_s - SETTLE_S
+        for visit in () if is_visiting else self.visits:
+            is_time = visit.start_s - _VISIT_LEAD_S <= now_s < visit.start_s + SETTLE_S and visit.end_s > free_s
+            if is_time and visit.end_s - now_s + SETTLE_S <= self._visit_credit_at(now_s):
+                return visit
+        return None
+
+    def _visit_credit_at(self, now_s: float) -> float:
+        return min(_MOST_VISIT_CREDIT_S, self._visit_credit_s + _VISIT_SHARE * (now_s - self._credited_s))
+
+    def _visit(self, visit: Visit, now_s: float) -> Dwell:
+        if self._unfinished and now_s < self._unfinished[1]:
+            self._round.appendleft(self._unfinished[0])
+        self._visit_credit_s = self._visit_credit_at(now_s) - (visit.end_s - now_s + SETTLE_S)
+        self._credited_s, self._unfinished = now_s, None
+        self._visited.append((now_s, visit.end_s + SETTLE_S))
+        middle_hz, width_hz = sum(visit.band) / 2, visit.band[1] - visit.band[0]
+        center_hz = self._nearest(middle_hz)
+        if 2 * abs(center_hz - middle_hz) + width_hz > self.usable * self._rate_hz:
+            center_hz = round(middle_hz, -6)  # each centre has a noise floor to keep, so there must be few
+        return Dwell(center_hz, math.ceil((visit.end_s - now_s) * self._rate_hz))
+
     def next(self, now_s: float) -> Dwell:
+        visit = self._due(now_s)
+        dwell = self._visit(visit, now_s) if visit else self._sweep(now_s)
+        while self._visited and self._visited[0][0] < now_s - _SHARE_OVER_S:
+            self._visited.popleft()
+        visits_s = sum(end_s - start_s for start_s, end_s in self._visited)
+        self.locating_share = round(visits_s / _SHARE_OVER_S, 2) if self._visited else None
+        return dwell
+
+    def _sweep(self, now_s: float) -> Dwell:
+        self._unfinished = None
         if not self._lingering and (plan := self._plan()) and self._credit_s >= sum(map(self._cost_s, plan)):
             self._lingering.extend(plan)
             self._credit_s, self._turn = 0.0, self._turn + 1
@@ -122,7 +184,8 @@ class Sweep(Schedule):
             if self._round_began_s is not None:
                 self.revisit_s = now_s - self._round_began_s
             self._round_began_s = now_s
-        dwell = self._dwell(self._round.popleft(), self._dwell_s)
+        dwell = self._dwell(center_hz := self._round.popleft(), self._dwell_s)
+        self._unfinished = center_hz, now_s + dwell.sample_count / self._rate_hz
         self._credit_s += self._cost_s(dwell)
         return dwell
 
@@ -143,7 +206,7 @@ class Sweep(Schedule):
         return plan
 
     def _watches(self, frequency_hz: float) -> bool:
-        return abs(self._nearest(frequency_hz) - frequency_hz) <= USABLE * self._rate_hz / 2
+        return abs(self._nearest(frequency_hz) - frequency_hz) <= self.usable * self._rate_hz / 2
 
     def _nearest(self, frequency_hz: float) -> float:
         """Only the sweep's own centres are used, since each has a noise floor to keep."""
@@ -158,9 +221,11 @@ class Sweep(Schedule):
         return dwell.sample_count / self._rate_hz + SETTLE_S
 
 
-def schedule_for(bands: Sequence[Band], rate_hz: float, least_dwell_s: float = 0.0) -> Schedule:
-    """A sweep, unless one tuning holds it all."""
+def schedule_for(
+    bands: Sequence[Band], rate_hz: float, least_dwell_s: float = 0.0, passband: float = USABLE
+) -> Schedule:
+    """Make a sweep, unless one tuning holds all the bands. `passband` is the share of the rate that is usable."""
     low, high = min(low for low, _ in bands), max(high for _, high in bands)
-    if high - low <= USABLE * rate_hz:
-        return Schedule((low + high) / 2, rate_hz)
-    return Sweep(bands, rate_hz, least_dwell_s)
+    if high - low <= passband * rate_hz:
+        return Schedule((low + high) / 2, rate_hz, passband)
+    return Sweep(bands, rate_hz, least_dwell_s, passband)

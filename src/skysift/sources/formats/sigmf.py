@@ -14,6 +14,7 @@ import numpy as np
 
 from skysift.core.clips import MOST_CLIP_SAMPLES, Clip, Excerpt
 from skysift.core.documents import check_crowding
+from skysift.core.earth import Place, place_of
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.times import from_unix
 from skysift.core.units import parse_hz
@@ -29,6 +30,8 @@ META_SUFFIX = ".sigmf-meta"
 DATA_SUFFIX = ".sigmf-data"
 LARGEST_METADATA_BYTES = 64 << 20
 MOST_CAPTURES = 500_000
+_NANOSECONDS = re.compile(r":\d\d[.,]\d{6}(\d{1,3})", re.ASCII)
+_HIGHEST_M = 100e3
 _DATATYPE = re.compile(r"(?P<domain>[cr])(?P<type>(?:f16|f32|f64|[iu](?:8|16|32))(?:_le|_be)?)")
 
 
@@ -155,6 +158,27 @@ def _capture_time(capture: dict[str, Any], file_metadata: FileMetadata) -> datet
     return time
 
 
+def _segment(first: int, capture: dict[str, Any], header: dict[str, Any], file_metadata: FileMetadata) -> SegmentStart:
+    digits, index = _NANOSECONDS.search(str(capture.get("core:datetime"))), capture.get("core:global_index")
+    extra_ns = int(digits[1].ljust(3, "0")) if digits else 0
+    index = index if type(index) is int and 0 <= index < 2**63 else None
+    return SegmentStart(first, center_of(capture, header), _capture_time(capture, file_metadata), extra_ns, index)
+
+
+def _geolocation(entries: list[dict[str, Any]], file_metadata: FileMetadata) -> tuple[Place | None, float | None]:
+    """The first that is given. It is a GeoJSON point: longitude, latitude, and perhaps the altitude."""
+    if (point := next(filter(None, (one.get("core:geolocation") for one in entries)), None)) is None:
+        return None, None
+    match point:
+        case {"coordinates": [int() | float() as longitude, int() | float() as latitude, *rest]} if place := place_of(
+            latitude, longitude
+        ):
+            has_altitude = rest and isinstance(rest[0], int | float) and abs(rest[0]) < _HIGHEST_M
+            return place, float(rest[0]) if has_altitude else None
+    file_metadata.notes.append("core:geolocation is no point on the Earth, so it is not used")
+    return None, None
+
+
 def _signed(entry: dict[str, Any], key: str, default: float) -> float:
     if not isinstance(value := entry.get(key, default), int | float) or not abs(value) < 1e12:
         raise SkysiftError(f"{key} is {value!r:.40}; it must be a number")
@@ -243,9 +267,10 @@ def read_sigmf(meta: File, data: File | None, file_metadata: FileMetadata) -> No
     offset, segments, header_bytes = whole_number(header, "core:offset"), {}, {}
     for start, capture in zip(capture_starts(metadata), captures, strict=True):
         first = max(0, start - offset)
-        segments[first] = SegmentStart(first, center_of(capture, header), _capture_time(capture, file_metadata))
+        segments[first] = _segment(first, capture, header, file_metadata)
         header_bytes[first] = whole_number(capture, "core:header_bytes")
-    segments.setdefault(0, replace(segments[min(segments)], first_sample=0, start_time=None))
+    segments.setdefault(0, replace(segments[min(segments)], first_sample=0, start_time=None, global_index=None))
+    file_metadata.place, file_metadata.altitude_m = _geolocation([*captures, header], file_metadata)
     file_metadata.segments = tuple(segments[first] for first in sorted(segments))
     file_metadata.learn(origin, center_hz=segments[0].center_hz, start_time=segments[0].start_time)
     _learn_layout(header, origin, file_metadata)

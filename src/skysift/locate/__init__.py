@@ -1,0 +1,1 @@
+"""From delays, bearings and levels to positions. It knows no link."""
