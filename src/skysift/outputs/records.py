@@ -9,20 +9,17 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 
 from pydantic import TypeAdapter
 
+from skysift.core.events import POSITION_FIELDS as POSITION_FIELDS
 from skysift.core.events import WITHDRAWALS, AlertEvent, Event, HealthEvent, TrackEvent
 
 Standing: TypeAlias = Literal["ok", "degraded", "fault"]
 _Record = TypeVar("_Record")
-
-POSITION_FIELDS = ("latitude", "longitude", "altitude_m", "altitude_datum", "height_m", "range_m", "bearing_deg")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class LiveTrack(TrackEvent):
     """A track as it stands now, moved on by the broadcasts that followed its last event."""
 
-    speed_m_s: float | None = None
-    course_deg: float | None = None
     seen_by: tuple[str, ...] = ()
 
 

@@ -1,22 +1,30 @@
-"""Events in words, the same on the terminal and in the report."""
+"""Events in words, the same on the terminal, on the page, in the reports and in messages."""
 
 from collections.abc import Iterable
 
+from skysift.core.earth import Place, place_of
 from skysift.core.events import AlertEvent, SubjectEvent, SummaryEvent, TrackEvent
 from skysift.core.units import count_of, format_hz, format_seconds
 from skysift.links import LINKS
 from skysift.outputs.findings import Findings
+from skysift.outputs.paths import Step, has_measured_bearing, is_measured
 
 _MOST_LISTED = 5
 _FLOOD = "a flood of identities"
+_METHODS: dict[str | None, str] = {
+    "tdoa": "time differences",
+    "bearings": "crossed bearings",
+    "levels": "signal levels",
+}
 
 
 def link_title(link: str) -> str:
+    """Name a link for people."""
     return LINKS[link].title if link in LINKS else "Unidentified signal"
 
 
 def where(track: TrackEvent) -> str:
-    """Its frequency, or its offset from an unknown centre; in MHz; a range if it moves."""
+    """Give a track's frequency in MHz, or its offset from an unknown centre. It is a range if the track hops."""
     if track.offset_hz is None or track.span_hz is None or track.bandwidth_hz is None:
         return f"{track.frequency_hz / 1e6:.1f}" if track.frequency_hz else ""
     sign, middle_hz = ("+", track.offset_hz) if track.frequency_hz is None else ("", track.frequency_hz)
@@ -27,6 +35,7 @@ def where(track: TrackEvent) -> str:
 
 
 def track_cells(track: TrackEvent) -> dict[str, str]:
+    """Give a track's row in a table, by column."""
     return {
         "Id": track.id,
         "Link": track.link,
@@ -40,10 +49,27 @@ def track_cells(track: TrackEvent) -> dict[str, str]:
     }
 
 
+def aircraft_name(aircraft: str | None, source: str | None, probability: float | None) -> str | None:
+    """Name a type of aircraft, so that a model's guess reads as one."""
+    if not aircraft or source != "model":
+        return aircraft
+    return f"possibly {aircraft} (a model's guess{'' if probability is None else f', {probability:.0%}'})"
+
+
+def _aircraft(subject: SubjectEvent) -> str | None:
+    return aircraft_name(subject.aircraft, subject.aircraft_source, subject.aircraft_probability)
+
+
+def mode_name(mode: str | None, source: str | None) -> str | None:
+    """Say what an aircraft is doing, so that a model's guess reads as one."""
+    return f"possibly {mode} (a model's guess)" if mode and source == "model" else mode
+
+
 def names(subject: SubjectEvent) -> dict[str, str]:
-    """Who it claims to be."""
+    """Say who it claims to be, as labelled values."""
     values = {
-        "Aircraft": subject.aircraft,
+        "Aircraft": _aircraft(subject),
+        "Type": subject.aircraft_type,
         "Serial": subject.serial,
         "Registration": subject.registration,
         "Tag": subject.tag,
@@ -52,20 +78,77 @@ def names(subject: SubjectEvent) -> dict[str, str]:
     return {name: value for name, value in values.items() if value}
 
 
-def whereabouts(subject: SubjectEvent) -> dict[str, str]:
-    """Where it claims to be, and its pilot."""
-    values: dict[str, str] = {"Mode": subject.mode or ""}
-    if subject.latitude is not None:
-        values["Position"] = f"{subject.latitude:.5f}, {subject.longitude:.5f}"
+def coordinates(place: Place | None) -> str | None:
+    """Write a latitude and longitude to about a metre, in the form that map programs take."""
+    return place and f"{place.latitude:.5f}, {place.longitude:.5f}"
+
+
+def degrees(angle_deg: float) -> str:
+    """Write a direction in three figures, as aviation does."""
+    return f"{round(angle_deg) % 360:03}°"
+
+
+def bearing(subject: SubjectEvent | Step) -> str | None:
+    """Write its measured bearing, if it has one, with the error and the mirror image."""
+    if not has_measured_bearing(subject):
+        return None
+    words = " or ".join(degrees(one) for one in (subject.bearing_deg, subject.mirror_bearing_deg) if one is not None)
+    return words + (f" ± {max(1, subject.bearing_error_deg):.0f}°" if subject.bearing_error_deg else "")
+
+
+def origin_of_position(subject: SubjectEvent | Step) -> str:
+    """Say where a position came from, and how far off it may be."""
+    error = f"± {max(1, subject.position_error_m):,.0f} m, " if subject.position_error_m else ""
+    method = _METHODS.get(subject.position_source, subject.position_source)
+    return error + (f"measured by {method}" if is_measured(subject) else "as broadcast")
+
+
+def level(subject: SubjectEvent | Step) -> dict[str, str]:
+    """Give its height or, failing that, its altitude, as a labelled value."""
     if subject.height_m is not None:
-        values["Height"] = f"{subject.height_m:z.0f} m"
-    elif subject.altitude_m is not None:
-        values["Altitude"] = f"{subject.altitude_m:z.0f} m (datum {subject.altitude_datum or 'unknown'})"
-    if subject.range_m is not None:
-        values["Range"] = f"{subject.range_m:,.0f} m on {subject.bearing_deg:03.0f}°"
-    if subject.operator_latitude is not None and subject.operator_longitude is not None:
-        values["Pilot"] = f"{subject.operator_latitude:.5f}, {subject.operator_longitude:.5f}"
+        return {"Height": f"{subject.height_m:z,.0f} m"}
+    if subject.altitude_m is not None:
+        return {"Altitude": f"{subject.altitude_m:z,.0f} m (datum {subject.altitude_datum or 'unknown'})"}
+    return {}
+
+
+def course(subject: SubjectEvent | Step) -> str | None:
+    """Give its course and speed, if it is moving."""
+    if subject.course_deg is None or not round(subject.speed_m_s or 0):
+        return None
+    return f"{degrees(subject.course_deg)} at {subject.speed_m_s:.0f} m/s"
+
+
+def whereabouts(subject: SubjectEvent) -> dict[str, str]:
+    """Say where it is, how that is known, and where its pilot is, as labelled values."""
+    place = place_of(subject.latitude, subject.longitude)
+    values = {"Mode": mode_name(subject.mode, subject.mode_source), "Position": coordinates(place)}
+    if place and (subject.position_error_m or is_measured(subject)):
+        values["Accuracy"] = origin_of_position(subject)
+    values |= {**level(subject), "Course": course(subject)}
+    if subject.range_m is not None and subject.bearing_deg is not None:
+        values["Range"] = f"{subject.range_m:,.0f} m on {degrees(subject.bearing_deg)}"
+    values["Measured bearing"] = bearing(subject)
+    levels_db = getattr(subject, "levels_db", None) or {}
+    values["Levels"] = ", ".join(f"{sensor} {snr_db:z.0f} dB" for sensor, snr_db in levels_db.items())
+    values["Signal"] = getattr(subject, "level_trend", None)
+    values["Pilot"] = coordinates(place_of(subject.operator_latitude, subject.operator_longitude))
+    values["Take-off point"] = coordinates(place_of(subject.home_latitude, subject.home_longitude))
     return {name: value for name, value in values.items() if value}
+
+
+def duration(seconds: float) -> str:
+    """Write a length of time in its two largest units."""
+    if (whole_s := round(seconds)) < 60:
+        return f"{whole_s} s" if seconds >= 1 or not seconds else format_seconds(seconds)
+    parts = (whole_s // 86_400, "d"), (whole_s // 3600 % 24, "h"), (whole_s // 60 % 60, "min"), (whole_s % 60, "s")
+    first = next(index for index, (count, _) in enumerate(parts) if count)
+    return " ".join(f"{count:,} {unit}" for count, unit in parts[first : first + 2] if count)
+
+
+def bands(bands_hz: Iterable[tuple[float, float]]) -> str:
+    """Write ranges of frequency in MHz."""
+    return ", ".join(f"{low / 1e6:.5g}\N{EN DASH}{high / 1e6:.5g} MHz" for low, high in bands_hz)
 
 
 def _listed(titles: Iterable[str]) -> str:
@@ -74,12 +157,15 @@ def _listed(titles: Iterable[str]) -> str:
     return ", ".join(different[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def title(track: SubjectEvent) -> str:
-    return track.aircraft or track.serial or track.registration or track.operator_id or link_title(track.link)
+def title(subject: SubjectEvent) -> str:
+    """Give a track or an alert a short name. What it broadcast comes before a model's guess."""
+    said = subject.aircraft if subject.aircraft_source != "model" else None
+    ids = subject.serial or subject.registration or subject.operator_id
+    return said or ids or _aircraft(subject) or link_title(subject.link)
 
 
 def headline(findings: Findings) -> str:
-    """Whether there is a drone and, if not, what there is."""
+    """Say whether there is a drone and, if not, what there is."""
     tracks = [track for track in findings.tracks if not track.part_of]
     alerting = findings.alerts_by_track
     drones = [track for track in tracks if track.kind == "drone"]
@@ -101,6 +187,7 @@ def headline(findings: Findings) -> str:
 
 
 def extent(summary: SummaryEvent) -> str:
+    """Say how much was scanned."""
     words = [format_seconds(summary.duration_s)]
     if summary.packet_count is not None:
         broadcasts = count_of(summary.identity_count, "drone broadcast")
@@ -111,14 +198,20 @@ def extent(summary: SummaryEvent) -> str:
     return ", ".join([*words, count_of(summary.burst_count, "burst")])
 
 
+def proximity(alert: AlertEvent) -> str:
+    """Say where an alert is against the zones. It is empty for a site that has none."""
+    placeless = {None: "", "unknown": "position unknown", "outside": "outside the zones"}
+    return placeless.get(alert.proximity, f"{alert.proximity} {alert.zone}")
+
+
 def alert_line(alert: AlertEvent) -> str:
-    place = {None: "", "unknown": ", position unknown", "outside": ", outside the zones"}.get(
-        alert.proximity, f", {alert.proximity} {alert.zone}"
-    )
-    return f"Alert {alert.id}, {title(alert)} ({alert.track}): {alert.reason}{place}"
+    """Tell an alert in one line."""
+    why = ", ".join(filter(None, (alert.reason, proximity(alert), "snoozed" * (alert.mark == "snooze"))))
+    return f"Alert {alert.id}, {title(alert)} ({alert.track}): {why}"
 
 
 def alert_notes(alert: AlertEvent, findings: Findings) -> list[str]:
+    """Tell what an alert of a scan went through, and its detail."""
     story = findings.stories[alert.id]
     raised = story.raised
     when = f"Raised at {format_seconds(raised.time_s)}"

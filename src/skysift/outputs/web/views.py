@@ -88,8 +88,6 @@ def _track(live_state: LiveState, track: LiveTrack, alert: AlertEvent | None) ->
     cells = wording.track_cells(track)
     facts = wording.names(track) | wording.whereabouts(track) | {name: cells[name] for name in ("MHz", "Width", "SNR")}
     facts.pop("Aircraft", None)
-    if track.speed_m_s and track.course_deg is not None:
-        facts["Course"] = f"{track.course_deg:03.0f}° at {track.speed_m_s:.0f} m/s"
     if track.seen_by != (live_state.sensor_id,):
         facts["Heard by"] = ", ".join(track.seen_by)
     facts["Track"] = track.id
