@@ -121,7 +121,7 @@ def crashes(folder):
         if not broker_is_up:
             broker.start()
         with station(folder, outputs) as sensor:
-            until(lambda: not any(worker.owed for worker in sensor.workers), 300)
+            until(lambda: not any(worker.undelivered for worker in sensor.workers), 300)
         stored = set(ids(folder))
         with suppress(AssertionError):
             until(lambda: stored <= {one["id"] for one in heard(client, "alert")})
@@ -150,7 +150,7 @@ def full_disk(folder, small):
         with station(folder, output(webhook.url), **options) as sensor:
             for number in range(ALERTS):
                 sensor.publish(alert(f"A{number}"))
-            until(lambda: not sensor.workers[0].owed and b"Storing" in fetch(sensor.page_url + "health")[1])
+            until(lambda: not sensor.workers[0].undelivered and b"Storing" in fetch(sensor.page_url + "health")[1])
             shown = len(json.loads(fetch(sensor.page_url + "api/history")[1]))
             print(f"Started full: {len(webhook.taken())} delivered, {shown} shown, {len(ids(small))} stored")
             (small / "filler").unlink()

@@ -109,7 +109,7 @@ def test_a_receiver_that_hangs_holds_up_no_other(tmp_path):
             for number in range(50):
                 sensor.publish(alert(f"A{number}"))
             until(lambda: len(webhook.taken()) == 50 and notices)
-            assert [worker.owed for worker in sensor.workers[:2]] == [50, 50]
+            assert [worker.undelivered for worker in sensor.workers[:2]] == [50, 50]
             silent.__exit__()
     assert notices[0] == "Output cot: Connection refused"
     assert "Output cot: 50 of the alert events will be delivered after the next start" in notices
@@ -122,10 +122,10 @@ def test_an_alert_that_a_receiver_chokes_on_is_held_and_blocks_no_other(tmp_path
         with station(tmp_path, output(webhook.url)) as sensor:
             for event in (alert(serial="POISON"), alert(state="cleared"), alert("A2")):
                 sensor.publish(event)
-            until(lambda: webhook.story() == [("A2", "raised")] and sensor.workers[0].owed == 2)
+            until(lambda: webhook.story() == [("A2", "raised")] and sensor.workers[0].undelivered == 2)
         webhook.answer = lambda _: 200
         with station(tmp_path, output(webhook.url)) as sensor:
-            until(lambda: sensor.workers[0].owed == 0)
+            until(lambda: sensor.workers[0].undelivered == 0)
     assert webhook.story() == [("A2", "raised"), ("A1", "raised"), ("A1", "cleared")]
     tries = [json.loads(body) for _, _, body, _ in webhook.posts]
     first_try, *later = (one["message_id"] for one in tries if one.get("serial") == "POISON")
@@ -139,7 +139,7 @@ def test_whatever_the_refusal_and_however_many_its_events_later_alerts_pass(tmp_
         for number in range(1100):
             sensor.publish(alert(state="updated", serial="POISON", time_s=number))
         sensor.publish(alert("A2"))
-        until(lambda: webhook.story() == [("A2", "raised")] and sensor.workers[0].owed == 1100)
+        until(lambda: webhook.story() == [("A2", "raised")] and sensor.workers[0].undelivered == 1100)
         assert sensor.workers[0].failures
 
 
@@ -171,7 +171,7 @@ def test_a_conflict_in_answer_to_a_repeat_means_that_it_has_arrived(tmp_path):
         webhook.answer = store_once
         sensor.publish(alert())
         sensor.publish(alert(state="cleared"))
-        until(lambda: sensor.workers[0].owed == 0 and sensor.workers[0].is_up)
+        until(lambda: sensor.workers[0].undelivered == 0 and sensor.workers[0].is_up)
     assert [one["state"] for one in stored.values() if one["event"] == "alert"] == ["raised", "cleared"]
 
 
@@ -331,7 +331,7 @@ def test_an_alert_stays_owed_to_a_server_that_refuses_our_certificate(tmp_path, 
         with pytest.raises(ssl.SSLError):
             server.accept()
         until(lambda: sensor.workers[0].failures)
-        assert sensor.workers[0].owed == 1
+        assert sensor.workers[0].undelivered == 1
         server.__exit__()
 
 
@@ -412,11 +412,11 @@ def test_an_alert_that_a_sapient_peer_refuses_stays_owed_and_blocks_no_other(tmp
             sensor.publish(alert())
             sensor.publish(alert("A2"))
             until(lambda: sensor.workers[0].delivered)
-            assert (sensor.workers[0].owed, sensor.workers[0].is_up) == (1, False)
+            assert (sensor.workers[0].undelivered, sensor.workers[0].is_up) == (1, False)
             assert "Too old" in sensor.live_state.standing()[1][-1]
         peer.refuses = lambda _: False
         with station(tmp_path, output(peer.url)) as sensor:
-            until(lambda: sensor.workers[0].owed == 0)
+            until(lambda: sensor.workers[0].undelivered == 0)
     assert [one.description[:8] for one in peer.alerts] == ["Alert A2", "Alert A1"]
 
 

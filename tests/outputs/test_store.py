@@ -118,7 +118,7 @@ def test_every_stored_alert_is_delivered_after_kills_at_random_moments(tmp_path)
             until(lambda: heard(client, "availability")[-1] == b"offline")  # the last will
             assert sql(tmp_path, "PRAGMA integrity_check") == [("ok",)]
         with station(tmp_path, outputs) as sensor:
-            until(lambda: not any(worker.owed for worker in sensor.workers))
+            until(lambda: not any(worker.undelivered for worker in sensor.workers))
         stored = set(ids(tmp_path))
         assert len(stored) > 10
         assert stored <= {one["id"] for one in webhook.taken()}
@@ -153,7 +153,7 @@ def test_a_backlog_longer_than_memory_comes_from_the_disk_in_order(tmp_path, mon
             sensor.publish(alert(f"A{number}"))
         until(lambda: (tmp_path / "state" / "skysift.db").exists() and len(ids(tmp_path)) == 150)
         webhook.answer = lambda _: 200
-        until(lambda: sensor.workers[0].owed == 0)
+        until(lambda: sensor.workers[0].undelivered == 0)
     assert [one["id"] for one in webhook.taken()] == [f"A{number}" for number in range(150)]
 
 

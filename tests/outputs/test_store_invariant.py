@@ -160,7 +160,7 @@ class Keeping(RuleBasedStateMachine):
             receiver.outage, receiver.refusals = None, {}
         self.present = set(self.receivers)
         self.sensor.set_site(self.site())
-        until(lambda: not any(worker.owed for worker in self.sensor.workers), 5)
+        until(lambda: not any(worker.undelivered for worker in self.sensor.workers), 5)
         for name, receiver in self.receivers.items():
             arrived = list(receiver.has.values())
             missing = {one.time_s for one in self.events} - {number for _, number in arrived}

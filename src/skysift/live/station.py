@@ -161,6 +161,6 @@ class Station:
             worker.stop(_EXERCISE_DRAINS_FOR_S if self._is_temporary else _DRAINS_FOR_S)
         for worker in self.workers:
             worker.join()
-            if worker.owed:
+            if worker.undelivered:
                 fate = "were not delivered" if self._is_temporary else "will be delivered after the next start"
-                self._on_notice(f"Output {worker.destination.name}: {worker.owed:,} of the alert events {fate}")
+                self._on_notice(f"Output {worker.destination.name}: {worker.undelivered:,} of the alert events {fate}")

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from skysift.core.events import SubjectEvent, TrackEvent
-from skysift.outputs.records import POSITION_FIELDS, Heartbeat
+from skysift.core.events import POSITION_FIELDS, SubjectEvent, TrackEvent
+from skysift.outputs.records import Heartbeat
 from skysift.site.site import plain_id
 
 _PERSONAL = (

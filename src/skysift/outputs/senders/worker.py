@@ -50,7 +50,7 @@ class OutputWorker:
         self.is_up = False
         self._subject = f"Output {destination.name}"
         if destination.name not in outbox.store_writer.delivery_cursors:
-            outbox.store_writer.add_bookmark(destination.name, DeliveryCursor(outbox.last_number))
+            outbox.store_writer.add_delivery_cursor(destination.name, DeliveryCursor(outbox.last_number))
         self._reached = self._lost_count = 0
         self._held: dict[int, str] = {}
         """The alert's id, by the letter's number."""
@@ -71,7 +71,7 @@ class OutputWorker:
         self._thread.start()
 
     @property
-    def owed(self) -> int:
+    def undelivered(self) -> int:
         delivery_cursor = self._outbox.store_writer.delivery_cursors[self.destination.name]
         return self._outbox.last_number - delivery_cursor.reached + len(delivery_cursor.held)
 
@@ -266,7 +266,7 @@ class OutputWorker:
 
     def _mark(self) -> None:
         held = *self._held, *(one.number for one in self._unsettled)
-        self._outbox.store_writer.add_bookmark(self.destination.name, DeliveryCursor(self._reached, held))
+        self._outbox.store_writer.add_delivery_cursor(self.destination.name, DeliveryCursor(self._reached, held))
 
     def _send_heartbeat(self) -> None:
         channel, heartbeat = self._connected(), self._live_state.heartbeat(self.destination.heartbeat_s)

@@ -64,7 +64,7 @@ class _Collector(Collector):
 
         for name, field, meaning in (
             ("up", "is_up", "1 if its last message arrived"),
-            ("owed", "owed", "Alert events that it has yet to get"),
+            ("owed", "undelivered", "Alert events that it has yet to get"),
             ("delivered_total", "delivered", "Alert events delivered"),
             ("failures_total", "failures", "Tries that failed"),
         ):

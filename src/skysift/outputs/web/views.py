@@ -142,7 +142,7 @@ def live(backend: Backend) -> dict[str, Any]:
             "title": f"Output {worker.destination.name}",
             "verdict": "ok" if worker.is_up else "down",
             "mood": "calm" if worker.is_up else "doubt",
-            "facts": {"Delivered": f"{worker.delivered:,}", "Owed": f"{worker.owed:,}"},
+            "facts": {"Delivered": f"{worker.delivered:,}", "Owed": f"{worker.undelivered:,}"},
             "evidence": [],
         }
         for worker in backend.workers
