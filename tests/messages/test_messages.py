@@ -83,7 +83,7 @@ def test_legacy_adverts_say_one_thing_each_under_one_address():
 
 def test_unknown_values_are_none():
     location = bytes([0x12, 0x03, 181, 255, 126]) + bytes(16) + b"\xff\xff\0\0"
-    assert remote_id.parse(b"\0" + location, "ble-legacy", None) == Identity(
+    assert Identity(transport="ble-legacy", **remote_id.read(b"\0" + location)) == Identity(
         protocol="remote-id", transport="ble-legacy", sequence=0, emergency=False
     )
 
@@ -93,7 +93,7 @@ def test_unknown_values_are_none():
     [(2, b"N.123AB", "N.123AB"), (3, bytes(range(16)), "00010203-0405-0607-0809-0a0b0c0d0e0f")],
 )
 def test_an_id_that_is_no_serial_number_is_not_given_as_one(id_type, name, registration):
-    heard = remote_id.parse(bytes([0, 0x02, id_type << 4]) + name.ljust(23, b"\0"), "ble-legacy", None)
+    heard = Identity(transport="ble-legacy", **remote_id.read(bytes([0, 0x02, id_type << 4]) + name.ljust(23, b"\0")))
     assert (heard.serial, heard.registration) == (None, registration)
 
 

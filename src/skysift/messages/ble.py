@@ -1,6 +1,6 @@
 """Bluetooth Low Energy adverts that carry Remote ID. Layout: the Core Specification, volume 6, part B."""
 
-from skysift.core.identity import Identity
+from skysift.core.identity import Identity, Transport
 from skysift.dsp.crc import Crc, reverse_bits
 from skysift.messages import remote_id
 from skysift.messages.fields import read_address, write_address
@@ -25,13 +25,13 @@ _HAS_ADDRESS, _HAS_DATA_ID = 0x01, 0x08
 
 
 def checked(packet: bytes) -> bytes | None:
-    """The header and payload at the start of `packet`, if the CRC after them holds."""
+    """Give the header and payload at the start of `packet`, if the CRC after them holds."""
     end = HEADER_BYTES + int.from_bytes(packet[1:2])
     return packet[:end] if end + CRC_BYTES <= len(packet) and CRC.holds(packet[: end + CRC_BYTES]) else None
 
 
 def parse(advert: bytes) -> Identity | None:
-    """A header and payload whose CRC has been dealt with."""
+    """Read a header and payload whose CRC has been dealt with."""
     payload = advert[HEADER_BYTES:]
     if len(payload) < 2 or advert[0] & 0xF not in (*LEGACY_TYPES, EXTENDED_TYPE):
         return None
@@ -41,13 +41,16 @@ def parse(advert: bytes) -> Identity | None:
         header_bytes = payload[0] & 0x3F
         sender = payload[2:8] if header_bytes > 6 and payload[1] & _HAS_ADDRESS else b""
         data = payload[1 + header_bytes :]
-    while data and 0 < data[0] < len(data):
+    return parse_data(data, sender, is_extended=extended)
+
+
+def parse_data(data: bytes, sender: bytes, *, is_extended: bool) -> Identity | None:
+    """Read an advert's data structures. `sender` is its address as it is sent, or empty."""
+    while data and data[0]:
         structure, data = data[1 : 1 + data[0]], data[1 + data[0] :]
-        if structure.startswith(REMOTE_ID_MARK):
-            address = read_address(sender[::-1]) or None
-            return remote_id.parse(
-                structure[len(REMOTE_ID_MARK) :], "ble-long-range" if extended else "ble-legacy", address
-            )
+        if structure.startswith(REMOTE_ID_MARK) and (fields := remote_id.read(structure[len(REMOTE_ID_MARK) :])):
+            transport: Transport = "ble-long-range" if is_extended else "ble-legacy"
+            return Identity(transport=transport, address=read_address(sender[::-1]) or None, **fields)
     return None
 
 
@@ -58,7 +61,7 @@ def _advert(kind: int, before_data: bytes, service_data: bytes) -> bytes:
 
 
 def encode(identity: Identity) -> list[bytes]:
-    """One extended advert for long range, or else a legacy one for each message. They have no CRC yet."""
+    """Make one extended advert for long range, or else a legacy one for each message. They have no CRC yet."""
     sender = write_address(identity.address)[::-1]
     if identity.transport == "ble-long-range":
         header = bytes([_HAS_ADDRESS | _HAS_DATA_ID]) + sender + remote_id.counter_of(identity) + b"\0"

@@ -11,7 +11,7 @@ from typing import Any
 
 from skysift.core.identity import Identity, Transport
 from skysift.dsp.crc import Crc
-from skysift.messages.fields import clamped, read_position, read_text, write_position, write_text
+from skysift.messages.fields import Position, clamped, read_position, read_text, write_position, write_text
 
 CRC = Crc(16, 0x1021, start=0x3692, lsb_first=True)
 MODELS = {
@@ -20,6 +20,11 @@ MODELS = {
     3: "Phantom 3",
     4: "Phantom 3 Standard",
     5: "Matrice 100",
+    6: "Ace One flight controller",
+    7: "WooKong-M flight controller",
+    8: "Naza flight controller",
+    9: "A2 flight controller",
+    10: "A3 flight controller",
     11: "Phantom 4",
     12: "Agras MG-1",
     14: "Matrice 600",
@@ -27,6 +32,7 @@ MODELS = {
     16: "Mavic Pro",
     17: "Inspire 2",
     18: "Phantom 4 Pro",
+    20: "N2 flight controller",
     21: "Spark",
     23: "Matrice 600 Pro",
     24: "Mavic Air",
@@ -35,8 +41,13 @@ MODELS = {
     27: "Phantom 4 Advanced",
     28: "Matrice 210",
     30: "Matrice 210 RTK",
+    31: "A3-AG flight controller",
+    32: "Agras MG-2",
+    34: "Agras MG-1A",
     35: "Phantom 4 RTK",
     36: "Phantom 4 Pro V2",
+    38: "Agras MG-1P",
+    40: "Agras MG-1P RTK",
     41: "Mavic 2",
     44: "Matrice 200 V2",
     51: "Mavic 2 Enterprise",
@@ -70,13 +81,19 @@ _ACCOUNT_BYTES = 21
 _PURPOSE_HEAD = struct.Struct("<B16s11xB")
 
 
+def _read_position(latitude: int, longitude: int) -> Position:
+    """A count is 6 millionths of a degree, so further digits would mean nothing."""
+    north, east = read_position(latitude, longitude, _COUNTS_PER_DEGREE)
+    return (None, None) if north is None or east is None else (round(north, 7), round(east, 7))
+
+
 def _flight_tail(version: int, tail: bytes) -> dict[str, Any]:
     layout = _FLIGHT_TAILS.get(version)
     if layout is None or len(tail) < layout.size:
         return {}
     *pilot, home_longitude, home_latitude, product = layout.unpack_from(tail)
-    home = read_position(home_latitude, home_longitude, _COUNTS_PER_DEGREE)
-    operator = read_position(pilot[0], pilot[1], _COUNTS_PER_DEGREE) if pilot else (None, None)
+    home = _read_position(home_latitude, home_longitude)
+    operator = _read_position(*pilot) if pilot else (None, None)
     return {
         "model": MODELS.get(product, f"product type {product}") if product else None,
         "home_latitude": home[0],
@@ -90,7 +107,7 @@ def _flight(blank: Identity, body: bytes) -> Identity:
     _, version, sequence, state, serial, longitude, latitude, altitude, height, north, east, up = (
         _FLIGHT_HEAD.unpack_from(body)
     )
-    latitude, longitude = read_position(latitude, longitude, _COUNTS_PER_DEGREE)
+    latitude, longitude = _read_position(latitude, longitude)
     has_course = state & _SPEED_VALID and (north or east)
     return replace(
         blank,
@@ -111,7 +128,7 @@ def _flight(blank: Identity, body: bytes) -> Identity:
 
 
 def parse(body: bytes, transport: Transport, address: str | None = None) -> Identity | None:
-    """A record from its type byte on. Of an encrypted one, only the clear tag is read."""
+    """Read a record from its type byte on. Of an encrypted one, only the clear tag is read."""
     blank = Identity(protocol="dji-droneid", transport=transport, address=address, maker="DJI")
     if body[1:5] in _ENCRYPTED_MARKS and len(body) >= 9:
         return replace(blank, encrypted=True, tag=body[5:9].hex())
@@ -124,7 +141,7 @@ def parse(body: bytes, transport: Transport, address: str | None = None) -> Iden
 
 
 def encode(identity: Identity) -> bytes:
-    """A flight record from its type byte on. An encrypted one has its tag and then filler."""
+    """Write a flight record from its type byte on. An encrypted one has its tag and then filler."""
     if identity.encrypted:
         return (bytes([_FLIGHT]) + _ENCRYPTED_MARKS[0] + bytes.fromhex(identity.tag or "")).ljust(
             _ENCRYPTED_BYTES, b"\xa5"
@@ -160,11 +177,11 @@ def encode(identity: Identity) -> bytes:
 
 
 def framed(body: bytes) -> bytes:
-    """With the length byte and the check that an OcuSync burst puts round it."""
+    """Add the length byte and the check that an OcuSync burst puts round it."""
     return CRC.appended(bytes([len(body)]) + body)
 
 
 def unframed(block: bytes) -> bytes | None:
-    """The record at the start of `block`, if its check holds."""
+    """Give the record at the start of `block`, if its check holds."""
     length = block[0] if block else 0
     return block[1 : length + 1] if length + 3 <= len(block) and CRC.holds(block[: length + 3]) else None

@@ -19,6 +19,8 @@ _ROLES = ("drone", "controller", "other")
 
 @dataclass(frozen=True)
 class Device:
+    """One entry of the table."""
+
     maker: str
     model: str | None
     role: Literal["drone", "controller", "other"]
@@ -27,8 +29,10 @@ class Device:
     names: re.Pattern[str] | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Makers:
+    """A table of devices."""
+
     devices: tuple[Device, ...]
     """The first that fits decides."""
 
@@ -42,6 +46,7 @@ class Makers:
         return re.compile("|".join(patterns), re.IGNORECASE)
 
     def identify(self, address: str, network_name: str | None) -> Identity | None:
+        """Name an access point, if it is a drone or a controller."""
         digits = address.replace(":", "")
         if not (digits.startswith(self._any_address) or self._any_name.match(network_name or "")):
             return None
@@ -113,5 +118,5 @@ def _built_in() -> Makers:
 
 
 def load_makers(extra: Path | None = None) -> Makers:
-    """The built-in table, after the entries of `extra`, which so take precedence."""
+    """Load the built-in table, after the entries of `extra`, which so take precedence."""
     return _built_in() if extra is None else Makers(_read(Path(extra)) + _built_in().devices)

@@ -2,17 +2,21 @@
 
 import struct
 from collections.abc import Callable
-from typing import Any, get_args
+from functools import lru_cache
+from typing import get_args
 from uuid import UUID
 
-from skysift.core.identity import HOUR_S, AircraftType, Identity, Transport
+from skysift.core.identity import HOUR_S, AircraftType, Identity
+from skysift.messages import remote_id_cn
 from skysift.messages.fields import (
     HORIZONTAL_ERRORS_M,
     VERTICAL_ERRORS_M,
+    Fields,
     error_code,
     ground_position,
     read_altitude,
     read_position,
+    read_serial,
     read_text,
     write_altitude,
     write_position,
@@ -34,7 +38,9 @@ _COUNTS_PER_DEGREE = 1e7
 _SLOW_STEP_M_S, _FAST_STEP_M_S = 0.25, 0.75
 _FAST_FROM_M_S = 255 * _SLOW_STEP_M_S
 _UNKNOWN_COURSE_DEG, _UNKNOWN_SPEED_M_S, _UNKNOWN_CLIMB_M_S = 361, 255, 63
-_MAKERS_BY_SERIAL = {"1581": "DJI", "1596": "Dronetag"}
+_AIRBORNE_BY_STATUS = {_ON_GROUND: False, _AIRBORNE: True, _EMERGENCY: True}
+_PACK_HEAD_BYTES = 3
+_SPARE_BYTES = 3  # at the end of a message: reserved, the end of its free text, or half of a location's time
 
 _NAMED = struct.Struct("<B20s3x")
 _DESCRIBED = struct.Struct("<B23s")
@@ -42,26 +48,19 @@ _LOCATED = struct.Struct("<BBBbiiHHHBBH2x")
 _OPERATED = struct.Struct("<BiiH13x")
 
 
-def serial_fields(name: bytes) -> dict[str, Any]:
-    """Give an ANSI/CTA-2063 serial number, and its maker if the first four characters are a known code."""
-    serial = read_text(name)
-    maker = _MAKERS_BY_SERIAL.get((serial or "")[:4])
-    return {"serial": serial, "maker": maker} if maker else {"serial": serial}
-
-
-def _basic_id(body: bytes) -> dict[str, Any]:
+def _basic_id(body: bytes) -> Fields:
     types, name = _NAMED.unpack(body)
     fields = {"aircraft_type": _AIRCRAFT_TYPES[types & 0xF]} if types & 0xF else {}
     if not any(name):
         return fields
     if types >> 4 in (_UNTYPED, _SERIAL):
-        return fields | serial_fields(name)
+        return fields | read_serial(name)
     if types >> 4 == _UUID:
         return fields | {"registration": str(UUID(bytes=name[:16]))}
     return fields | {"registration": read_text(name) if types >> 4 == _REGISTRATION else name.hex()}
 
 
-def _location(body: bytes) -> dict[str, Any]:
+def _location(body: bytes) -> Fields:
     flags, course, speed, climb, latitude, longitude, pressure, geodetic, height, errors, other_errors, tenths = (
         _LOCATED.unpack(body)
     )
@@ -80,12 +79,12 @@ def _location(body: bytes) -> dict[str, Any]:
         "speed_m_s": speed_m_s if speed_m_s < _UNKNOWN_SPEED_M_S else None,
         "climb_m_s": climb / 2 if abs(climb / 2) < _UNKNOWN_CLIMB_M_S else None,
         "course_deg": float(course_deg % 360) if course_deg < _UNKNOWN_COURSE_DEG else None,
-        "airborne": {_ON_GROUND: False, _AIRBORNE: True, _EMERGENCY: True}.get(flags >> 4),
+        "airborne": _AIRBORNE_BY_STATUS.get(flags >> 4),
         "emergency": flags >> 4 == _EMERGENCY,
     }
 
 
-def _system(body: bytes) -> dict[str, Any]:
+def _system(body: bytes) -> Fields:
     flags, latitude, longitude, _ = _OPERATED.unpack(body)
     latitude, longitude = read_position(latitude, longitude, _COUNTS_PER_DEGREE)
     if flags & 3 == _TAKE_OFF_POINT:
@@ -93,9 +92,8 @@ def _system(body: bytes) -> dict[str, Any]:
     return {"operator_latitude": latitude, "operator_longitude": longitude}
 
 
-_READERS: dict[int, Callable[[bytes], dict[str, Any]]] = {
+_READERS: dict[int, Callable[[bytes], Fields]] = {
     _BASIC_ID: _basic_id,
-    _LOCATION: _location,
     _AUTHENTICATION: lambda body: {},
     _SELF_ID: lambda body: {"description": read_text(_DESCRIBED.unpack(body)[1])},
     _SYSTEM: _system,
@@ -103,25 +101,34 @@ _READERS: dict[int, Callable[[bytes], dict[str, Any]]] = {
 }
 
 
-def _unpacked(data: bytes) -> list[bytes]:
-    if len(data) < MESSAGE_BYTES:
-        return []
-    if data[0] >> 4 != _PACK:
-        return [data[:MESSAGE_BYTES]]
-    end = 3 + data[2] * MESSAGE_BYTES
-    if data[1] != MESSAGE_BYTES or data[2] > _MOST_IN_PACK or end > len(data):
-        return []
-    return [data[at : at + MESSAGE_BYTES] for at in range(3, end, MESSAGE_BYTES)]
+@lru_cache(1024)
+def _static_fields(message: bytes) -> Fields:
+    """Read any message but a location. An aircraft repeats these unchanged for its whole flight."""
+    reader = _READERS.get(message[0] >> 4)
+    return reader(message[1:]) if reader else {"malformed": True}
 
 
-def parse(data: bytes, transport: Transport, address: str | None, **fields: Any) -> Identity | None:
-    """A counter byte, then one message or a pack of them. `fields` are what is known of its sender besides."""
-    messages = [message for message in _unpacked(data[1:]) if message[0] >> 4 in _READERS]
-    if not messages:
-        return None
-    for message in messages:
-        fields |= _READERS[message[0] >> 4](message[1:])
-    return Identity(protocol="remote-id", transport=transport, address=address, sequence=data[0], **fields)
+def read(data: bytes) -> Fields:
+    """Read a counter byte, then a message, a pack of them, or China's form. Of a damaged one, read what is sound."""
+    fields: Fields = {"protocol": "remote-id", "sequence": data[0] if data else None}
+    if data[1:2] == remote_id_cn.MARK:
+        return fields | remote_id_cn.read(data[1:])
+    first, count = 1, 1
+    if len(data) > _PACK_HEAD_BYTES and data[1] >> 4 == _PACK:
+        first, count = 1 + _PACK_HEAD_BYTES, data[3]
+        if not count:  # as a sender's are while it starts up
+            return {}
+        if data[2] != MESSAGE_BYTES or count > _MOST_IN_PACK:
+            return fields | {"malformed": True}
+    for at in range(first, first + count * MESSAGE_BYTES, MESSAGE_BYTES):
+        message = data[at : at + MESSAGE_BYTES]
+        if len(message) < MESSAGE_BYTES:
+            fields["malformed"] = True
+            if len(message) < MESSAGE_BYTES - _SPARE_BYTES:
+                break
+            message = message.ljust(MESSAGE_BYTES, b"\xff" if message[0] >> 4 == _LOCATION else b"\0")
+        fields |= _location(message[1:]) if message[0] >> 4 == _LOCATION else _static_fields(message)
+    return fields
 
 
 def _write_location(identity: Identity) -> bytes:
@@ -146,7 +153,7 @@ def _write_location(identity: Identity) -> bytes:
 
 
 def messages_of(identity: Identity) -> list[bytes]:
-    """The messages that it takes to say what `identity` holds. There is always a location."""
+    """List the messages that it takes to say what `identity` holds. There is always a location."""
     bodies = [
         (_BASIC_ID, _NAMED.pack(id_type << 4 | _AIRCRAFT_TYPES.index(identity.aircraft_type), write_text(name)))
         for id_type, name in ((_SERIAL, identity.serial), (_REGISTRATION, identity.registration))
@@ -164,10 +171,13 @@ def messages_of(identity: Identity) -> list[bytes]:
 
 
 def counter_of(identity: Identity) -> bytes:
+    """Give the byte that comes before the messages."""
     return bytes([(identity.sequence or 0) % 256])
 
 
 def encode(identity: Identity) -> bytes:
-    """A counter byte and a pack."""
+    """Write a counter byte and a pack, or China's form if that is the protocol."""
+    if identity.protocol == "remote-id-cn":
+        return counter_of(identity) + remote_id_cn.encode(identity)
     messages = messages_of(identity)
     return counter_of(identity) + bytes([_PACK << 4 | _VERSION, MESSAGE_BYTES, len(messages)]) + b"".join(messages)

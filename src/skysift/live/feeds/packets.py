@@ -118,12 +118,12 @@ class PacketFeed(Feed):
         self._name, self._stop, self._start_utc, self._epoch = name, stop, start_utc, epoch or Epoch()
         self._stream = _Stream(pipe, stop, self._take_counts)
         self._capture = PacketCapture(io.BufferedReader(self._stream), options.makers)
-        self._drone_count, self._counts, self._watchdog = 0, PacketCounts(), PacketWatchdog(time.monotonic())
+        self._counts, self._watchdog = PacketCounts(), PacketWatchdog(time.monotonic())
 
     def _take_counts(self) -> None:
         """Between two packets, when they agree with each other."""
         capture, readable_count = self._capture, self._capture.readable_count
-        self._counts = PacketCounts(capture.packet_count, readable_count, readable_count - self._drone_count)
+        self._counts = PacketCounts(capture.packet_count, readable_count, readable_count - capture.drone_packet_count)
         if self.sums_up:
             self.is_ahead |= capture.timeline.now_s - (time.monotonic() - self._began_s) > _LIVE_WITHIN_S
 
@@ -138,9 +138,7 @@ class PacketFeed(Feed):
 
     def _broadcasts(self) -> Iterator[Broadcast]:
         with blamed_on(self._name):
-            for broadcast in takewhile(lambda _: not self._stop.is_set(), self._capture.broadcasts()):
-                self._drone_count += 1
-                yield broadcast
+            yield from takewhile(lambda _: not self._stop.is_set(), self._capture.broadcasts())
 
     def _catch_up(self, scanner: PacketScanner, publish: Publish, waited_s: float) -> None:
         """Hand over what waits, and let time pass. An old capture that is merely being piped is left to run."""

@@ -1,4 +1,4 @@
-"""The pcap and pcapng containers, read forwards only so that a pipe will do.
+"""The pcap, pcapng and btsnoop containers, read forwards only so that a pipe will do.
 
 dpkt's readers give every packet the first interface's link type, and pass over a cut-off packet in silence.
 """
@@ -15,7 +15,14 @@ _PCAP_FORMS = {
     for order in "<>"
     for magic, ticks_per_s in ((0xA1B2C3D4, 10**6), (0xA1B23C4D, 10**9))
 }
-MAGICS = (_SECTION, *_PCAP_FORMS)
+_BTSNOOP, _BTSNOOP_REST = b"btsn", b"oop\0\0\0\0\1"  # with the only version
+MAGICS = (_SECTION, _BTSNOOP, *_PCAP_FORMS)
+HCI_UART, HCI_MONITOR = 187, 254
+"""The link types that btsnoop's packets are given as."""
+_BTSNOOP_BARE, _BTSNOOP_UART, _BTSNOOP_MONITOR = 1001, 1002, 2001
+_BTSNOOP_RECORD = struct.Struct(">II4s4xq")
+_BTSNOOP_1970_US = 0x00DCDDB30F2F8000
+_UART_KINDS = (b"\2", b"\2", b"\1", b"\4")  # by btsnoop's flags: data either way, a command, an event
 _SECTION_ORDERS = {struct.pack(f"{order}I", 0x1A2B3C4D): order for order in "<>"}
 _INTERFACE, _SIMPLE_PACKET, _ENHANCED_PACKET = 1, 3, 6
 _TIME_RESOLUTION, _TIME_OFFSET = 9, 14
@@ -101,10 +108,23 @@ def _pcapng(stream: BinaryIO) -> Iterator[Packet]:
         raise DamagedError("damaged") from error
 
 
+def _btsnoop(stream: BinaryIO) -> Iterator[Packet]:
+    rest, form = struct.unpack(">8sI", _read(stream, 12))
+    if rest != _BTSNOOP_REST or form not in (_BTSNOOP_BARE, _BTSNOOP_UART, _BTSNOOP_MONITOR):
+        raise SkysiftError("it is a kind of btsnoop log that cannot be read; save it from Wireshark as pcapng")
+    link_type = HCI_MONITOR if form == _BTSNOOP_MONITOR else HCI_UART
+    while header := _read(stream, _BTSNOOP_RECORD.size, may_end=True):
+        sent, kept, flags, clock_us = _BTSNOOP_RECORD.unpack(header)
+        before = flags if form == _BTSNOOP_MONITOR else _UART_KINDS[flags[-1] & 3] if form == _BTSNOOP_BARE else b""
+        yield 0, link_type, (clock_us - _BTSNOOP_1970_US) / 1e6, before + _read(stream, kept), kept >= sent
+
+
 def read_packets(stream: BinaryIO) -> Iterator[Packet]:
-    """The stream must be a buffered one. Raises `DamagedError` after the last packet that is sound."""
+    """Read each packet of a buffered stream. Raises `DamagedError` after the last packet that is sound."""
     magic = _read(stream, 4, may_end=True)
     if magic not in MAGICS:
-        cause = "it is not a pcap or pcapng file" if magic else "it is empty"
+        cause = "it is not a pcap, pcapng or btsnoop file" if magic else "it is empty"
         raise SkysiftError(f"{cause}; save the capture in one of those formats, uncompressed")
+    if magic == _BTSNOOP:
+        return _btsnoop(stream)
     return _pcapng(stream) if magic == _SECTION else _pcap(stream, *_PCAP_FORMS[magic])
