@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 LinkProtocol: TypeAlias = Literal["wfb-ng", "openhd", "rubyfpv"]
 """Video links that are known by their own frames' headers. Each is also the name of its link."""
@@ -48,7 +48,7 @@ _TRANSPORTS = {
 }
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Identity:
     """One decoded broadcast. What it does not carry is None."""
 
@@ -100,6 +100,13 @@ class Identity:
     home_longitude: float | None = None
     """The take-off point, or the home point that DJI's aircraft return to."""
 
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> Self:
+        """Make one that keeps this very dictionary, which is ten times as quick. The class supplies the defaults."""
+        made = object.__new__(cls)
+        object.__setattr__(made, "__dict__", fields)
+        return made
+
     def position_age_s(self, heard_utc: datetime) -> float | None:
         """Say how old its position was when it was heard. It is negative if the sender's clock is ahead."""
         if self.position_time_s is None:
@@ -109,7 +116,7 @@ class Identity:
 
     @property
     def way(self) -> str:
-        """Its protocol and transport, in words."""
+        """Give its protocol and transport, in words."""
         over = f" over {_TRANSPORTS[self.transport]}" if self.transport in _TRANSPORTS else ""
         return _PROTOCOLS[self.protocol] + over
 
@@ -132,7 +139,7 @@ class Identity:
 IDENTITY_FIELDS = tuple(one.name for one in fields(Identity))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Broadcast:
     """An identity as a packet capture heard it."""
 
@@ -146,6 +153,7 @@ class Broadcast:
 
     @property
     def link(self) -> str:
-        if self.identity.is_a_link:
+        """Name the link that carried it."""
+        if self.identity.protocol in _LINK_PROTOCOLS:
             return self.identity.protocol
         return "bluetooth" if self.identity.transport.startswith("ble") else "wifi"

@@ -50,7 +50,7 @@ def parse_data(data: bytes, sender: bytes, *, is_extended: bool) -> Identity | N
         structure, data = data[1 : 1 + data[0]], data[1 + data[0] :]
         if structure.startswith(REMOTE_ID_MARK) and (fields := remote_id.read(structure[len(REMOTE_ID_MARK) :])):
             transport: Transport = "ble-long-range" if is_extended else "ble-legacy"
-            return Identity(transport=transport, address=read_address(sender[::-1]) or None, **fields)
+            return Identity.of({"transport": transport, "address": read_address(sender[::-1]) or None, **fields})
     return None
 
 

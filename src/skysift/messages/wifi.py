@@ -67,7 +67,7 @@ def _in_nan(attributes: bytes, sender: bytes) -> Identity | None:
         # Receivers subscribe with the same id, and no content.
         if kind == _SERVICE_DESCRIPTOR and value.startswith(_NAN_SERVICE) and (info := _service_info(value)):
             fields = remote_id.read(info)
-            return Identity(transport="wifi-nan", address=read_address(sender), **fields) if fields else None
+            return Identity.of({"transport": "wifi-nan", "address": read_address(sender), **fields}) if fields else None
     return None
 
 
@@ -101,7 +101,7 @@ def _in_beacon(elements: bytes, sender: bytes, makers: Makers) -> Identity | Non
         elif value.startswith(_DJI):
             record = record or dji.parse(value[len(_DJI + _DJI_FILLER) :], "wifi-beacon", fields["address"])
     if said and not (record and said.get("malformed")):
-        return Identity(channel_hz=channel_hz, **fields | said)
+        return Identity.of({**fields, "channel_hz": channel_hz, **said})
     if record:
         named = replace(record, network_name=fields["network_name"], model=record.model or fields.get("model"))
     return named and replace(named, channel_hz=channel_hz)

@@ -84,8 +84,8 @@ def parse(frame: bytes) -> Identity | None:
         is_ground, fields = second[0] == _OPENHD_GROUND, {"protocol": "openhd"}
     else:
         return None
-    model = _MODELS[fields["protocol"]]
-    return Identity(transport="wifi", role="controller" if is_ground else "drone", model=model, **fields)
+    role, model = "controller" if is_ground else "drone", _MODELS[fields["protocol"]]
+    return Identity.of({"transport": "wifi", "role": role, "model": model, **fields})
 
 
 def _ruby_packet(identity: Identity, payload: bytes) -> bytes:
