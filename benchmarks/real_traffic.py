@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -33,3 +34,12 @@ def _load(name):
 
 def real_waveform(name, period_s=0.0):
     return replayed(*_load(name), WIDTHS_HZ[name], period_s)
+
+
+def at_duty(name, duty):
+    """A capture repeated so that its frames fill this share of the time, and its SNR is theirs."""
+    samples, rate_hz = _load(name)
+    levels = (np.abs(samples[: len(samples) // 80 * 80]) ** 2).reshape(-1, 80).mean(axis=1)
+    is_on = levels > np.quantile(levels, 0.9) / 30
+    played = replayed(samples, rate_hz, WIDTHS_HZ[name], is_on.mean() * len(samples) / rate_hz / duty)
+    return lambda rng: (replace(one, samples=one.samples * np.float32(is_on.mean() ** 0.5)) for one in played(rng))

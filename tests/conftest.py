@@ -1,11 +1,12 @@
 import os
-from dataclasses import replace
 
 import pytest
 from hypothesis import settings
 
 import skysift
 
+# SoapySDR then finds no installed module, some of which search the network.
+os.environ["SOAPY_SDR_ROOT"] = os.environ["SOAPY_SDR_PLUGIN_PATH"] = os.devnull
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -13,8 +14,7 @@ settings.load_profile("seeded")
 def pytest_sessionstart(session):
     """Compile once, before the workers start, so that they neither repeat the work nor race for the cache."""
     if getattr(session.config.option, "numprocesses", None) and not hasattr(session.config, "workerinput"):
-        for format in ("cs16", "cf32"):
-            skysift.scan(replace(skysift.AIRPORT, format=format).recording(), bursts=True)
+        skysift.scan(skysift.AIRPORT.recording(), bursts=True)
 
 
 @pytest.hookimpl(wrapper=True)

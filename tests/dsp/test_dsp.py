@@ -5,23 +5,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import noise
 
-from skysift.detect.spectrogram import Grid, fill_spectrogram
+from skysift.detect.spectrogram import Grid
 from skysift.dsp.cyclic_prefix import find_cyclic_prefix
-from skysift.dsp.tuner import lowpass, tune
+from skysift.dsp.power_spectra import fill_power_spectra
+from skysift.dsp.tuner import lowpass, ring_of, tune
 from skysift.dsp.zadoff_chu import zadoff_chu
 from skysift.measure.cepstrum import cepstrum_and_autocorrelation, peak_lags
 from skysift.measure.features import fourth_order_cumulant, power_spectrum
 
 
-@pytest.mark.parametrize("rate_hz", [2e6, 20e6, 61.44e6, 250e6])
-def test_the_spectrogram_is_scipys(rate_hz):
+@pytest.mark.parametrize("lanes", [4, 8, 16])
+@pytest.mark.parametrize("kind", [np.int16, np.float32])
+@pytest.mark.parametrize("rate_hz", [2e6, 10e6, 20e6, 61.44e6, 100e6, 250e6, 1e9])
+def test_the_spectrogram_is_scipys_at_every_vector_width(rate_hz, kind, lanes):
     grid = Grid.for_rate(rate_hz)
-    samples, power = noise(37 * grid.row_samples) + 0.25, np.empty((37, grid.bins), np.float32)
-    dc = fill_spectrogram(samples.view(np.float32), grid, power)
+    values = (3000 * (noise(37 * grid.row_samples) + 0.25 - 0.1j)).view(np.float32).astype(kind)
+    samples, power = values.astype(np.float32).view(np.complex64), np.empty((37, grid.bins), np.float32)
+    dc = fill_power_spectra(values, grid.frames_per_row, power, lanes)
     options = {"noverlap": 0, "detrend": False, "return_onesided": False, "scaling": "spectrum"}
     frames = np.fft.fftshift(scipy.signal.spectrogram(samples, window="hann", nperseg=grid.bins, **options)[2].T, 1)
-    np.testing.assert_allclose(power, frames.reshape(37, -1, grid.bins).mean(axis=1), rtol=1e-2, atol=1e-7)
-    assert dc == pytest.approx(0.25, abs=0.1)
+    np.testing.assert_allclose(power, frames.reshape(37, -1, grid.bins).mean(axis=1), rtol=1e-3, atol=1e-2)
+    window = scipy.signal.get_window("hann", grid.bins)
+    assert dc == pytest.approx(np.mean(samples.reshape(-1, grid.bins) @ window) / window.sum(), rel=1e-4)
 
 
 @given(step=st.floats(0.3, 40), center=st.floats(-0.5, 0.5), within=st.floats(-0.25, 0.25), start=st.floats(0, 9e3))
@@ -32,7 +37,7 @@ def test_the_tuner_passes_a_tone_in_its_band_from_anywhere_in_a_ring(step, cente
     ring[indices % len(ring)] = np.exp(2j * np.pi * (center + offset) * indices)
     out, start = np.empty(200, np.complex64), first + 1_000 + start
     taps = lowpass(step, 1, 0.6 * min(step, 1))
-    tune(ring.view(np.float32), (first, first + len(ring)), 0j, start, step, center, taps, out)
+    tune(ring_of(ring.view(np.float32)), (first, first + len(ring)), 0j, start, step, center, taps, out)
     np.testing.assert_allclose(out, np.exp(2j * np.pi * offset * (start + step * np.arange(200))), atol=0.02)
 
 

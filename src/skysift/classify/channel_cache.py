@@ -22,6 +22,7 @@ _PLACE_HZ = 5e6  # Wi-Fi's raster, and half of the narrowest video channel
 _HOPPING_HZ = 2.5e6  # narrower boxes mostly hop, so only their shape tells their senders apart
 _SHAPE_STEPS = 2  # to an octave, of width and of duration
 _SHAPE_CODES = 128  # more steps than either can span
+_SAME_EDGES, _SAME_LEVEL_DB = 0.94, 3.0  # two bins of a 9 MHz channel; and a fade's change in a quarter of a second
 _LEAST_OVERLAP = 0.8  # of a box's width, with a proven burst
 
 
@@ -39,6 +40,16 @@ class ProvenChannel(NamedTuple):
     def holds(self, box: Box) -> bool:
         """Whether a box lies on it. A hopping link's may lie anywhere."""
         return self.detection.match.channel_hz is None or self.box.shared_hz(box) > _LEAST_OVERLAP * box.bandwidth_hz
+
+    def is_repeated_by(self, box: Box) -> bool:
+        """Whether a box has a proven video burst's very edges and level, so that it needs no test at all."""
+        proven = self.box
+        return (
+            self.detection.match.channel_hz is not None
+            and not (box.crossed or box.continuous or proven.snr_db is None or box.snr_db is None)
+            and proven.shared_hz(box) > _SAME_EDGES * max(proven.bandwidth_hz, box.bandwidth_hz)
+            and abs((box.snr_db or 0) - (proven.snr_db or 0)) < _SAME_LEVEL_DB
+        )
 
 
 def channel_keys(boxes: BoxArray) -> Ints:

@@ -175,13 +175,14 @@ class _Dispatch:
             self._proven.append(channel)
 
     def _confirm(self, index: int, channels: Iterable[ProvenChannel]) -> None:
-        for test, proven in channels:
+        for channel in channels:
+            test, proven = channel
             if test.confirm and test in self._gated[index] and self._naming.is_unnamed(index):
                 box = self._naming.boxes[index]
-                if ProvenChannel(test, proven).holds(box):
-                    result = test.confirm(self._iq, box, proven)
-                    if isinstance(result, Detection):
-                        self._naming.name(index, result)
+                if channel.is_repeated_by(box):
+                    self._naming.name(index, Detection(proven.match))
+                elif channel.holds(box) and isinstance(result := test.confirm(self._iq, box, proven), Detection):
+                    self._naming.name(index, result)
 
     def _why_unknown(self, index: int) -> str:
         if index in self._gated:

@@ -1,8 +1,6 @@
 """A chunk's boxes while they are being named. They stay in arrays until the last test has run."""
 
-import math
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 
 import numpy as np
 
@@ -12,6 +10,8 @@ from skysift.core.bursts import Box, Burst, Match
 from skysift.core.identity import Identity
 from skysift.detect.fragments import DROPPED, LABEL_FIELDS, UNNAMED, guess_wholes, merge_fragments
 from skysift.links.link import Detection, Result
+
+_DOUBTFUL = int(Origin.DOUBTFUL)  # looking a member up costs more than the comparison
 
 
 class Naming:
@@ -38,7 +38,7 @@ class Naming:
         return is_open and not any(part in self.detections for part in self._parts.get(index, ()))
 
     def is_doubtful(self, index: int) -> bool:
-        return bool(self.boxes.rows.item(index)[-1] == Origin.DOUBTFUL)
+        return bool(self.boxes.rows.item(index)[-1] == _DOUBTFUL)
 
     def add_guesses(self) -> None:
         """Add the boxes that unnamed ones may really be: chains of fragments, and the sides of over-wide boxes."""
@@ -96,20 +96,21 @@ class Naming:
     def bursts(self, why_unknown: Callable[[int], str]) -> tuple[list[Burst], list[Burst]]:
         """Make the bursts, in order of their start, and the doubtful ones. Guesses that got no name are left out."""
         kept = np.flatnonzero(self._labels["link"] != DROPPED)
-        center_hz, sure, doubtful = self.boxes.center_hz, list[Burst](), list[Burst]()
-        for index, row in zip(kept.tolist(), self.boxes.rows.take(kept).tolist(), strict=True):
+        rows = self.boxes.rows.take(kept[order := self.boxes.rows["start_s"][kept].argsort(kind="stable")])
+        rows["offset_hz"] *= rows["bandwidth_hz"] < self._sample_rate_hz  # what fills the band has no other centre
+        center_hz, detections, sure, doubtful = self.boxes.center_hz, self.detections, list[Burst](), list[Burst]()
+        for index, row in zip(kept[order].tolist(), rows.tolist(), strict=True):
             start_s, duration_s, offset_hz, bandwidth_hz, snr_db, crossed, continuous, origin = row
-            offset_hz *= bandwidth_hz < self._sample_rate_hz  # what fills the band has no other centre
-            snr_db = None if math.isnan(snr_db) else snr_db
+            snr_db = snr_db if snr_db == snr_db else None
             burst = Burst(start_s, duration_s, offset_hz, bandwidth_hz, center_hz, snr_db, crossed, continuous)
-            if found := self.detections.get(index):
+            if found := detections.get(index):
                 burst.match, _, burst.identities, burst.undecoded, burst.modulation, _ = found
             elif index in self._parts:
                 continue
             else:
                 burst.why_unknown = why_unknown(index)
-            (doubtful if origin == Origin.DOUBTFUL else sure).append(burst)
-        return sorted(sure, key=attrgetter("start_s")), doubtful
+            (doubtful if origin == _DOUBTFUL else sure).append(burst)
+        return sure, doubtful
 
     def _label(self, detection: Detection) -> tuple[int, float, float, bool, bool]:
         match = detection.match

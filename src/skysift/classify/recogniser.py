@@ -1,20 +1,21 @@
 """Everything that names a receiver's bursts, in two halves: one for any thread, and one that runs in order."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from skysift.classify.channel_cache import ChannelCache
 from skysift.classify.dispatcher import Dispatched, Dispatcher
 from skysift.classify.frame_check import FrameCheck
 from skysift.classify.hop_search import HopSearch
 from skysift.classify.majority import Majority
+from skysift.classify.probes import Probes
 from skysift.classify.weak_evidence import WeakEvidence
-from skysift.classify.weak_search import CpObservation, observe
+from skysift.classify.weak_search import CpObservation, Fruitless, observe
 from skysift.core.bands import Band
 from skysift.core.bursts import Burst, Match
 from skysift.detect.artefacts import is_ripple_of
@@ -23,8 +24,8 @@ from skysift.links.link import Link
 from skysift.measure.features import measure, symbol_rate_hz
 from skysift.measure.iq_buffer import IqBuffer
 
-PROBE_EVERY_CHUNKS = 8
-"""How often proven channels are proved again, and seeming noise is tested for a signal that fills the band."""
+RENEW_EVERY_CHUNKS = 8
+"""How often proven channels are proved again, and the weak-signal search looks at what never pauses."""
 _LEAST_AREA = 600  # less cannot show a cyclic prefix with confidence
 _ALWAYS_MEASURED_AREA = 20_000  # 2 ms of video
 _LEAST_CUMULANT = 0.35  # noise has none; FM and FSK have -1
@@ -43,8 +44,17 @@ class NamedChunk:
     sequences: list[Any]
     """What each `SequenceDetector` observed."""
     band_is_filled: bool
+    center_hz: float | None
     end_s: float
-    probed_hz: Band | None
+    renewed_hz: Band | None
+
+
+class _Hindsight(NamedTuple):
+    """What a chunk is told of the earlier ones."""
+
+    cache: ChannelCache
+    may_be_filled: bool
+    fruitless: list[Fruitless]
 
 
 def _could_lend_its_waveform(burst: Match | None, stretch: Match) -> bool:
@@ -69,29 +79,34 @@ class Recogniser:
         self._hop_search, self._weak_evidence, self._majority = HopSearch(links), WeakEvidence(), Majority()
         self._frame_check = FrameCheck()
         self._sequence_detectors = [link.sequence_detector() for link in links if link.sequence_detector]
-        self._cache, self._chunk_count = ChannelCache(), 0
-        self._hindsight: deque[tuple[ChannelCache, bool]] = deque()
-        """The cache for each of the next chunks, and whether its band may be filled."""
+        self._cache, self._probes = ChannelCache(), Probes()
+        self._chunk_counts: Counter[float | None] = Counter()
+        self._is_filled: dict[float | None, bool] = {}
+        """By tuning, whether the last chunk held a signal that is part of the floor."""
+        self._hindsight: deque[_Hindsight] = deque()
 
-    def retune(self) -> None:
+    def retune(self, center_hz: float | None) -> None:
         """Begin a new segment. Every earlier chunk must have been completed."""
-        self._hindsight = deque([(self._cache, True)] * (self._lag + 1))
+        self._hindsight = deque([self._known(center_hz)] * (self._lag + 1))
 
     def job(self, iq: IqBuffer, findings: DetectedBoxes) -> Callable[[], NamedChunk]:
         """Prepare the first half of the next chunk's work."""
-        (cache, may_be_filled), probed_hz = self._hindsight.popleft(), None
-        if self._chunk_count % PROBE_EVERY_CHUNKS == 0:
-            center_hz = findings.boxes.center_hz or 0.0
-            probed_hz = center_hz - iq.sample_rate_hz / 2, center_hz + iq.sample_rate_hz / 2
-            cache = cache.without_proofs(probed_hz)
-        self._chunk_count += 1
-        return partial(self._name, iq, findings, cache, probed_hz, may_be_filled or probed_hz is not None)
+        known, center_hz, renewed_hz = self._hindsight.popleft(), iq.center_hz, None
+        if self._chunk_counts[center_hz] % RENEW_EVERY_CHUNKS == 0:
+            renewed_hz = (center_hz or 0.0) - iq.sample_rate_hz / 2, (center_hz or 0.0) + iq.sample_rate_hz / 2
+            known = known._replace(cache=known.cache.without_proofs(renewed_hz))
+        self._chunk_counts[center_hz] += 1
+        probe = self._probes.is_due(center_hz, findings.floor) or known.may_be_filled
+        return partial(self._name, iq, findings, known, renewed_hz, probe)
+
+    def _known(self, center_hz: float | None) -> _Hindsight:
+        return _Hindsight(self._cache, self._is_filled.get(center_hz, False), self._weak_evidence.fruitless())
 
     def complete(self, named: NamedChunk) -> list[Burst]:
         """Do the second half, which needs the earlier chunks. Returns the bursts in order of their start."""
-        cache = self._cache.without_proofs(named.probed_hz) if named.probed_hz else self._cache
+        cache = self._cache.without_proofs(named.renewed_hz) if named.renewed_hz else self._cache
         self._cache = cache.after(named.dispatched.proven, named.dispatched.tried.items(), named.end_s)
-        self._hindsight.append((self._cache, named.band_is_filled))
+        self._is_filled[named.center_hz] = named.band_is_filled
         if named.packets:
             self._hop_search.name(named.packets, named.bursts)
         for detector, observed in zip(self._sequence_detectors, named.sequences, strict=True):
@@ -101,13 +116,14 @@ class Recogniser:
         bursts = sorted(named.bursts + faint, key=attrgetter("start_s")) if faint else named.bursts
         self._majority.settle(bursts)
         self._frame_check.settle(bursts)
+        self._hindsight.append(self._known(named.center_hz))
         return bursts
 
     def _name(
-        self, iq: IqBuffer, findings: DetectedBoxes, cache: ChannelCache, probed_hz: Band | None, probe: bool
+        self, iq: IqBuffer, findings: DetectedBoxes, known: _Hindsight, renewed_hz: Band | None, probe: bool
     ) -> NamedChunk:
         dispatched = self.dispatcher.dispatch(
-            iq, findings.boxes + findings.doubtful if probe else findings.boxes, cache
+            iq, findings.boxes + findings.doubtful if probe else findings.boxes, known.cache
         )
         bursts, filling = dispatched.bursts, list[Burst]()
         for burst in (one for one in bursts if one.continuous and one.match and not one.match.fills_channel):
@@ -117,14 +133,19 @@ class Recogniser:
         if filling:
             bursts = [one for one in bursts if one.match or not any(is_ripple_of(one, whole) for whole in filling)]
             bursts = sorted(bursts + filling, key=attrgetter("start_s"))
+        thorough = probe or renewed_hz is not None
         largest = max((burst for burst in bursts if not burst.match), key=attrgetter("area"), default=None)
-        if largest and largest.area > (_LEAST_AREA if probe else _ALWAYS_MEASURED_AREA):
+        if largest and largest.area > (_LEAST_AREA if thorough else _ALWAYS_MEASURED_AREA):
             largest.features = largest.features or measure(iq, largest)
         residual = findings.residual
-        observations = observe(self._weak_modes, iq, residual, bursts, thorough=probe) if residual else []
+        observations = (
+            observe(self._weak_modes, iq, residual, bursts, known.fruitless, thorough=thorough) if residual else []
+        )
         sequences = [detector.observe(iq, bursts) for detector in self._sequence_detectors]
         packets = self._hop_search.measure(iq, bursts)
-        return NamedChunk(bursts, dispatched, packets, observations, sequences, bool(filling), iq.span_s[1], probed_hz)
+        return NamedChunk(
+            bursts, dispatched, packets, observations, sequences, bool(filling), iq.center_hz, iq.span_s[1], renewed_hz
+        )
 
     def _is_signal(self, iq: IqBuffer, doubtful: Burst, others: list[Burst]) -> bool:
         """Whether a stretch of the floor has a waveform of its own, rather than noise and others' bursts."""

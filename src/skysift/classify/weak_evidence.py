@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skysift.classify.weak_search import EVIDENCE_NATS, MOST_NATS_A_LOOK, CpObservation
+from skysift.classify.weak_search import EVIDENCE_NATS, MOST_NATS_A_LOOK, CpObservation, Fruitless
 from skysift.core.arrays import Complex
 from skysift.core.bursts import Box, Burst, Match
 from skysift.detect.residual import WIDTHS_HZ, WeakCandidate
@@ -27,6 +27,9 @@ _FAINTEST, _LOUDEST = 0.03, 0.2  # SNRs by which looks are weighed: under the fi
 _DRIFT_NATS_A_SECOND = 4.0  # real noise is never quite random, and the least bias would add up in the end
 _FORGOTTEN_AFTER_S = 3.0
 _WORTH_CHECKING = 0.15, 0.4  # of each threshold: from here on, a look must not be a replay
+_UNCROWDED = 0.97  # of a channel's cells, which no box has claimed
+_IN_VAIN_S = {True: 0.2, False: 0.03}  # of looks, by whether it is uncrowded: then a link at -15 dB would show promise
+_SNR_WEIGHT = 0.2
 _MOST_EXCERPTS = 32
 _PROFILE_HZ = np.arange(-24e6, 24.1e6, 0.5e6)  # round the first look: the widest channel, wherever that lay in it
 _PROFILE_MEMORY = 0.97  # a chunk: about a second
@@ -55,6 +58,9 @@ class Cusum:
         self._profile, self._weights = np.zeros((2, len(_PROFILE_HZ)))
         self._candidate: WeakCandidate | None = None
         self.lines = FrameLines()
+        self.snr = first.candidate.snr
+        """How much the channel has lately flickered."""
+        self._in_vain = 0.0
         self._timed: WeakCandidate | None = None
 
     def add(self, seen: CpObservation) -> bool:
@@ -70,6 +76,9 @@ class Cusum:
             self._nats + gained - _DRIFT_NATS_A_SECOND * elapsed_s, 0, EVIDENCE_NATS + MOST_NATS_A_LOOK
         )
         agrees, best = self._add_coherently(seen, elapsed_s), self._nats.argmax()
+        is_clear = seen.candidate.clear_share > _UNCROWDED
+        self._in_vain = 0 if self._is_promising else self._in_vain + seen.box.duration_s / _IN_VAIN_S[is_clear]
+        self.snr += _SNR_WEIGHT * (seen.candidate.snr - self.snr) * (self._in_vain < 1)
         if not (agrees or gained[best] > 0):
             return False
         self.heard_s = seen.box.end_s
@@ -77,6 +86,16 @@ class Cusum:
         return bool(
             (gained[best] > 0 and self._nats[best] > EVIDENCE_NATS) or (agrees and self._coherent_nats > COHERENT_NATS)
         )
+
+    @property
+    def is_fruitless(self) -> bool:
+        """Whether it has had looks enough to show a link that flickers so much, and they showed nothing."""
+        return self._in_vain > 1
+
+    @property
+    def _is_promising(self) -> bool:
+        shares = self._nats.max() / EVIDENCE_NATS, self._coherent_nats / COHERENT_NATS
+        return bool(shares[0] > _WORTH_CHECKING[0] or shares[1] > _WORTH_CHECKING[1])
 
     def channel(self, seen: CpObservation) -> tuple[Box, float]:
         """Place a look on the channel that fits all of them best. Also gives its flanks' level over its own."""
@@ -127,8 +146,7 @@ class Cusum:
 
     def _is_replayed(self, seen: CpObservation) -> bool:
         """Noise that is repeated would give the same chance evidence again and again. It must count only once."""
-        shares = self._nats.max() / EVIDENCE_NATS, self._coherent_nats / COHERENT_NATS
-        if max(shares) > 1 or not (shares[0] > _WORTH_CHECKING[0] or shares[1] > _WORTH_CHECKING[1]):
+        if self._nats.max() > EVIDENCE_NATS or self._coherent_nats > COHERENT_NATS or not self._is_promising:
             return False
         if self._excerpts and holds_any(seen.copy, self._excerpts):
             return True
@@ -176,6 +194,10 @@ class WeakEvidence:
                         )
                     )
         return confirmed
+
+    def fruitless(self) -> list[Fruitless]:
+        """List the channels that flicker for some other reason, such as the skirts of Wi-Fi."""
+        return [Fruitless(one.mode, one.position_hz, one.snr) for one in self._sums if one.is_fruitless]
 
     def _cusum(self, seen: CpObservation) -> Cusum:
         self._sums = [one for one in self._sums if seen.box.start_s - one.heard_s < _FORGOTTEN_AFTER_S]

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,6 +41,7 @@ _LOUDEST_DB = 10.0
 _NARROWEST_HZ, _SHORTEST_S = 2.5e6, 50e-6  # of a box that could lend a look its cyclic prefix
 _EDGE_SLACK_HZ = 1e6
 _ALIAS_REACH_HZ = 2e6
+_LOUDER, _SNR_SCATTER = 1.5, 0.04  # a fruitless channel that flickers so much more may hold something new
 _CAUTION, _LEAST_EXPECTED = 0.7, 1.0
 _TAKEN_PREFIXES = 1.5  # on either side of a cell's timing
 
@@ -61,6 +63,19 @@ class CpObservation:
     """When a neighbouring cell's cyclic prefix starts, if one was heard."""
     copy: Complex
     """A narrow part of its samples, by which a replay is known."""
+
+
+class Fruitless(NamedTuple):
+    """A channel on which many looks have shown nothing of a mode, and how much it flickered."""
+
+    mode: OfdmMode
+    position_hz: float
+    snr: float
+
+
+def _is_fruitless(candidate: WeakCandidate, center_hz: float, mode: OfdmMode, known: Sequence[Fruitless]) -> bool:
+    near = (one for one in known if abs(center_hz + candidate.offset_hz - one.position_hz) < WIDTHS_HZ[0])
+    return any(one.mode is mode and candidate.snr < _LOUDER * one.snr + _SNR_SCATTER for one in near)
 
 
 def _prepare(residual: ResidualPower, bursts: list[Burst]) -> None:
@@ -95,7 +110,7 @@ class _Search:
         self._modes, self._iq, self._residual, offsets_hz = modes, iq, residual, residual.offsets_hz
         self.in_band = _in_band(residual.center_hz, float(offsets_hz[0]), float(offsets_hz[-1]), len(offsets_hz))
 
-    def follow_up(self, candidate: WeakCandidate) -> Iterator[CpObservation]:
+    def follow_up(self, candidate: WeakCandidate, hopeless_nats: float) -> Iterator[CpObservation]:
         """Look at a channel's longest spans first, and go on only while the evidence is promising but not ample."""
         sums: dict[OfdmMode, Doubles] = defaultdict(lambda: np.zeros(PHASES))
         looked_s, longest_s = 0.0, _LOOK_S if candidate.clear_share > _CLEAR_SHARE else _CROWDED_LOOK_S
@@ -107,7 +122,7 @@ class _Search:
                     yield seen
                 start_s, looked_s = start_s + duration_s, looked_s + duration_s
                 best = max((float(evidence.max()) for evidence in sums.values()), default=math.inf)
-                if not looked_s / _PATIENCE_S - _HOPELESS_NATS < best < _AMPLE_NATS:
+                if not looked_s / _PATIENCE_S - hopeless_nats < best < _AMPLE_NATS:
                     return
 
     def _look(self, candidate: WeakCandidate, start_s: float, duration_s: float) -> Iterator[CpObservation]:
@@ -151,7 +166,13 @@ def _expected(mode: OfdmMode, box: Box, snr: float) -> float:
 
 
 def observe(
-    modes: Sequence[OfdmMode], iq: IqBuffer, residual: ResidualPower, bursts: list[Burst], *, thorough: bool
+    modes: Sequence[OfdmMode],
+    iq: IqBuffer,
+    residual: ResidualPower,
+    bursts: list[Burst],
+    fruitless: Sequence[Fruitless],
+    *,
+    thorough: bool,
 ) -> list[CpObservation]:
     """Look where a chunk's unexplained power flickers and, if thorough, where the floor has a plateau."""
     search = _Search(modes, iq, residual)
@@ -161,5 +182,10 @@ def observe(
     candidates = residual.candidates(search.in_band, _MOST_CHANNELS, steady_too=thorough)
     # What boxes leave of a busy channel always flickers a little, so such a channel gets fewer looks.
     candidates = [one for one in candidates if thorough or one.clear_share > _CLEAR_SHARE or one.snr > _CROWDED_SNR]
-    observations = [seen for candidate in candidates for seen in search.follow_up(candidate)]
+    observations: list[CpObservation] = []
+    for candidate in candidates:
+        if not all(_is_fruitless(candidate, residual.center_hz, mode, fruitless) for mode in modes):
+            observations += search.follow_up(candidate, _HOPELESS_NATS)
+        elif thorough:
+            observations += search.follow_up(candidate, 0.0)
     return sorted(observations, key=lambda one: one.box.start_s)

@@ -5,6 +5,7 @@ cells count neither for nor against a later box, so a weak burst stays whole whe
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -284,12 +285,15 @@ def _grow_seeds(level: Floats, noise: Noise, tile_rows: int, tile_bins: int, thr
     return boxes[:count], signals[:count]
 
 
+@cache
+def _seed_test(grid: Grid, frames: int, tile_bins: int) -> tuple[int, int, float]:
+    """A tile's rows and bins, and the mean level that makes it a seed."""
+    tile_rows = grid.rows_for(frames)
+    independent = tile_rows * grid.frames_per_row * tile_bins / HANN_CORRELATION
+    return tile_rows, tile_bins, max(LEAST_LEVEL, float(gammainccinv(independent, SEED_FALSE_ALARM_RATE)) / independent)
+
+
 def find_boxes(level: Floats, grid: Grid, noise: Noise) -> tuple[Ints, Doubles]:
     """Find and claim every box. Returns them, and the mean level of the cells that each claimed."""
-    found = []
-    for frames, tile_bins in SEED_TILES:
-        tile_rows = grid.rows_for(frames)
-        independent = tile_rows * grid.frames_per_row * tile_bins / HANN_CORRELATION
-        threshold = max(LEAST_LEVEL, float(gammainccinv(independent, SEED_FALSE_ALARM_RATE)) / independent)
-        found.append(_grow_seeds(level, noise, tile_rows, tile_bins, threshold))
+    found = [_grow_seeds(level, noise, *_seed_test(grid, *tile)) for tile in SEED_TILES]
     return np.concatenate([boxes for boxes, _ in found]), np.concatenate([signals for _, signals in found])

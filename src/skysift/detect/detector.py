@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skysift.core.arrays import Doubles, Floats, Ints
+from skysift.core.arrays import Doubles, Floats, Ints, aligned_empty
 from skysift.core.box_array import BOX_FIELDS, BoxArray, Origin
 from skysift.detect.artefacts import find_artefacts
 from skysift.detect.boxes import LOWEST_LEVEL, ROW, ROW_END, Noise, claim, find_boxes, normalise
-from skysift.detect.continuous import find_continuous_signals
-from skysift.detect.floor import NoiseFloor, Spur
+from skysift.detect.continuous import ContinuousSignal, find_continuous_signals
+from skysift.detect.floor import NoiseFloor, QuietLevels, Spur
 from skysift.detect.fragments import join_outlines, with_their_fragments
 from skysift.detect.outlines import DENSITY, EXCESS, START, outline
 from skysift.detect.residual import ResidualPower
@@ -34,6 +34,7 @@ class DetectedBoxes:
     doubtful: BoxArray
     """Stretches of spectrum that are either noise or a signal that never pauses."""
     spurs: list[Spur]
+    floor: Floats
     residual: ResidualPower | None
     """Only where the centre is known: a faint signal can be judged only by its band."""
 
@@ -48,19 +49,26 @@ class Detector:
         self._floor = floor or NoiseFloor(grid)
         self._tail_rows = grid.rows_for(_UNFINISHED_FRAMES)
         self.most_held_rows = round(LONGEST_BURST_S / grid.row_s) + 2 * self._tail_rows
-        self._level = np.empty((self.most_held_rows + chunk_rows, grid.bins), np.float32)
+        self._level = aligned_empty((self.most_held_rows + chunk_rows, grid.bins), np.float32)
         self._first_row = 0
+        self._shaped_by: Floats | None = None
+        """The floor that the spurs and plateaus were found in."""
+        self._spurs: list[Spur] = []
+        self._plateaus: list[ContinuousSignal] = []
         self._wavered: dict[int, Floats] = {}
         self._held = np.empty((0, grid.bins), np.float32)
         self._reported: Ints = np.empty((0, 4), np.int64)
         self._reported_outlines: Doubles = np.empty((0, 7))
 
-    def detect(self, power: Floats, *, last: bool) -> DetectedBoxes:
+    def detect(self, power: Floats, quiet: QuietLevels, *, last: bool) -> DetectedBoxes:
         """Take the next rows, and return the bursts that are now complete, in order of their start."""
         floor, held_rows = self._floor, len(self._held)
         # A short last chunk says less about the floor than what is already known.
         if len(power) and (2 * len(power) >= self._chunk_rows or not floor.frames.any()):
-            floor.learn(power)
+            floor.learn(power, quiet)
+        if floor.power is not self._shaped_by:
+            self._shaped_by, self._spurs = floor.power, floor.list_spurs()
+            self._plateaus = find_continuous_signals(floor, self._grid.bin_hz)
         level = self._level[: held_rows + len(power)]
         normalise(self._held, floor.power, floor.without_spurs, level[:held_rows])
         normalise(power, floor.power, floor.without_spurs, level[held_rows:])
@@ -87,7 +95,8 @@ class Detector:
         findings = DetectedBoxes(
             self._boxes(done) + continuous.select(~is_doubtful),
             continuous.select(is_doubtful),
-            self._spurs(),
+            self._spurs,
+            floor.without_spurs,
             self._residual(level if last else level[:keep_from]),
         )
 
@@ -117,7 +126,7 @@ class Detector:
         sampled = level[:: 1 + len(level) // _ROWS_SAMPLED]
         is_silent = row == len(level) or not (np.abs(sampled) > LOWEST_LEVEL).any()
         claimed, found = (sampled < -_RIPPLE_LEVEL).mean(axis=0), []
-        for signal in [] if is_silent else find_continuous_signals(self._floor, self._grid.bin_hz):
+        for signal in [] if is_silent else self._plateaus:
             if claimed.take(range(signal.low, signal.high), mode="wrap").mean() < _MOST_COVERED[signal.doubtful]:
                 found.append(signal)
         outlines = [(row, len(level), one.low, one.high, one.excess or np.nan, 0, 0) for one in found]
@@ -136,10 +145,3 @@ class Detector:
         rows["snr_db"] = 10 * np.log10(excess)
         rows["crossed"] = (others > _CROSSED_POWER_RATIO) & (rows["duration_s"] > _LONG_S)
         return BoxArray(rows, self._center_hz)
-
-    def _spurs(self) -> list[Spur]:
-        floor, grid = self._floor, self._grid
-        bins = np.flatnonzero(floor.spurs)
-        bins = bins[np.abs(bins - grid.bins // 2) > 1]  # the DC offset is subtracted instead
-        equivalent_hz = floor.power[bins] / floor.without_spurs[bins] * grid.bin_hz
-        return list(map(Spur, grid.offset_hz(bins + 0.5).tolist(), equivalent_hz.tolist()))

@@ -13,7 +13,10 @@ from skysift.dsp.jit import kernel
 _GROUP_BINS = 8
 _TILE_FRAMES = 16
 _FEW_TILES = 128
+_ENOUGH_TILES = 140  # they give a bin's level to 2%, and the floor remembers twenty chunks of them
+_REFRESHED_EVERY = 8  # chunks, while nothing moves
 _MEMORY_FRAMES = 40_000
+_STILL_SIGMAS = 4.5  # which one of 256 bins passes by chance in one chunk of 500
 _SPUR_RATIO = 2.0
 _NEW_SPUR_AFTER_S = 1.0
 _DYNAMIC_RANGE = 1e9  # keeps ratios finite where a noiseless recording has empty bins
@@ -27,15 +30,22 @@ class Spur(NamedTuple):
     """Its power, as the width of noise that holds as much."""
 
 
+class QuietLevels(NamedTuple):
+    """Each bin's mean over its quiet times in one chunk, and how many frames that took in."""
+
+    mean: Floats
+    frames: Floats
+
+
 @kernel
-def _quiet_means(power: Floats, tile_rows: int, frames_per_row: int) -> tuple[Floats, Floats]:
-    """Each bin's mean over the quietest cluster of tiles around it, and how many frames that took in."""
-    bins, tile_count = power.shape[1], len(power) // tile_rows
+def _quiet_means(power: Floats, tile_rows: int, every: int, frames_per_row: int) -> tuple[Floats, Floats]:
+    """Each bin's mean over the quietest cluster of tiles around it, and its frames. It reads one tile in `every`."""
+    bins, tile_count = power.shape[1], len(power) // (tile_rows * every)
     tiles = np.zeros((tile_count, bins), np.float32)
     groups = np.zeros((bins // _GROUP_BINS, tile_count), np.float32)
     for index in range(tile_count):
         tile = tiles[index]
-        for row in range(index * tile_rows, (index + 1) * tile_rows):
+        for row in range(index * every * tile_rows, (index * every + 1) * tile_rows):
             cells = power[row]
             for k in range(bins):
                 tile[k] += cells[k]
@@ -99,6 +109,20 @@ def _lowest_cluster(levels: Floats, spread: float) -> float:
     return level
 
 
+@kernel
+def _average_in(floor: Floats, floor_frames: Floats, mean: Floats, frames: Floats) -> bool:
+    """Add a chunk's levels to a well-known floor and return True, unless any bin has moved."""
+    for k in range(len(floor)):
+        error = math.sqrt(1 / max(frames[k], 1) + 1 / max(floor_frames[k], 1))
+        if floor_frames[k] < 4 * frames[k] or not abs(mean[k] - floor[k]) < _STILL_SIGMAS * error * floor[k]:
+            return False
+    for k in range(len(floor)):
+        remembered = min(floor_frames[k], _MEMORY_FRAMES)
+        floor_frames[k] = remembered + frames[k]
+        floor[k] = (floor[k] * remembered + mean[k] * frames[k]) / floor_frames[k]
+    return True
+
+
 @cache
 def _neighbourhoods(count: int, reach: int) -> Ints:
     return (np.arange(count)[:, None] + np.arange(-reach, reach + 1)) % count
@@ -130,6 +154,22 @@ def _share_pauses(floor: Floats, average: Floats) -> None:
             floor[low:high] *= np.minimum(1, 1.5 * np.median(floor[low:high][paused]) / (smooth[low:high] + 1e-37))
 
 
+def quiet_levels(power: Floats, grid: Grid, *, is_first: bool) -> QuietLevels:
+    """Estimate the floor from one chunk alone. After a tuning's first, a sample of its tiles is enough."""
+    tile_rows = max(1, min(grid.rows_for(_TILE_FRAMES), len(power)))
+    every = 1 if is_first else max(1, len(power) // (tile_rows * _ENOUGH_TILES))
+    mean, frames = _quiet_means(power, tile_rows, every, grid.frames_per_row)
+    if 0 < len(power) < _FEW_TILES * tile_rows:
+        # A short clip may pause only for a moment. So few values fit a level, but not a shape.
+        brief, brief_frames = _quiet_means(power, 1, 1, grid.frames_per_row)
+        wide = brief.reshape(-1, _GROUP_BINS).mean(axis=1).repeat(_GROUP_BINS)
+        paused = running_median(brief / np.maximum(mean, 1e-37), len(mean) // 8) < 0.1
+        mean = np.where(paused, np.maximum(brief, running_median(wide, _GROUP_BINS)), mean)
+        frames = np.where(paused, brief_frames, frames)
+        _share_pauses(mean, power.mean(axis=0))
+    return QuietLevels(mean, frames)
+
+
 class NoiseFloor:
     """Averages while the floor holds still, and follows at once when it moves, as it does on a gain step."""
 
@@ -143,11 +183,28 @@ class NoiseFloor:
         self.spurs: Mask = np.zeros(grid.bins, np.bool_)
         self.without_spurs: Floats = self.power
         self._around = self.power
+        self._chunk_count = 0
 
-    def learn(self, power: Floats) -> None:
-        mean, frames = self._estimate(power)
+    def learn(self, power: Floats, quiet: QuietLevels) -> None:
+        """Take the next chunk, and its `quiet_levels`."""
+        mean, frames = quiet
         if not frames.any():
             return
+        self._chunk_count += 1
+        if not (is_still := _average_in(self._mean, self.frames, mean, frames)):
+            self._follow(mean, frames, power)
+        if not is_still or self._chunk_count % _REFRESHED_EVERY == 0:
+            self._derive()
+
+    def list_spurs(self) -> list[Spur]:
+        """List the narrow lines in it."""
+        grid = self._grid
+        bins = np.flatnonzero(self.spurs)
+        bins = bins[np.abs(bins - grid.bins // 2) > 1]  # the DC offset is subtracted instead
+        equivalent_hz = self.power[bins] / self.without_spurs[bins] * grid.bin_hz
+        return list(map(Spur, grid.offset_hz(bins + 0.5).tolist(), equivalent_hz.tolist()))
+
+    def _follow(self, mean: Floats, frames: Floats, power: Floats) -> None:
         error = np.sqrt(1 / np.maximum(frames, 1) + 1 / np.maximum(self.frames, 1))
         around = running_median(mean, 10)
         self._keep_out_narrow_packets(mean, around, power)
@@ -157,6 +214,7 @@ class NoiseFloor:
         self.frames = remembered + frames
         self._mean = (self._mean * remembered + mean * frames) / np.maximum(self.frames, 1)
 
+    def _derive(self) -> None:
         # A bin that came out low by chance would raise false alarms, so dips are filled.
         least = max(float(self._mean.max()) / _DYNAMIC_RANGE, 1e-36)
         self.power = np.maximum(np.maximum(self._mean, running_median(self._mean, 2)), np.float32(least))
@@ -182,16 +240,3 @@ class NoiseFloor:
         self._risen_rows = np.where(risen, self._risen_rows + row_count, 0)
         new = risen & (self._risen_rows * self._grid.row_s < _NEW_SPUR_AFTER_S)
         mean[new] = self._mean[new]
-
-    def _estimate(self, power: Floats) -> tuple[Floats, Floats]:
-        tile_rows = min(self._grid.rows_for(_TILE_FRAMES), len(power))
-        mean, frames = _quiet_means(power, tile_rows, self._grid.frames_per_row)
-        if len(power) < _FEW_TILES * tile_rows:
-            # A short clip may pause only for a moment. So few values fit a level, but not a shape.
-            brief, brief_frames = _quiet_means(power, 1, self._grid.frames_per_row)
-            wide = brief.reshape(-1, _GROUP_BINS).mean(axis=1).repeat(_GROUP_BINS)
-            paused = running_median(brief / np.maximum(mean, 1e-37), len(mean) // 8) < 0.1
-            mean = np.where(paused, np.maximum(brief, running_median(wide, _GROUP_BINS)), mean)
-            frames = np.where(paused, brief_frames, frames)
-            _share_pauses(mean, power.mean(axis=0))
-        return mean, frames

@@ -114,6 +114,8 @@ def join_outlines(outlines: Doubles, row_s: float, bin_hz: float) -> Doubles:
 
 def with_their_fragments(boxes: Ints, chosen: Mask, grid: Grid) -> Mask:
     """Add to a choice of boxes those that could be other parts of the same wide bursts."""
+    if not chosen.any():
+        return chosen
     wide = boxes[chosen & (boxes[:, WIDTH] * grid.bin_hz > _FADING_WIDTHS_HZ[0])].T[:, :, None]
     middles = boxes[:, BIN] + boxes[:, WIDTH] / 2 - wide[BIN] - wide[WIDTH] / 2
     is_beside = np.abs((middles + grid.bins / 2) % grid.bins - grid.bins / 2) < wide[WIDTH]

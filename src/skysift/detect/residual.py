@@ -163,12 +163,14 @@ class ResidualPower:
         where = self._tiles(start_s, end_s, 0.5), self._columns(offset_hz, bandwidth_hz)
         self.excess[where] = self.cells[where] = 0
         self._hidden[where] = True
+        vars(self).pop("_wavering", None)
 
     def restore(self, burst: Box) -> None:
         """Put back the power of a box that turned out to have no name."""
         where = self._tiles(burst.start_s, burst.end_s, 0), self._columns(burst.offset_hz, burst.bandwidth_hz)
         self.excess[where] += (self._full_cells - self.cells[where]) * 10 ** ((burst.snr_db or 0) / 10)
         self.cells[where] = self._full_cells
+        vars(self).pop("_wavering", None)
 
     def is_quiet(self, columns: Mask, burst: Box) -> bool:
         """Whether those columns held no box during the burst, and a floor less than twice as high as its own."""
@@ -176,31 +178,35 @@ class ResidualPower:
         own_floor = self.floor[self._columns(burst.offset_hz, burst.bandwidth_hz)].mean()
         return bool((cells > 0.5 * self._full_cells).all() and (self.floor[columns] < 2 * own_floor).all())
 
-    def _wavering(self, running: Floats) -> dict[int, Floats]:
-        """How many standard deviations more than noise each channel wavers: by width, then by first column."""
+    @cached_property
+    def _wavering(self) -> tuple[Floats, dict[int, Floats]]:
+        """The running sums; and how many standard deviations each channel wavers, by width and first column."""
+        running = _running_sums(self.excess, self.cells, self._per_cell)
         pooled = len(self.excess) // _TILES_POOLED * _TILES_POOLED
         if pooled < 4 * _TILES_POOLED:
-            return {}
+            return running, {}
         coarse, sigmas = running[:, :pooled].reshape(2, -1, _TILES_POOLED, running.shape[2]).sum(axis=2), {}
         for width_hz in WIDTHS_HZ:
             if (width := round(width_hz / self.grid.bin_hz / COLUMN_BINS)) <= len(self.floor):
                 sigmas[width] = _sigmas_over_noise(coarse, width, self._per_cell)
-        return sigmas
+        return running, sigmas
 
     def remembered(self) -> dict[int, Floats]:
         """The next chunk's `earlier`."""
         return {
             width: _MEMORY * (np.minimum(sigmas, _FLICKER_SIGMAS) + self.earlier.get(width, 0))
-            for width, sigmas in self._wavering(_running_sums(self.excess, self.cells, self._per_cell)).items()
+            for width, sigmas in self._wavering[1].items()
         }
 
     def candidates(self, allowed: Mask, most: int, steady_too: bool) -> list[WeakCandidate]:
         """The channels among the `allowed` columns whose power wavers most, or else stands above its flanks."""
-        running = _running_sums(self.excess, self.cells, self._per_cell)
+        running, wavering = self._wavering
         ranked: list[tuple[float, int, int]] = []
-        for width, sigmas in self._wavering(running).items():
+        for width, sigmas in wavering.items():
             lately = sigmas + self.earlier.get(width, 0)
             wavers = (sigmas > _FLICKER_SIGMAS) | (lately > _LATELY_SIGMAS)
+            if not (steady_too or wavers.any()):
+                continue
             # A plateau scores under 1, and so comes after all that wavers.
             scores = np.where(wavers, np.maximum(lately, 1), self._plateaus(width) if steady_too else 0)
             scores *= np.convolve(allowed, np.ones(width), "valid") == width

@@ -1,6 +1,8 @@
 """How kernels are compiled: cached on disk, and free of the GIL so that threads scale."""
 
 import enum
+import inspect
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +24,8 @@ def _fingerprint(value: object) -> bytes:
     """Stand for a global as a kernel would see it. Numba freezes constants into the compiled code."""
     if numba.extending.is_jitted(value):
         return _stamps.get(value.__module__, b"")
+    if isinstance(value, type) and hasattr(value, "emits_code"):
+        return inspect.getsource(sys.modules[value.__module__]).encode()
     if isinstance(value, tuple):
         return b",".join(map(_fingerprint, value))
     if isinstance(value, np.ndarray):

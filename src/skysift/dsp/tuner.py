@@ -2,24 +2,32 @@
 
 import math
 from functools import lru_cache
+from typing import Any, TypeAlias
 
 import numpy as np
+from numba.core import cgutils
 
-from skysift.core.arrays import Complex, Floats, Interleaved
+from skysift.core.arrays import Complex, Floats, Interleaved, aligned_empty
 from skysift.dsp.jit import kernel
+from skysift.dsp.vectors import LANES, VectorBuilder, vector_step
 
-_LANES = 16  # filters are a whole number of vector registers long
+Ring: TypeAlias = tuple[Interleaved, Interleaved]
+"""Samples as int16 and as float32, of which one is empty. So each kernel is compiled once, for both."""
+
+_NO_SHORTS, _NO_FLOATS = np.empty(0, np.int16), np.empty(0, np.float32)
+_ROW = 16  # filters are a whole number of the widest vectors long
 _BLOCK = 256  # samples mixed from one table of phasors
-_STRETCH = 4096  # input samples that are filtered while they are in the cache
+_BATCH = 4096  # input samples that are filtered while they are in the cache
 
 
 @lru_cache(maxsize=128)
 def _design(step: float, cutoff: float, span: int) -> Floats:
-    tap_count = _LANES * math.ceil(span * max(step, 1) / _LANES)
+    tap_count = _ROW * math.ceil(span * max(step, 1) / _ROW)
     phase_count = math.ceil(16 * span / max(step, 1))
     lag = np.arange(tap_count) - (tap_count // 2 - 1) - (np.arange(phase_count)[:, None] + 0.5) / phase_count
     kaiser = np.i0(5.0 * np.sqrt(np.maximum(0, 1 - (2 * lag / tap_count) ** 2)))
-    taps: Floats = (np.sinc(2 * cutoff * lag) * kaiser).astype(np.float32)
+    taps = aligned_empty(lag.shape, np.float32)
+    taps[:] = np.sinc(2 * cutoff * lag) * kaiser
     taps /= taps.sum(axis=1, keepdims=True)
     return taps
 
@@ -32,10 +40,23 @@ def lowpass(input_rate_hz: float, output_rate_hz: float, bandwidth_hz: float, *,
     return _design(input_rate_hz / output_rate_hz, cutoff_hz / input_rate_hz, span)
 
 
+def ring_of(values: Interleaved) -> Ring:
+    """Put samples in the form that `tune` takes."""
+    return (_NO_SHORTS, values) if values.dtype.kind == "f" else (values, _NO_FLOATS)
+
+
 @kernel
-def _load(ring: Interleaved, first: int, valid: tuple[int, int], dc: complex, i: Floats, q: Floats) -> None:
+def _split(source: Interleaved, dc_i: np.float32, dc_q: np.float32, i: Floats, q: Floats) -> None:
+    for n in range(len(i)):
+        i[n] = np.float32(source[2 * n]) - dc_i
+        q[n] = np.float32(source[2 * n + 1]) - dc_q
+
+
+@kernel
+def _load(ring: Ring, first: int, valid: tuple[int, int], dc: complex, i: Floats, q: Floats) -> None:
     """Split samples from index `first` on into I and Q, less `dc`. Outside `valid` there is silence."""
-    size = len(ring) // 2
+    shorts, floats = ring
+    size = (len(shorts) + len(floats)) // 2
     done = min(max(valid[0] - first, 0), len(i))
     stop = max(min(valid[1] - first, len(i)), done)
     dc_i, dc_q = np.float32(dc.real), np.float32(dc.imag)
@@ -45,10 +66,10 @@ def _load(ring: Interleaved, first: int, valid: tuple[int, int], dc: complex, i:
     while done < stop:
         at = (first + done) % size
         count = min(stop - done, size - at)
-        source, to_i, to_q = ring[2 * at :], i[done:], q[done:]
-        for n in range(count):
-            to_i[n] = np.float32(source[2 * n]) - dc_i
-            to_q[n] = np.float32(source[2 * n + 1]) - dc_q
+        if len(floats):
+            _split(floats[2 * at :], dc_i, dc_q, i[done : done + count], q[done:])
+        else:
+            _split(shorts[2 * at :], dc_i, dc_q, i[done : done + count], q[done:])
         done += count
 
 
@@ -69,26 +90,45 @@ def _mix(i: Floats, q: Floats, phase: float, cosines: Floats, sines: Floats, pha
         start *= advance
 
 
+def _dot_products(v: VectorBuilder, i: Any, q: Any, taps: Any, starts: Any, tap_count: Any, out: Any) -> None:
+    """Make half a vector's worth of output samples. `starts` gives each one's first input and first tap."""
+    builder = v.builder
+    places = [builder.load(v.offset(starts, n)) for n in range(v.lanes)]
+    sums = [cgutils.alloca_once(builder, v.floats) for _ in places]
+    for total in sums:
+        builder.store(v.floats(None), total)
+    with cgutils.for_range_slice(builder, tap_count.type(0), tap_count, tap_count.type(v.lanes)) as (k, _):
+        for n in range(0, v.lanes, 2):
+            weights = v.load(v.offset(v.offset(taps, places[n + 1]), k))
+            for plane, total in zip((i, q), sums[n : n + 2], strict=True):
+                product = v.multiply(weights, v.load(v.offset(v.offset(plane, places[n]), k)))
+                builder.store(v.add(builder.load(total), product), total)
+    v.store(v.totals([builder.load(total) for total in sums]), out)
+
+
+_DOT_PRODUCTS, _WIDTH = vector_step(_dot_products, 6), (0,) * LANES
+
+
 @kernel
 def _filter(i: Floats, q: Floats, taps: Floats, start: float, step: float, out: Complex) -> None:
-    phase_count, tap_count = taps.shape
-    flat_taps = taps.ravel()
+    (phase_count, tap_count), count = taps.shape, LANES // 2
     position, advance = int(start * 2**32), int(step * 2**32)  # fixed point is twice as quick here
-    for n in range(len(out)):
-        # Unsigned indices spare the test for negative ones, which would stop the loop from vectorising.
-        at = np.uint64(position >> 32)
-        row = np.uint64((((position & 0xFFFFFFFF) * phase_count) >> 32) * tap_count)
-        sum_i = sum_q = np.float32(0)
-        for k in range(np.uint64(tap_count)):
-            sum_i += flat_taps[row + k] * i[at + k]
-            sum_q += flat_taps[row + k] * q[at + k]
-        out[n] = complex(sum_i, sum_q)
-        position += advance
+    starts, rest = np.empty(LANES, np.int64), np.empty(count, np.complex64)
+    for first in range(0, len(out), count):
+        for n in range(count):
+            at = position + advance * min(first + n, len(out) - 1)
+            starts[2 * n], starts[2 * n + 1] = at >> 32, (((at & 0xFFFFFFFF) * phase_count) >> 32) * tap_count
+        if first + count <= len(out):
+            _DOT_PRODUCTS(_WIDTH, i, q, taps, starts, tap_count, out[first:])
+        else:
+            _DOT_PRODUCTS(_WIDTH, i, q, taps, starts, tap_count, rest)
+            for n in range(len(out) - first):
+                out[first + n] = rest[n]
 
 
 @kernel
 def tune(
-    ring: Interleaved,
+    ring: Ring,
     valid: tuple[int, int],
     dc: complex,
     start: float,
@@ -106,18 +146,18 @@ def tune(
     phase_step = -2 * math.pi * cycles_per_sample
     cosines, sines = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
     phasor, advance = 1 + 0j, complex(math.cos(phase_step), math.sin(phase_step))
-    for n in range(_LANES):
+    for n in range(_ROW):
         cosines[n], sines[n] = phasor.real, phasor.imag
         phasor *= advance
     advance = phasor
-    for first in range(_LANES, _BLOCK, _LANES):  # a row at a time, since short reads spend much of their time here
+    for first in range(_ROW, _BLOCK, _ROW):  # a row at a time, since short reads spend much of their time here
         cosine, sine = np.float32(phasor.real), np.float32(phasor.imag)
-        for k in range(np.uint64(_LANES)):
+        for k in range(np.uint64(_ROW)):
             cosines[np.uint64(first) + k] = cosines[k] * cosine - sines[k] * sine
             sines[np.uint64(first) + k] = cosines[k] * sine + sines[k] * cosine
         phasor *= advance
 
-    batch = max(1, int(max(_STRETCH, 4 * tap_count) / step))
+    batch = max(1, int(max(_BATCH, 4 * tap_count) / step))
     i = np.empty(int(batch * step) + tap_count + 2, np.float32)
     q = np.empty_like(i)
     for done in range(0, len(out), batch):
@@ -137,6 +177,6 @@ def resample(samples: Complex, input_rate_hz: float, output_rate_hz: float, *, s
     step = input_rate_hz / output_rate_hz
     out = np.empty(max(0, math.ceil((len(samples) - start) / step)), np.complex64)
     taps = lowpass(input_rate_hz, output_rate_hz, input_rate_hz, span=32)
-    ring = np.ascontiguousarray(samples, np.complex64).view(np.float32)
+    ring = ring_of(np.ascontiguousarray(samples, np.complex64).view(np.float32))
     tune(ring, (0, len(samples)), 0j, start, step, 0.0, taps, out)
     return out

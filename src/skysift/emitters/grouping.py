@@ -33,6 +33,7 @@ class Grouper:
         self._channels: dict[tuple[str, str], list[Emitter]] = defaultdict(list)
         self._scattered: dict[str, Emitter] = {}
         self._arrivals: list[Emitter] = []
+        self._filed: list[tuple[list[Burst], Emitter]] = []
         self._listening: Listening | None = None
         self._ages: WeakKeyDictionary[Emitter, Age] = WeakKeyDictionary()
         self._levels: WeakKeyDictionary[Emitter, Levels] = WeakKeyDictionary()
@@ -44,6 +45,7 @@ class Grouper:
     def add(self, bursts: list[Burst]) -> list[Emitter]:
         """File the bursts, and return the emitters that gained any."""
         heard: dict[Emitter, None] = {}
+        self._filed.clear()
         for run in _runs(bursts):
             burst = run[-1]
             at_hz = channel_position_hz(burst)
@@ -55,8 +57,13 @@ class Grouper:
                 else:
                     emitter.add_alike(run, at_hz)
                 heard[emitter] = None
+                self._filed.append((run, emitter))
         self._settle_arrivals(heard)
         return list(heard)
+
+    def emitters_by_burst(self) -> dict[Burst, Emitter]:
+        """Say where each burst of the last `add` was filed. Fragments and crests were filed nowhere."""
+        return {burst: emitter for run, emitter in self._filed for burst in run}
 
     def drop_silent(self, now_s: float) -> list[Emitter]:
         """Forget the emitters that have been silent too long while their band was heard, and return them."""
@@ -136,6 +143,7 @@ class Grouper:
                     self._leave_channel(arrival)
                     self._levels[earlier] = self._levels.pop(arrival)
                     channels.remove(arrival)
+                    self._filed = [(run, earlier if one is arrival else one) for run, one in self._filed]
                     heard[earlier] = None
 
     def _unnamed(self, burst: Burst, at_hz: float) -> Emitter | None:

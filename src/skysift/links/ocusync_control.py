@@ -16,7 +16,7 @@ from skysift.links.link import Detection, Gate, Rejection, Result, Test, Transmi
 from skysift.links.ocusync import O4
 from skysift.links.ocusync.generate import o4_burst
 from skysift.links.ocusync.standard import O4_FRAME_S
-from skysift.links.ofdm import OfdmMode, ofdm_link
+from skysift.links.ofdm import NO_CYCLIC_PREFIX, OfdmMode, ofdm_link
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.symbols import read_symbols
 
@@ -27,6 +27,7 @@ _BURST_S = (0.38e-3, 0.65e-3)
 _GAPS_S = (4e-3, 6e-3)
 _WIDTH_SHARES = (0.65, 1.6)  # of a narrow box, whose blur counts for much
 _LEAST_MEDIAN_POWER = 0.35  # of the mean; noise and faded subcarriers have 0.7
+_PLAIN_DB, _HINT_NATS = 10.0, 6.0  # at that SNR even the narrow mode's seven prefixes give about 20 nats
 _O4_WIDTHS_HZ = (4.4e6, 6.7e6)
 _O4_BURST_S = (0.40e-3, 0.45e-3)
 
@@ -35,6 +36,8 @@ def _by_references(subcarriers: int, iq: IqBuffer, box: Box) -> Result:
     """Unlike the video's, this test needs no cyclic prefix, which seven narrow symbols show only when strong."""
     channel = replace(box, bandwidth_hz=subcarriers * SPACING_HZ)
     symbols = read_symbols(iq, channel, SPACING_15_KHZ, max(_SYMBOLS) + 2, first=-1)
+    if (box.snr_db or 0) > _PLAIN_DB and not box.crossed and symbols.cyclic_prefix.nats < _HINT_NATS:
+        return NO_CYCLIC_PREFIX
     places = sorted(place for place, reference in symbols.references.items() if subcarriers in reference.roots)
     if len(places) != 2 or places[1] - places[0] + 1 not in _SYMBOLS:
         return Rejection("no reference symbols at its ends")

@@ -1,18 +1,18 @@
-"""Reading the air. Kernels can call it, for links with too many packets to return to Python for each."""
+"""The digital down-converter. Kernels can call it, for links with too many packets to return to Python for each."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from skysift.core.arrays import Complex, Floats, Interleaved
+from skysift.core.arrays import Complex, Floats
 from skysift.dsp.jit import kernel
-from skysift.dsp.tuner import tune
+from skysift.dsp.tuner import Ring, tune
 
 
 class Ddc(NamedTuple):
     """The ring of samples, behind one filter and at one output rate."""
 
-    ring: Interleaved
+    ring: Ring
     valid: tuple[int, int]
     dc: complex
     origin_s: float

@@ -10,7 +10,7 @@ import scipy.fft
 from skysift.core.arrays import Complex, Interleaved
 from skysift.core.bursts import Box
 from skysift.detect.floor import Spur
-from skysift.dsp.tuner import lowpass
+from skysift.dsp.tuner import lowpass, ring_of
 from skysift.measure.ddc import Ddc, downconvert
 
 _SPUR_REACH = 0.6  # of a box's width, from its centre: as far as its filter passes
@@ -47,7 +47,7 @@ class IqBuffer:
         """Make a down-converter with this output rate and passband. `span` is its filter's length in output samples."""
         taps = lowpass(self.sample_rate_hz, rate_hz, bandwidth_hz, span=span)
         origin_s, input_rate_hz = float(self.origin_s), float(self.sample_rate_hz)
-        return Ddc(self.ring, self.valid, self.dc, origin_s, input_rate_hz, float(rate_hz), taps)
+        return Ddc(ring_of(self.ring), self.valid, self.dc, origin_s, input_rate_hz, float(rate_hz), taps)
 
     def baseband(
         self, box: Box, rate_hz: float, start_s: float, duration_s: float, *, keep_tones: bool = False

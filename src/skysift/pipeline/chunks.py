@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from skysift.core.arrays import Floats, Interleaved
+from skysift.core.arrays import Floats, Interleaved, aligned_empty
 from skysift.detect.detector import LONGEST_BURST_S
-from skysift.detect.spectrogram import Grid, fill_spectrogram
+from skysift.detect.floor import QuietLevels, quiet_levels
+from skysift.detect.spectrogram import Grid
+from skysift.dsp.power_spectra import fill_power_spectra
 from skysift.sources.recording import ReadInto
 
 CHUNKS_AHEAD = 2
@@ -29,6 +31,7 @@ class Chunk:
     end_sample: int
     values: Interleaved
     power: Floats
+    quiet: QuietLevels
     dc: complex
     bad_samples: int
     last: bool
@@ -48,8 +51,8 @@ class SampleRing:
         self.history_samples = history_chunks * self.chunk_samples
         """How far before its own chunk a burst's samples are still held."""
         slot_count = history_chunks + CHUNKS_BEHIND + CHUNKS_AHEAD + 1
-        self._slots = np.empty((slot_count, 2 * self.chunk_samples), working_type)
-        self._powers = np.empty((CHUNKS_AHEAD + 1, self.chunk_rows, grid.bins), np.float32)
+        self._slots = aligned_empty((slot_count, 2 * self.chunk_samples), working_type)
+        self._powers = aligned_empty((CHUNKS_AHEAD + 1, self.chunk_rows, grid.bins), np.float32)
         self.values: Interleaved = self._slots.reshape(-1)
         self.has_more = False
         """Whether a chunk after the latest has been read already."""
@@ -76,11 +79,12 @@ class SampleRing:
             index += 1
 
     def _transform(self, values: Interleaved, power: Floats, first_sample: int, last: bool) -> Chunk:
-        dc, bad_samples = fill_spectrogram(values, self.grid, power), 0
+        dc, bad_samples = fill_power_spectra(values, self.grid.frames_per_row, power), 0
         if values.dtype.kind == "f" and (last or not power.max() < _LARGEST_VALUE):
             bad = ~(np.abs(values) < _LARGEST_VALUE)
             if bad.any():
                 bad_pairs = bad.reshape(-1, 2).any(axis=1)
                 values.reshape(-1, 2)[bad_pairs] = 0
-                dc, bad_samples = fill_spectrogram(values, self.grid, power), int(bad_pairs.sum())
-        return Chunk(first_sample, first_sample + len(values) // 2, values, power, dc, bad_samples, last)
+                dc, bad_samples = fill_power_spectra(values, self.grid.frames_per_row, power), int(bad_pairs.sum())
+        quiet = quiet_levels(power, self.grid, is_first=first_sample == 0)
+        return Chunk(first_sample, first_sample + len(values) // 2, values, power, quiet, dc, bad_samples, last)

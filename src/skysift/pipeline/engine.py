@@ -100,7 +100,7 @@ class Engine:
         reach_hz = segment.usable * rate_hz / 2
         band = None if segment.center_hz is None else (segment.center_hz - reach_hz, segment.center_hz + reach_hz)
         naming: deque[_PendingChunk] = deque()
-        self._recogniser.retune()
+        self._recogniser.retune(segment.center_hz)
         dc, is_ready = 0j, partial(flow_control.has, ring.chunk_samples)
         for index, chunk in enumerate(ring.chunks(read_into, segment.length, self._pool, is_ready)):
             self._bad_samples += chunk.bad_samples
@@ -114,7 +114,7 @@ class Engine:
                     self._classifier.add_rows(waterfall)
                 if options.pictures or options.watching:
                     yield waterfall
-            findings = _lightened(detector.detect(chunk.power, last=chunk.last), flow_control.shed)
+            findings = _lightened(detector.detect(chunk.power, chunk.quiet, last=chunk.last), flow_control.shed)
             dc = chunk.dc if not chunk.last or index == 0 else dc
             valid = max(0, chunk.first_sample - ring.history_samples), chunk.end_sample
             iq = IqBuffer(ring.values, valid, rate_hz, origin_s, dc, findings.spurs, segment.center_hz)

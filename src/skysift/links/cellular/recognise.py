@@ -17,7 +17,7 @@ from skysift.dsp.zadoff_chu import Reference, coherent_share, unit_steps, zadoff
 from skysift.links.hopper import ConfuserClock
 from skysift.links.link import Detection, Gate, Rejection, Result, Test
 from skysift.links.ofdm import NO_CYCLIC_PREFIX
-from skysift.links.places import could_be_a_cell, misplaced, true_extent
+from skysift.links.places import could_be_a_cell, misplaced, shares_its_band_with_cells, true_extent
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.symbols import Symbols, read_symbols
 
@@ -29,6 +29,7 @@ SLOT_SYMBOLS = 7
 _PILOT_SYMBOLS = (0, 4)  # of each slot (section 6.10.1)
 _READ_SYMBOLS = 17
 _GATE = Gate((1e6, 31e6), (50e-6, inf))  # from the narrowest cell's single symbol to a band full of cells
+_NO_CELLS = Rejection("no cell may be there")
 _GSM_SLOT_S, _GSM_ACCURACY = 15e-3 / 26, 1e-4
 
 
@@ -90,6 +91,8 @@ def cellular_sign(symbols: Symbols) -> str | None:
 
 def _prove(iq: IqBuffer, box: Box) -> Result:
     """A cell's traffic breaks into many boxes, so one that is proven names all that lie in its band."""
+    if not (misplaced(box, iq.sample_rate_hz) or shares_its_band_with_cells(SPACING_15_KHZ, box)):
+        return _NO_CELLS
     # An idle cell's bursts are single symbols, so the symbols after the burst are read as well.
     clear = replace(box, crossed=False)  # what crosses a cell's weak boxes is its own pilots
     symbols = read_symbols(iq, clear, SPACING_15_KHZ, _READ_SYMBOLS)
@@ -103,7 +106,7 @@ def _prove(iq: IqBuffer, box: Box) -> Result:
     if not (
         misplaced(box, iq.sample_rate_hz) or could_be_a_cell(SPACING_15_KHZ, box, iq.sample_rate_hz, edge_error_hz)
     ):
-        return Rejection("no cell may be there")
+        return _NO_CELLS
     channel, evidence = (box.bandwidth_hz, box.position_hz), (str(SPACING_15_KHZ), sign)
     return Detection(Match(CELLULAR, 0.95, evidence, *channel, fills_channel=True, numerology=SPACING_15_KHZ))
 
