@@ -13,6 +13,7 @@ from .core.events import SummaryEvent as SummaryEvent
 from .core.events import TrackEvent as TrackEvent
 from .inspection import FileInfo as FileInfo
 from .inspection import info as info
+from .links.user_links import load_links as load_links
 from .live.check import Checked as Checked
 from .live.check import check as check
 from .live.history import History as History
