@@ -1,7 +1,7 @@
 """Scanning, for Python programs. The command line calls nothing else."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Unpack, cast
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import AlertEvent, BurstEvent, Event, IdentityEvent, SummaryEvent, TrackEvent
 from skysift.core.units import count_of
+from skysift.links.link import Link
 from skysift.messages.makers import Makers, load_makers
 from skysift.outputs.findings import Findings
 from skysift.outputs.report.digest import ScanDigest
@@ -36,6 +37,8 @@ class ScanOptions(FileOptions, total=False):
     """A site file, or what `load_site` made of one. With none, nothing is authorised."""
     makers: str | os.PathLike[str] | Makers | None
     """Your own table of drone makers' Wi-Fi addresses and names, or what `load_makers` made of one."""
+    links: str | os.PathLike[str] | Mapping[str, Link] | None
+    """A file of your own links, or what `load_links` made of one."""
     model: "str | os.PathLike[str] | Model | None"
     """A model that `train` saved, or what `load_model` made of one."""
     bursts: bool
@@ -242,4 +245,4 @@ def _starting_at(recording: Recording, start_utc: datetime) -> Recording:
     moved = (
         replace(one, start_time=None if shift is None else one.start_time and one.start_time + shift) for one in later
     )
-    return replace(recording, segments=(replace(first, start_time=start_utc), *moved))
+    return replace(recording, segments=(replace(first, start_time=start_utc, extra_ns=0), *moved))

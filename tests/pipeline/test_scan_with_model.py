@@ -1,11 +1,12 @@
 import json
 
 import pytest
-from learning import RATE_HZ, dask_cluster, scene_of, write_folders
+from learning import dask_cluster, scene_of, write_folders
 from support import run_cli
 
 import skysift
-from skysift import SkysiftError, training
+from skysift import training
+from skysift.simulate.receiver import LOW_COST
 
 TAUGHT = {"background": ["bluetooth"], "hawk/flying": ["lightbridge"], "toy": ["wifi"]}
 
@@ -36,9 +37,12 @@ def test_a_model_silences_nothing_and_leaves_background_alone(model):
     assert not skysift.scan(scene_of(["bluetooth"], 53, 0.1).recording(), model=model).alerts
 
 
-def test_another_rate_is_refused(model):
-    with pytest.raises(SkysiftError, match="MS/s"):
-        skysift.scan(scene_of([], 54).samples(), sample_rate_hz=RATE_HZ / 2, model=model)
+@pytest.mark.parametrize(("rate_hz", "offset_hz"), [(15.36e6, 1e6), (56e6, -15e6)])
+def test_a_guess_holds_on_another_radio_and_is_marked_as_a_guess(model, rate_hz, offset_hz):
+    scene = skysift.Scene([skysift.Signal("lightbridge", None, offset_hz)], rate_hz, format="cs8", receiver=LOW_COST)
+    (alert,) = skysift.scan(scene.recording(), model=model).alerts
+    assert (alert.aircraft, alert.aircraft_source, alert.mode_source) == ("hawk", "model", "model")
+    assert 0.5 < alert.aircraft_probability < 1
 
 
 def test_many_files_give_the_same_events_here_and_on_a_cluster(model, tmp_path):

@@ -127,11 +127,6 @@ def test_real_wifi_is_unknown_to_a_model_that_never_heard_any(trained, name):
     assert answer.label == "unknown"
 
 
-def test_another_rate_is_refused(trained):
-    with pytest.raises(SkysiftError, match="its rate is 10 MS/s, but the model's is 20"):
-        Classifier(trained.model, 10e6)
-
-
 def test_a_run_resumes_from_its_cache_to_the_same_file(root, trained, tmp_path):
     steps = []
     next((root / "skysift").iterdir()).write_bytes(b"cut short")

@@ -22,7 +22,7 @@ from skysift.core.modulation import Chirps, Numerology
 from skysift.core.units import format_hz, parse_hz, parse_seconds
 from skysift.links import LINKS
 from skysift.links.hopper import Fsk, HopMode, HopTiming
-from skysift.links.link import Gate, Link, Rejection, Stage, Transmission, Waveform
+from skysift.links.link import Gate, Link, Rejection, Stage, Test, Transmission, Waveform
 from skysift.links.ofdm import NO_CYCLIC_PREFIX, OfdmMode, ofdm_link, random_symbols, transmit_plain
 from skysift.links.rc_hopper.generate import transmit as transmit_hopper
 from skysift.links.wifi.standard import FULL_CLOCK_HZ, has_its_symbol_time
@@ -252,7 +252,7 @@ def _link(rows: Sequence[Row]) -> Link:
     waveforms: dict[str, Waveform] = {str(number): row.transmit for number, row in enumerate(rows, 1)}
     modes = [row.mode(type) for row in rows]
     tests = [test for mode in modes if isinstance(mode, OfdmMode) for test in ofdm_link([mode], {}).tests]
-    last = [replace(test, stage=Stage.SEARCH) for test in tests]  # type: ignore[call-arg]
+    last = [replace(test, stage=Stage.SEARCH) for test in tests if isinstance(test, Test)]
     return Link(type, waveforms, last, hop_modes=[mode for mode in modes if isinstance(mode, HopMode)])
 
 

@@ -1,6 +1,6 @@
-"""A window as numbers. They are rates and shares, so gain, tuning and the window's length do not show in them.
+"""A window as numbers. They are rates and shares, so gain, tuning, sample rate and the window's length hardly show.
 
-Saved models depend on every value here: to change one, add a version in `models.file`, and keep this one.
+Saved models depend on every value here: to change one, add a version in `models.model`, and keep this one.
 """
 
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from skysift.core.arrays import Array, Doubles, Floats, Ints
-from skysift.models.windows import Window
+from skysift.models.windows import WIDTH_NAMES, Window
 
+# All are tuned: test_flight_modes_that_differ_only_in_traffic_are_learned
 _NARROW_HZ = 2.5e6
 _MOST_CHANNELS = 12
 _LOOK_AHEAD = 48  # bursts, in the search for one that is alike
@@ -18,11 +19,16 @@ _STEADY_SHARE = 0.12
 _WIDTHS_HZ = np.geomspace(250e3, 64e6, 17)
 _DURATIONS_S = np.geomspace(32e-6, 16.384e-3, 19)
 _INTERVALS_S = np.geomspace(125e-6, 32e-3, 17)
-_RHYTHM_SIZE = 16
+_SYMBOLS_S = np.geomspace(2e-6, 256e-6, 22)
+_RHYTHM_NAMES = (
+    *("rate", "airtime", "steady_share", "spread", "snr_db", "width_p50", "width_p90"),
+    *(f"length_p{percent}" for percent in (10, 50, 90, 100)),
+    *(f"gap_p{percent}" for percent in (10, 30, 50, 90, 100)),
+)
 
 
 def airtimes(window: Window) -> Doubles:
-    """The share of the window that each burst lasts."""
+    """Give the share of the window that each burst lasts."""
     starts_s = window.bursts["start_s"]
     ends_s = np.minimum(starts_s + window.bursts["duration_s"], window.duration_s)
     shares: Doubles = np.maximum(ends_s - np.maximum(starts_s, 0), 0) / window.duration_s
@@ -30,13 +36,13 @@ def airtimes(window: Window) -> Doubles:
 
 
 def link_indices(bursts: Array, links: Sequence[str]) -> Ints:
-    """A link that the model does not list is unnamed, as it was in training, and comes after those listed."""
+    """Number each burst by its link. One that the model does not list is unnamed, and comes after those listed."""
     places = {link.encode(): index for index, link in enumerate(links)}
     return np.array([places.get(link, len(links)) for link in bursts["link"].tolist()], np.int64)
 
 
 def channels(bursts: Array, sample_rate_hz: float) -> Ints:
-    """A number for each burst: 0 for all the narrow ones, which may hop, and from 1 up for each wide channel."""
+    """Number each burst by its channel: 0 for all the narrow ones, which may hop, and from 1 up for the wide."""
     numbers = np.where(bursts["bandwidth_hz"] < _NARROW_HZ, 0, _MOST_CHANNELS)
     sizes = bursts["duration_s"] * bursts["bandwidth_hz"]
     for number in range(1, _MOST_CHANNELS):
@@ -85,7 +91,7 @@ def _log(values: Doubles, unit: float) -> Doubles:
 
 def _rhythm(bursts: Array, airtime: Doubles, steady: Array, duration_s: float) -> list[float]:
     if not len(bursts):
-        return [0.0] * _RHYTHM_SIZE
+        return [0.0] * len(_RHYTHM_NAMES)
     gaps_s = bursts["start_s"][1:] - (bursts["start_s"] + bursts["duration_s"])[:-1]
     return [
         np.log2(len(bursts) / duration_s),
@@ -100,7 +106,7 @@ def _rhythm(bursts: Array, airtime: Doubles, steady: Array, duration_s: float) -
 
 
 def describe(window: Window, links: Sequence[str], sample_rate_hz: float) -> Floats:
-    """What a model's trees read: links, sizes, beats, the rhythm of the main channels, and the spectrum."""
+    """Give the features of every version: links, sizes, beats, the rhythm of the main channels, and the spectrum."""
     bursts, airtime, per_s = window.bursts, airtimes(window), 1 / window.duration_s
     channel, link = channels(bursts, sample_rate_hz), link_indices(bursts, links)
     intervals_s, steady = _repeats(bursts, channel)
@@ -126,3 +132,31 @@ def describe(window: Window, links: Sequence[str], sample_rate_hz: float) -> Flo
     ]
     waveform = _quantiles(unnamed["cumulant"], (0.5,)) + _quantiles(_log(unnamed["useful_symbol_s"], 1e-6), (0.5,))
     return np.concatenate([np.sqrt(np.concatenate(amounts)), *rhythms, waveform], dtype=np.float32)
+
+
+def symbol_times(window: Window) -> Floats:
+    """Give the features that version 2 adds: airtime by OFDM symbol time, which tells a link's generations apart."""
+    symbols_s = window.bursts["useful_symbol_s"]
+    known = ~np.isnan(symbols_s)
+    return np.sqrt(_histogram(symbols_s[known], airtimes(window)[known], _SYMBOLS_S)).astype(np.float32)
+
+
+def feature_names(links: Sequence[str]) -> list[str]:
+    """Name what `describe` gives, and then what `symbol_times` does. A histogram's bin is named for its centre."""
+    in_us = {
+        "narrow_length": _DURATIONS_S,
+        "wide_length": _DURATIONS_S,
+        "steady_wide_length": _DURATIONS_S,
+        "wide_interval": _INTERVALS_S,
+        "steady_wide_interval": _INTERVALS_S,
+        "steady_narrow_interval": _INTERVALS_S,
+    }
+    return [
+        *(f"{amount}_{link}" for amount in ("airtime", "rate") for link in (*links, "unknown")),
+        *(f"airtime_width_{hz / 1e3:.0f}khz" for hz in _WIDTHS_HZ),
+        *(f"rate_{name}_{seconds * 1e6:.0f}us" for name in in_us for seconds in in_us[name]),
+        *WIDTH_NAMES,
+        *(f"{channel}_{name}" for channel in ("narrow", "loudest", "busiest", "steadiest") for name in _RHYTHM_NAMES),
+        *("unknown_cumulant", "unknown_symbol"),
+        *(f"airtime_symbol_{seconds * 1e6:.1f}us" for seconds in _SYMBOLS_S),
+    ]

@@ -12,27 +12,24 @@ from safetensors import SafetensorError, safe_open
 
 from skysift.core.documents import check_crowding
 from skysift.core.errors import SkysiftError, blamed_on
-from skysift.models.features import describe
 from skysift.models.forest import Forest
-from skysift.models.model import Card, Model
+from skysift.models.model import FORMAT_VERSION, Card, Model
 from skysift.models.novelty import footprint_size
-from skysift.models.windows import BURST_TYPE, WIDTH_COUNT, Window
 
-FORMAT_VERSION = 1
-SPECTRA_FEATURE_COUNT = 256
 LARGEST_BYTES = 1 << 30
 _KEY = "skysift-model"
 _NOT_A_MODEL = "it is not a skysift model, or it is damaged; make one with `skysift train`"
 
 
 def model_bytes(model: Model) -> bytes:
-    header = json.dumps({"format_version": FORMAT_VERSION, **model.card.model_dump(mode="json")})
+    """Give the content of a model's file."""
+    header = json.dumps({"format_version": model.card.preprocessing.version, **model.card.model_dump(mode="json")})
     arrays = {**vars(model.forest), "ever": model.ever, "usual": model.usual}
     return safetensors.numpy.save({name: np.ascontiguousarray(one) for name, one in arrays.items()}, {_KEY: header})
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Raises `SkysiftError` for anything but a whole model."""
+    """Read a model that `train` saved, in this release or an earlier one. Raises `SkysiftError` for anything else."""
     with blamed_on(path):
         if Path(path).stat().st_size > LARGEST_BYTES or not Path(path).is_file():
             raise SkysiftError(f"a model is one file, of at most {LARGEST_BYTES >> 30} GB; name that file")
@@ -58,11 +55,7 @@ def _read(path: str | os.PathLike[str]) -> Model:
 
 def _is_sound(model: Model) -> bool:
     steps, label_count = model.card.preprocessing, len(model.card.labels)
-    feature_count = SPECTRA_FEATURE_COUNT
-    if steps.reads == "samples":
-        silence = Window(0, steps.window_s, np.empty(0, BURST_TYPE), np.zeros(WIDTH_COUNT), 1)
-        feature_count = len(describe(silence, steps.links, steps.sample_rate_hz))
-    return model.forest.is_sound(feature_count, label_count) and all(
+    return model.forest.is_sound(len(steps.feature_names), label_count) and all(
         envelopes.shape == (label_count, footprint_size(steps.links)) and np.isfinite(envelopes).all()
         for envelopes in (model.ever, model.usual)
     )

@@ -13,6 +13,7 @@ from skysift.core.arrays import Array, Floats, Ints
 from skysift.models.features import airtimes, link_indices
 from skysift.models.windows import Window
 
+# Saved models depend on all of these, which were tuned: test_a_link_that_was_left_out_is_unknown
 _COLUMNS = 30
 _NARROWEST_HZ, _WIDTHS_PER_OCTAVE = 125e3, 3
 _LENGTH_ROWS, _SHORTEST_S = 9, 32e-6  # an octave each
@@ -28,7 +29,7 @@ def _steps(values: Array, least: float, per_octave: int, count: int) -> Ints:
 
 
 def cells(bursts: Array, links: Sequence[str]) -> Ints:
-    """Each burst's place in a footprint."""
+    """Give each burst's place in a footprint."""
     link = link_indices(bursts, links)
     row = link + (link == len(links)) * _steps(bursts["duration_s"], _SHORTEST_S, 1, _LENGTH_ROWS)
     places: Ints = row * _COLUMNS + _steps(bursts["bandwidth_hz"], _NARROWEST_HZ, _WIDTHS_PER_OCTAVE, _COLUMNS)
@@ -36,10 +37,12 @@ def cells(bursts: Array, links: Sequence[str]) -> Ints:
 
 
 def footprint_size(links: Sequence[str]) -> int:
+    """Count the cells of a footprint."""
     return (len(links) + _LENGTH_ROWS + 1) * _COLUMNS
 
 
 def footprint(window: Window, links: Sequence[str]) -> Floats:
+    """Sum a window's airtime into the grid."""
     bursts, airtime = window.bursts, airtimes(window)
     totals = np.bincount(cells(bursts, links), airtime, footprint_size(links)).astype(np.float32)
     # A scan measures only the largest unnamed bursts, so each speaks for those of its width.
@@ -52,7 +55,7 @@ def footprint(window: Window, links: Sequence[str]) -> Floats:
 
 
 def envelope(footprints: Floats, share: float) -> Floats:
-    """The most airtime in each cell that is still like this share of the footprints. Neighbours vouch for a cell."""
+    """Give the most airtime in each cell that is still like this share of the footprints. Neighbours count too."""
     grids = footprints.reshape(len(footprints), -1, _COLUMNS)
     padded = np.pad(grids, ((0, 0), (0, 0), (1, 1)))
     near = padded[..., :-2] + grids + padded[..., 2:]
@@ -62,8 +65,14 @@ def envelope(footprints: Floats, share: float) -> Floats:
     return most
 
 
+def least_width_hz(envelope: Floats) -> float:
+    """Give the bandwidth that half of an envelope's airtime has at least, to a third of an octave below."""
+    running = envelope[:-_COLUMNS].reshape(-1, _COLUMNS).sum(axis=0).cumsum()
+    return float(_NARROWEST_HZ * 2 ** (np.searchsorted(running, running[-1] / 2) / _WIDTHS_PER_OCTAVE))
+
+
 def strangeness(footprints: Floats, ever: Floats, usual: Floats, background: Floats, trace: Floats) -> Floats:
-    """From -1 to 1: the airtime that nothing explains, less that which only the expected aircraft does, as a share.
+    """Give the share of airtime that nothing explains, less that which only the expected aircraft does: -1 to 1.
 
     The other arguments are envelopes: of what that aircraft ever sends, of what it usually does, and of background.
     `trace` is an airtime too small to matter.

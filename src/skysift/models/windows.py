@@ -17,16 +17,24 @@ BURST_TYPE = np.dtype([*((name, "f8") for name in _MEASURES), ("link", "S24"), (
 """A burst's start is from the window's own. NaN is what was not measured."""
 
 _SETTLING_S = 25e-3  # the detector holds a burst back until it has ended
+# Saved models depend on the rest, which were tuned: test_flight_modes_that_differ_only_in_traffic_are_learned
 _TILE = 4  # rows and bins
 _QUIET_QUANTILE, _QUIET_SIGMAS = 0.2, 0.84
 _EXCESSES = (0.25, 1, 4, 16)
 _SHARES_OF_PEAK = (0.5, 0.2, 0.05)
 _OCCUPANCIES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.4, 0.7)
-WIDTH_COUNT = len(_EXCESSES) + len(_SHARES_OF_PEAK) + len(_OCCUPANCIES)
+WIDTH_NAMES = (
+    *(f"mhz_over_noise_by_{excess:g}" for excess in _EXCESSES),
+    *(f"mhz_over_{share:g}_of_peak" for share in _SHARES_OF_PEAK),
+    *(f"mhz_with_duty_over_{duty:g}" for duty in _OCCUPANCIES),
+)
+WIDTH_COUNT = len(WIDTH_NAMES)
 
 
 @dataclass(frozen=True)
 class Window:
+    """The bursts and the spectrum of one span of time."""
+
     start_s: float
     duration_s: float
     bursts: Array
@@ -34,14 +42,16 @@ class Window:
     """How much spectrum passes each of a ladder of levels and duties, which shows what is too faint to be a burst."""
     noise_power: float
     """Of one sample."""
+    sample_rate_hz: float = math.inf
 
     @property
     def silent(self) -> bool:
+        """Whether it holds nothing but noise."""
         return not len(self.bursts) and not self.widths_mhz.any()
 
 
 def merge(bands: Sequence[Window]) -> Window:
-    """What one receiver would have seen that covered the bands of several."""
+    """Make the window that one receiver would have seen that covered the bands of several."""
     parts, next_band = [window.bursts.copy() for window in bands], 0
     for part in parts:
         part["band"] += next_band
@@ -79,7 +89,7 @@ class Windower:
         self._bursts = np.empty(0, BURST_TYPE)
 
     def add_rows(self, waterfall: Waterfall) -> None:
-        """The rows are not kept, so their memory may be reused."""
+        """Take the next rows of the spectrogram. They are not kept, so their memory may be reused."""
         rows, done = np.asarray(sum(waterfall.power[:, k::_TILE] for k in range(_TILE))), 0
         while done < len(rows):
             if not self._row_count:
@@ -104,7 +114,7 @@ class Windower:
         return complete
 
     def finish(self) -> list[Window]:
-        """The rest. Less than half a window is dropped, unless it is all that there is."""
+        """Give the windows that remain. Less than half a window is dropped, unless it is all that there is."""
         if self._row_count and (2 * self._row_count >= self._window_rows or not self._made_any):
             self._close_rows()
         return self.add_bursts((), math.inf)
@@ -112,5 +122,6 @@ class Windower:
     def _close_rows(self) -> None:
         widths_mhz, noise_power = _summarise(np.concatenate(self._rows), self._grid)
         duration_s = self._row_count * self._grid.row_s
-        self._waiting.append(Window(self._start_s, duration_s, self._bursts[:0], widths_mhz, noise_power))
+        rate_hz = self._grid.sample_rate_hz
+        self._waiting.append(Window(self._start_s, duration_s, self._bursts[:0], widths_mhz, noise_power, rate_hz))
         self._rows, self._row_count, self._made_any = [], 0, True

@@ -65,8 +65,7 @@ class Capture:
     @classmethod
     def of(cls, segment: SegmentStart) -> Self:
         """Describe a segment of a recording."""
-        time_ns = unix_ns(segment.start_time) if segment.start_time else None
-        return cls(segment.first_sample, segment.center_hz, time_ns)
+        return cls(segment.first_sample, segment.center_hz, segment.start_ns, global_index=segment.global_index)
 
     def to_dict(self) -> dict[str, Any]:
         """Give its SigMF fields."""

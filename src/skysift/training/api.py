@@ -145,7 +145,7 @@ def evaluate(
     with start_job(options) as job:
         found, fold_count = job.find(data), None
         if model:
-            table, steps, digests = load_table(job, found, None, model.card.preprocessing)
+            table, steps, digests = load_table(job, found, None, model)
             _note_overlaps(job, model, table, digests)
             answers, protocol = _ask(model, table), "a saved model"
             control = answers._replace(truth=shuffled_labels(table.labels, table.groups, job.seed))

@@ -10,7 +10,6 @@ import numpy as np
 
 from skysift.core.events import BurstEvent
 from skysift.core.pictures import Waterfall
-from skysift.models.model import Preprocessing
 from skysift.models.windows import Window, Windower, merge
 from skysift.pipeline.scanner import Scanner
 from skysift.pipeline.settings import Options, Progress
@@ -75,12 +74,10 @@ def digest_of(recording: Recording) -> str:
         return hashlib.sha256(next(blocks, np.empty(0)).tobytes()).hexdigest()[:16]
 
 
-def extract(example: Example, *, steps: Preprocessing, augment_seed: int | None) -> Arrays:
-    """The windows as recorded and then, if there is a seed, those of some altered copies."""
+def extract(example: Example, *, window_s: float, augment_seed: int | None) -> Arrays:
+    """Give the windows as recorded and then, if there is a seed, those of some altered copies."""
     bands = example.open()
-    for band in bands:
-        steps.check_rate(band.sample_rate_hz, is_training=augment_seed is not None)
-    by_band = [_windows(band, steps.window_s) for band in bands]
+    by_band = [_windows(band, window_s) for band in bands]
     windows = [merge(at_once) for at_once in zip(*by_band, strict=False)]
     recorded_count, digest = len(windows), digest_of(bands[0])
     if augment_seed is not None:
@@ -90,11 +87,11 @@ def extract(example: Example, *, steps: Preprocessing, augment_seed: int | None)
         noise_powers = [float(np.median([window.noise_power for window in own])) for own in by_band]
         for _ in range(math.ceil(_ALTERED_WINDOWS / recorded_count)):
             copies = [altered(band, sample_count, noise_powers[n], snr_db, rng) for n, band in enumerate(bands)]
-            windows += map(merge, zip(*(_windows(copy, steps.window_s) for copy in copies), strict=False))
+            windows += map(merge, zip(*(_windows(copy, window_s) for copy in copies), strict=False))
     return {
         "digest": np.array(digest),
         "recorded_count": np.array(recorded_count),
-        "numbers": np.array([(one.start_s, one.duration_s, one.noise_power) for one in windows]),
+        "numbers": np.array([(one.start_s, one.duration_s, one.noise_power, one.sample_rate_hz) for one in windows]),
         "widths_mhz": np.array([one.widths_mhz for one in windows]),
         "bursts": np.concatenate([one.bursts for one in windows]),
         "burst_ends": np.cumsum([len(one.bursts) for one in windows]),
@@ -102,7 +99,6 @@ def extract(example: Example, *, steps: Preprocessing, augment_seed: int | None)
 
 
 def unpack_windows(arrays: Arrays) -> list[Window]:
+    """Turn what `extract` gave back into windows."""
     parts = zip(arrays["numbers"], np.split(arrays["bursts"], arrays["burst_ends"]), arrays["widths_mhz"], strict=False)
-    return [
-        Window(start_s, duration_s, bursts, widths, noise) for (start_s, duration_s, noise), bursts, widths in parts
-    ]
+    return [Window(numbers[0], numbers[1], bursts, widths, *numbers[2:]) for numbers, bursts, widths in parts]

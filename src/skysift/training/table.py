@@ -1,7 +1,7 @@
 """A data set as one table of features, with a row for each window."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -12,11 +12,16 @@ from skysift.core.arrays import Array, Floats, Ints, Mask
 from skysift.core.errors import SkysiftError
 from skysift.core.units import count_of
 from skysift.links import LINKS
-from skysift.models.features import describe
-from skysift.models.file import SPECTRA_FEATURE_COUNT
 from skysift.models.labels import aircraft_of
-from skysift.models.model import LONGEST_WINDOW_S, SHORTEST_WINDOW_S, Preprocessing
-from skysift.models.novelty import footprint, footprint_size
+from skysift.models.model import (
+    FORMAT_VERSION,
+    LONGEST_WINDOW_S,
+    SHORTEST_WINDOW_S,
+    SPECTRA_FEATURE_COUNT,
+    Model,
+    Preprocessing,
+)
+from skysift.models.novelty import footprint_size
 from skysift.models.windows import Window, merge
 from skysift.sources.formats import dronerf
 from skysift.training.data.examples import Example
@@ -26,12 +31,15 @@ from skysift.training.extraction import duration, extract, sample_rate, unpack_w
 from skysift.training.job import Arrays, Job
 
 _USUAL_WINDOW_S = 0.05  # holds a frame of video and several beats of a control link
-_PROBED_EXAMPLES = 5
+_PROBED_EXAMPLES = 5  # enough for a median; measuring one may read all of it
+_RATE_FIGURES = 3  # a radio may report a rate a little off the one that it was asked for
 _MEASURING = "Measuring recordings"
 
 
 @dataclass(frozen=True)
 class Table:
+    """A row for each window."""
+
     features: Floats
     footprints: Floats
     silent: Mask
@@ -43,10 +51,13 @@ class Table:
     """Not altered or mixed. Only these are ever scored."""
 
     def rows(self, wanted: Mask) -> "Table":
+        """Select some rows."""
         return Table(*(column[wanted] for column in vars(self).values()))
 
 
 class Loaded(NamedTuple):
+    """A table, how it was made, and what identifies each of its recordings."""
+
     table: Table
     steps: Preprocessing
     digests: list[str]
@@ -60,11 +71,6 @@ class _Row(NamedTuple):
     recorded: bool
 
 
-def _is_near(rate_hz: float, other_hz: float) -> bool:
-    """As near as a model needs."""
-    return abs(rate_hz / other_hz - 1) <= 1e-3
-
-
 def _choose_steps(job: Job, examples: list[Example], window_s: float | None) -> Preprocessing:
     """The commonest rate, and a window that divides the typical recording evenly."""
     if window_s is not None and not SHORTEST_WINDOW_S <= window_s <= LONGEST_WINDOW_S:
@@ -73,19 +79,17 @@ def _choose_steps(job: Job, examples: list[Example], window_s: float | None) -> 
     rates_hz = {
         one: float(read["rate_hz"]) for one, read in probe.read(partial(sample_rate), examples, "Reading rates")
     }
-    counts = Counter(rates_hz.values())
-    rate_hz = max(counts, key=lambda hz: (sum(counts[one] for one in counts if _is_near(one, hz)), counts[hz]))
-    usable = [one for one, hz in rates_hz.items() if _is_near(hz, rate_hz)]
+    ((rate_hz, _),), usable = Counter(rates_hz.values()).most_common(1), list(rates_hz)
     try:
         extents = probe.read(partial(duration), usable[:: math.ceil(len(usable) / _PROBED_EXAMPLES)], _MEASURING)
     except SkysiftError:
         extents = probe.read(partial(duration), usable, _MEASURING)
     typical_s = float(np.quantile([one["duration_s"] for _, one in extents], 0.5, method="lower"))
     window_s = window_s or max(typical_s / math.ceil(typical_s / _USUAL_WINDOW_S - 1e-3), SHORTEST_WINDOW_S)
-    return Preprocessing(sample_rate_hz=rate_hz, window_s=window_s, links=tuple(LINKS))
+    return Preprocessing(version=FORMAT_VERSION, sample_rate_hz=rate_hz, window_s=window_s, links=tuple(LINKS))
 
 
-def _labelled_rows(job: Job, read: list[tuple[Example, Arrays]], rate_hz: float) -> list[_Row]:
+def _labelled_rows(job: Job, read: list[tuple[Example, Arrays]]) -> list[_Row]:
     rows, groups, copies, unclear = [], dict[str, int](), 0, 0
     for example, arrays in read:
         # A copy under another name must not be tested on a model that was taught the original.
@@ -96,7 +100,7 @@ def _labelled_rows(job: Job, read: list[tuple[Example, Arrays]], rate_hz: float)
             recorded = bool(index < arrays["recorded_count"])
             # An annotation that ends where the window starts is not in it, however the times were rounded.
             edges_s = window.start_s + window.duration_s * np.array([0.005, 0.995])
-            if label := example.label_of(*(edges_s * rate_hz)):
+            if label := example.label_of(*(edges_s * window.sample_rate_hz)):
                 rows.append(_Row(window, label, group, group, recorded))
             unclear += recorded and not label
     if copies:
@@ -109,21 +113,37 @@ def _labelled_rows(job: Job, read: list[tuple[Example, Arrays]], rate_hz: float)
 
 
 def _with_background(rows: list[_Row], seed: int) -> list[_Row]:
-    """Each aircraft's window again, among the traffic of a background recording."""
+    """Repeat each window among the traffic of a background recording, as a busier place or a wider radio would.
+
+    Background is mixed too, or much traffic would itself mean an aircraft.
+    """
     rng = np.random.default_rng([seed, 1])
     donors = [row for row in rows if not aircraft_of(row.label) and len(row.window.bursts)]
-    takers = [row for row in rows if donors and row.recorded and aircraft_of(row.label)]
+    takers = [row for row in rows if donors and row.recorded]
     return [
         _Row(merge([row.window, donor.window]), row.label, row.group, donor.group, recorded=False)
         for row, donor in ((row, donors[rng.integers(len(donors))]) for row in takers)
     ]
 
 
+def _note_rates(job: Job, rows: list[_Row], model: Model | None) -> None:
+    rates_hz: dict[str, set[float]] = defaultdict(set)
+    for row in rows:
+        rates_hz[row.label].add(float(f"{row.window.sample_rate_hz:.{_RATE_FIGURES}g}"))
+    if model:
+        job.notes += model.hints_for(min(map(min, rates_hz.values())))
+    elif len(rates_hz) > 1:
+        apart = [one for one, own in rates_hz.items() if sum(bool(own & its) for its in rates_hz.values()) == 1]
+        cause = "so the model may learn the radio; record another label at that rate too"
+        job.notes += [f"No other label has the sample rate of {label}, {cause}" for label in apart]
+
+
 def _table(rows: list[_Row], steps: Preprocessing) -> Table:
     windows, *columns = zip(*rows, strict=True)
+    features, footprints = zip(*map(steps.measure, windows), strict=True)
     return Table(
-        np.array([describe(window, steps.links, steps.sample_rate_hz) for window in windows]),
-        np.array([footprint(window, steps.links) for window in windows]),
+        np.array(features),
+        np.array(footprints),
         np.array([window.silent for window in windows]),
         *map(np.array, columns),
     )
@@ -139,8 +159,9 @@ def _from_spectra(spectra: Spectra) -> Loaded:
     return Loaded(Table(shapes, no_bursts, ~always, spectra.labels, spectra.groups, spectra.groups, always), steps, [])
 
 
-def load_table(job: Job, data: DataSet, window_s: float | None, steps: Preprocessing | None = None) -> Loaded:
-    """For a model that has its `steps`; without them, for training, with altered and mixed rows too."""
+def load_table(job: Job, data: DataSet, window_s: float | None, model: Model | None = None) -> Loaded:
+    """Read a data set for a model to answer; or, with none, for training, with altered and mixed rows too."""
+    steps = model.card.preprocessing if model else None
     if steps and (steps.reads == "spectra") != bool(data.spectra):
         raise SkysiftError(f"the model reads {steps.reads}, which this data does not hold; train one on data like it")
     if data.spectra:
@@ -148,8 +169,9 @@ def load_table(job: Job, data: DataSet, window_s: float | None, steps: Preproces
         return _from_spectra(read_published(data.spectra))
     augment_seed = None if steps else job.seed
     steps = steps or _choose_steps(job, data.examples, window_s)
-    read = job.read(partial(extract, steps=steps, augment_seed=augment_seed), data.examples)
-    rows = _labelled_rows(job, read, steps.sample_rate_hz)
+    read = job.read(partial(extract, window_s=steps.window_s, augment_seed=augment_seed), data.examples)
+    rows = _labelled_rows(job, read)
+    _note_rates(job, rows, model)
     if augment_seed is not None:
         rows += _with_background(rows, augment_seed)
     return Loaded(_table(rows, steps), steps, [str(arrays["digest"]) for _, arrays in read])

@@ -1,0 +1,25 @@
+"""The names by which trained models know links, where those differ from the names in a scan."""
+
+from typing import NamedTuple
+
+from skysift.core.modulation import SPACING_30_KHZ
+from skysift.links import ocusync, ocusync_control, unknown_video
+
+
+class FormerName(NamedTuple):
+    """What a link's bursts were called when models of some format were trained."""
+
+    link: str
+    former: str
+    last_format: float
+    spacing_hz: float | None = None
+    """Of the only bursts that it applies to."""
+
+
+FORMER_NAMES = (
+    # A stranger gets this name only once it has lasted, and a short recording never shows it.
+    FormerName(unknown_video.LINK.name, "unknown", float("inf")),
+    FormerName(ocusync.LINK.name, "unknown", 1, SPACING_30_KHZ.spacing_hz),
+    FormerName(ocusync_control.LINK.name, "unknown", 1, SPACING_30_KHZ.spacing_hz),
+)
+"""A link that a model does not list is read as `unknown`, and needs no row unless it had another name."""
