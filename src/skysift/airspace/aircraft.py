@@ -3,10 +3,10 @@
 import math
 from collections import deque
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import attrgetter
 
-from skysift.airspace.senders import STALE_S, Claim, Senders
+from skysift.airspace.senders import STALE_S, UNHEARD_S, Claim, Senders
 from skysift.core.bursts import Burst
 from skysift.core.earth import Fix, place_of
 from skysift.core.events import Mode
@@ -15,9 +15,13 @@ from skysift.emitters.emitter import Emitter
 from skysift.site.site import NAME_FIELDS, ids_of
 
 _MOVING_M_S = 1.0  # a hover drifts at a few tenths
+_LEAP_S = 18  # some send GPS time, which is this far ahead of UTC
 _values_of = attrgetter(*IDENTITY_FIELDS)
 # A message with a position gives all of these afresh, so that an old height never stands beside a new place.
-_OF_THE_MOMENT = ("altitude_m", "altitude_datum", "height_m", "speed_m_s", "climb_m_s", "course_deg")
+_OF_THE_MOMENT = (
+    *("altitude_m", "altitude_datum", "height_m", "speed_m_s", "climb_m_s", "course_deg"),
+    *("position_error_m", "altitude_error_m", "position_time_s"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,18 +40,31 @@ class Sighting:
 
     @classmethod
     def of_packet(cls, broadcast: Broadcast, time_s: float, time_utc: datetime | None, clock: int = 0) -> "Sighting":
+        """Make one from a packet capture's broadcast."""
         heard = broadcast.link, time_s, time_utc, broadcast.frequency_hz, broadcast.level_dbm
         return cls(broadcast.identity, *heard, clock=clock if broadcast.clock_s else None)
 
+    @property
+    def level_db(self) -> float | None:
+        """Its SNR in samples, or its dBm in a packet."""
+        return self.burst.snr_db if self.burst else self.level_dbm
+
     def fix(self) -> Fix | None:
-        said = self.identity
-        place = place_of(said.latitude, said.longitude)
-        levels = said.height_m, said.altitude_m, said.altitude_datum
-        return place and Fix(place, self.time_s, *levels, said.speed_m_s, said.course_deg, time_utc=self.time_utc)
+        """The position that it gives, unless it says itself that it has no fix. One with an old timestamp is stale."""
+        said, time_utc = self.identity, self.time_utc
+        if said.position_invalid or not (place := place_of(said.latitude, said.longitude)):
+            return None
+        age_s = (time_utc and said.position_age_s(time_utc)) or 0
+        is_stale = abs(age_s) > STALE_S + _LEAP_S
+        if time_utc and is_stale and 0 < age_s < time_utc.timestamp():
+            time_utc -= timedelta(seconds=age_s)
+        motion = said.height_m, said.altitude_m, said.altitude_datum, said.speed_m_s, said.course_deg
+        quality = said.position_error_m, "broadcast", time_utc, said.altitude_error_m, is_stale
+        return Fix(place, self.time_s, *motion, *quality)  # type: ignore[arg-type]
 
 
 class Aircraft:
-    """Its memory does not grow with its age."""
+    """All that one identity has said. Its memory does not grow with its age."""
 
     def __init__(self, first: Sighting) -> None:
         self.link = first.link
@@ -56,7 +73,9 @@ class Aircraft:
         """The latest value of each field."""
         self.ids: dict[str, str] = {}
         self.start_s = self.end_s = first.time_s
-        self.broadcast_count = 0
+        self.broadcast_count = self.malformed_count = 0
+        self.emergency_s = -math.inf
+        """When it last declared one."""
         self.ways: dict[tuple[str, str], Identity] = {}
         """The latest broadcast of each protocol and transport that it uses."""
         self.radios: dict[str, Emitter] = {}
@@ -69,11 +88,15 @@ class Aircraft:
         self._trail: deque[Fix] = deque(maxlen=4)
 
     def add(self, sighting: Sighting) -> None:
+        """Take one of its broadcasts."""
         identity, burst, fix = sighting.identity, sighting.burst, sighting.fix()
         self._take(identity, afresh=_OF_THE_MOMENT if fix else ())
         self.latest = sighting
         self.end_s = max(self.end_s, sighting.time_s)
         self.broadcast_count += 1
+        self.malformed_count += identity.malformed
+        if identity.emergency:
+            self.emergency_s = self.end_s
         self.ways[identity.protocol, identity.transport] = identity
         if burst:
             radio = self.radios.setdefault(sighting.link, Emitter(burst, scattered=True))
@@ -82,6 +105,8 @@ class Aircraft:
         ids = self.ids if self.said is identity else ids_of(identity)
         sender = self.senders.add(identity.transport, ids, sighting.time_s, gives_name=self.name_field in ids)
         if fix:
+            if sender.is_frozen(identity.position_time_s, sighting.time_s):
+                fix = fix._replace(is_stale=True, time_utc=None)
             self._move(Claim(fix, sender, sighting.clock))
 
     def absorb(self, other: "Aircraft") -> None:
@@ -90,6 +115,8 @@ class Aircraft:
         self._take(mine)
         self.start_s = min(self.start_s, other.start_s)
         self.broadcast_count += other.broadcast_count
+        self.malformed_count += other.malformed_count
+        self.emergency_s = max(self.emergency_s, other.emergency_s)
         self.ways |= other.ways
         self.radios = other.radios | self.radios
         self.senders.absorb(other.senders)
@@ -106,24 +133,37 @@ class Aircraft:
 
     def _move(self, claim: Claim) -> None:
         fix = claim.fix
-        if self.senders.has_jumped(claim) or claim.clock != self._clock:
+        if self.senders.has_jumped(claim) or claim.clock != self._clock or (self._fix and self._fix.is_stale):
             self._trail.clear()
-        if not self._trail or fix.time_s - self._trail[-1].time_s >= 1:
+        if not self._trail or fix.seconds_from(self._trail[-1]) >= 1:
             self._trail.append(fix)
         earlier = self._trail[0]
-        if (fix.speed_m_s is None or fix.course_deg is None) and fix.time_s - earlier.time_s >= 1:
-            speed_m_s = earlier.place.distance_m(fix.place) / (fix.time_s - earlier.time_s)
+        if (fix.speed_m_s is None or fix.course_deg is None) and (elapsed_s := fix.seconds_from(earlier)) >= 1:
+            speed_m_s = earlier.place.distance_m(fix.place) / elapsed_s
             fix = fix._replace(speed_m_s=speed_m_s, course_deg=earlier.place.bearing_deg(fix.place))
         self._fix, self._clock = fix, claim.clock
         self.senders.claim(replace(claim, fix=fix) if fix is not claim.fix else claim)
 
     @property
     def radio(self) -> Emitter | None:
+        """Its bursts on the link that it was first heard on."""
         return self.radios.get(self.link)
 
     @property
     def fix(self) -> Fix | None:
-        return self._fix if self._fix and self.end_s - self._fix.time_s <= STALE_S else None
+        """Its latest position, while that is fresh."""
+        fix = self._fix
+        return fix if fix and not fix.is_stale and self.end_s - fix.time_s <= STALE_S else None
+
+    @property
+    def is_in_emergency(self) -> bool:
+        """Whether it has lately declared one. Another sender's word does not end it."""
+        return bool(self.said.emergency) or self.end_s - self.emergency_s <= UNHEARD_S
+
+    @property
+    def is_encrypted(self) -> bool:
+        """Whether it hides its identity, and so needs another broadcast to speak for it."""
+        return self.said.encrypted and self.said.serial is None
 
     @property
     def name_field(self) -> str | None:
@@ -145,11 +185,13 @@ class Aircraft:
 
     @property
     def title(self) -> str | None:
+        """Its maker and model."""
         maker, model = self.said.maker, self.said.model
         return f"{maker} {model}" if maker and model and not model.startswith(maker) else model or maker
 
     @property
     def mode(self) -> Mode | None:
+        """Whether it is on the ground, hovering or flying, if it says."""
         said = self.said
         if said.airborne is False:
             return "on"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from skysift.airspace.aircraft import Aircraft, Sighting
 from skysift.airspace.flood import FLOOD_COUNT, FLOOD_WINDOW_S, REPEATED_AFTER_S, Flood
-from skysift.airspace.verdicts import locate
+from skysift.airspace.zones import locate
 from skysift.site.site import NAME_FIELDS, Site, ids_of
 
 LOST_AFTER_S = 15.0
@@ -26,6 +26,9 @@ def keys_of(role: str, ids: dict[str, str]) -> list[Key]:
 
 def _keys(sighting: Sighting, ids: dict[str, str]) -> list[Key]:
     role = sighting.identity.role
+    if sighting.identity.is_a_link:  # many share its default address, so each channel is another aircraft
+        channel = role, "channel", f"{sighting.link} {ids.get('address')} {sighting.identity.channel_hz}"
+        return [*(key for key in keys_of(role, ids) if key[1] != "address"), channel]
     return keys_of(role, ids) or [(role, "link", sighting.link)]
 
 

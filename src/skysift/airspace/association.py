@@ -1,30 +1,39 @@
-"""Evidence that a video link, a control link and a broadcast come from one aircraft. Being compatible is none."""
+"""Evidence that a video link, a control link and broadcasts come from one aircraft. Being compatible is none."""
 
 import math
-from collections import deque
-from collections.abc import Collection
+from collections import defaultdict, deque
+from collections.abc import Collection, Hashable, Iterable
+from itertools import takewhile
 from statistics import median
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from skysift.airspace.aircraft import Aircraft
+from skysift.airspace.aircraft import Aircraft, Sighting
 from skysift.core.bursts import Burst, LinkType
 from skysift.emitters.emitter import Emitter
 
-_SAME_MOMENT_S = 0.15
-_SAMPLE_EVERY_S = 0.3
-_FEWEST_STEPS = 8
+Follower: TypeAlias = Emitter | Aircraft
+"""What cannot say whose it is: a video link, or an encrypted broadcast."""
+_Follower = TypeVar("_Follower", Emitter, Aircraft)
+
+_SAME_MOMENT_S = 0.15  # a drone turns and moves little in this time; tuned: test_an_airfields_own_o4_is_cooperative
+_SAMPLE_EVERY_S = 2 * _SAME_MOMENT_S  # so that no burst counts twice
+_LEVELS_KEPT = 128  # four seconds of chunks, since packets and samples do not arrive in step
+_STEPS_KEPT = 31
+_FEWEST_STEPS = 8  # four standard errors then take a correlation of 0.99
+_GAPS_COMPARED = 3  # the fewest whose median survives one stray
 _LEAST_SWING_DB = 1.0  # smaller steps are measurement noise, or the noise floor moving under both
 _STILL_DB = 0.25  # that both stand still shows nothing
 _SIGNIFICANT = 4.0  # standard errors: 3e-5 by chance
-_UNRELATED = 0.3
-_SAME_LEVEL_DB = 3.0
-_PARTED_DB = 6.0
-_EDGE_LOSS_DB = 12.0  # to the receiver's filter, and to a fade in the part that is heard
-_OVERLAPPING = 0.8  # of a channel: two links as near as that would jam each other
-_ANOTHER_RADIO_DB = _EDGE_LOSS_DB + _SAME_LEVEL_DB
+_UNRELATED = 0.3  # 2.7 standard errors under the least correlation that makes a tie
+_SAME_LEVEL_DB = 3.0  # twice the power
+_PARTED_DB = 2 * _SAME_LEVEL_DB
+EDGE_LOSS_DB = 12.0
+"""What is lost to the receiver's filter, and to a fade in the part that is heard."""
+_ANOTHER_RADIO_DB = EDGE_LOSS_DB + _SAME_LEVEL_DB
 _MEDIAN_SIGMAS = 0.6745  # the median size of a Gaussian
-_LARGEST_STEP_SIGMAS = 2.0
+_LARGEST_STEP_SIGMAS = 2.0  # tuned: test_a_change_of_gain_moves_both_levels_and_proves_nothing
 _INTERLEAVED_BY_CHANCE = 1e-4
 
 
@@ -34,54 +43,81 @@ def _video_radio(aircraft: Aircraft) -> LinkType | None:
     return next((link for link in links if link.role in ("identity", "video")), None)
 
 
-def could_send(aircraft: Aircraft, link: LinkType) -> bool:
-    """Whether a link could be an aircraft's, going by the radio that it is known to have."""
+def _could_send(aircraft: Aircraft, follower: Follower) -> bool:
+    """Whether it could be an aircraft's, going by the radio that the aircraft is known to have."""
     if aircraft.said.role != "drone":
         return False
     own = _video_radio(aircraft)
+    if isinstance(follower, Aircraft):
+        return own is None and not (aircraft.is_encrypted or aircraft.said.is_a_link)
+    link = follower.type
     return own is None or own.name == link.name or (own.maker is not None and own.maker == link.maker)
 
 
+class _Level(NamedTuple):
+    start_s: float
+    end_s: float
+    db: float
+    receiver: Hashable
+    """Each tuning and each card has its own gain and noise floor, so only levels of one receiver make a step."""
+    burst: Burst | None
+
+
 class _Tie:
-    """What one aircraft's broadcasts and one video link have had in common."""
+    """What one kind of an aircraft's broadcasts and one follower have had in common."""
 
     def __init__(self) -> None:
         self.evidence: str | None = None
         self.is_unlike = False
-        self._gaps_db: deque[float] = deque(maxlen=32)
-        self._steps_db: deque[tuple[float, float]] = deque(maxlen=31)
-        self._last_db: dict[tuple[float | None, float | None], tuple[float, float]] = {}
-        """By tuning, since each has its own gain and noise floor, which move both levels alike."""
-        self._sampled_s = -math.inf
-        self._gap_db = 0.0
+        """The follower is too much louder or weaker to come from the radio that sends these broadcasts."""
+        self.is_unrelated = False
+        """Its level has long moved in ways that theirs has not."""
+        self._gaps_db: dict[Hashable, deque[float]] = defaultdict(lambda: deque(maxlen=_STEPS_KEPT + 1))
+        self._tied_gaps_db: dict[Hashable, float] = {}
+        self._steps_db: deque[tuple[float, float]] = deque(maxlen=_STEPS_KEPT)
+        self._last_db: dict[Hashable, tuple[float, float]] = {}
+        self._next_s = -math.inf
 
-    def compare(self, broadcast: Burst, video: Emitter) -> None:
-        if broadcast.snr_db is None or broadcast.start_s - self._sampled_s < _SAMPLE_EVERY_S:
-            return
-        earliest_s, latest_s = broadcast.start_s - _SAME_MOMENT_S, broadcast.start_s + _SAME_MOMENT_S
-        near = [one for one in video.recent if one.start_s < latest_s and earliest_s < one.end_s]
-        if not (levels_db := [one.snr_db for one in near if one.snr_db is not None]):
-            return
-        self._sampled_s = broadcast.start_s
-        ours_db, theirs_db, tunings = broadcast.snr_db, median(levels_db), (broadcast.center_hz, near[-1].center_hz)
-        last_db = self._last_db.get(tunings, (ours_db, theirs_db))
-        step_db = ours_db - last_db[0], theirs_db - last_db[1]
+    def compare(self, broadcasts: deque[_Level], theirs: deque[_Level]) -> None:
+        """Take the broadcasts that are new. One that is ahead of the follower's levels waits for them."""
+        for ours in reversed(list(takewhile(lambda one: one.start_s >= self._next_s, reversed(broadcasts)))):
+            earliest_s, latest_s = ours.start_s - _SAME_MOMENT_S, ours.start_s + _SAME_MOMENT_S
+            if ours.start_s < self._next_s:
+                continue
+            if theirs[-1].end_s <= earliest_s:
+                return
+            if near := [one for one in theirs if one.start_s < latest_s and earliest_s < one.end_s]:
+                self._next_s = ours.start_s + _SAMPLE_EVERY_S
+                self._sample(ours, near[-1], median(one.db for one in near if one.receiver == near[-1].receiver))
+            else:
+                self._next_s = math.nextafter(ours.start_s, math.inf)
+
+    def _sample(self, ours: _Level, theirs: _Level, theirs_db: float) -> None:
+        receivers = ours.receiver, theirs.receiver
+        last_db = self._last_db.get(receivers, (ours.db, theirs_db))
+        step_db = ours.db - last_db[0], theirs_db - last_db[1]
         if max(map(abs, step_db)) > _STILL_DB:
             self._steps_db.append(step_db)
-        self._last_db[tunings] = ours_db, theirs_db
-        self._gaps_db.append(theirs_db - ours_db)
-        self.is_unlike = len(self._gaps_db) >= 3 and abs(median(self._gaps_db)) > _ANOTHER_RADIO_DB
-        gap_db = median(list(self._gaps_db)[-3:])
+        self._last_db[receivers] = ours.db, theirs_db
+        # A card's dBm bear no relation to an SNR, or to another card's. SNRs do to each other, in any tuning.
+        scale = None if ours.burst else ours.receiver
+        (gaps_db := self._gaps_db[scale]).append(theirs_db - ours.db)
+        gap_db = median(list(gaps_db)[-_GAPS_COMPARED:])
+        if ours.burst and ours.burst.type.role in ("identity", "video"):
+            self.is_unlike = len(gaps_db) >= _GAPS_COMPARED and abs(median(gaps_db)) > _ANOTHER_RADIO_DB
         correlation, errors = self._correlation()
+        self.is_unrelated = len(self._steps_db) == _STEPS_KEPT and correlation is not None and correlation < _UNRELATED
         if self.evidence:
             # A tie outlasts a hover, when there is nothing to correlate, but not a contradiction.
-            if abs(gap_db - self._gap_db) > _PARTED_DB or (correlation is not None and correlation < _UNRELATED):
+            has_parted = abs(gap_db - self._tied_gaps_db.setdefault(scale, gap_db)) > _PARTED_DB
+            if has_parted or (correlation is not None and correlation < _UNRELATED):
                 self.evidence = None
                 for history in (self._gaps_db, self._steps_db, self._last_db):
                     history.clear()
             return
-        self._gap_db = gap_db
-        if broadcast.link == video.link and broadcast.shared_hz(near[-1]) > 0 and abs(gap_db) < _SAME_LEVEL_DB:
+        self._tied_gaps_db = {scale: gap_db}
+        one, other = ours.burst, theirs.burst
+        if one and other and one.link == other.link and one.shared_hz(other) > 0 and abs(gap_db) < _SAME_LEVEL_DB:
             self.evidence = "The broadcasts come in this link's own channel, at its level"
         elif errors > _SIGNIFICANT:
             self.evidence = f"Its level rises and falls with the broadcasts' (correlation {correlation:.2f})"
@@ -107,50 +143,98 @@ class _Tie:
         return correlation, math.atanh(max(0, min(correlation, 0.999))) * math.sqrt(independent - 3)
 
 
+def _matched(
+    owners: dict[Follower, Aircraft], tied: Collection[tuple[Aircraft, _Follower]]
+) -> dict[Follower, Aircraft]:
+    """Keep the pairs that still hold, and add those that have no rival."""
+    kept: dict[Follower, Aircraft] = {follower: one for one, follower in tied if owners.get(follower) is one}
+    free = [(one, follower) for one, follower in tied if follower not in kept and one not in kept.values()]
+    for one, follower in free:
+        if sum(one is other or follower is rival for other, rival in free) == 1:
+            kept[follower] = one
+    return kept
+
+
 class Associator:
-    """Gives each aircraft at most one video link, and each link at most one aircraft."""
+    """Gives each aircraft at most one video link and one encrypted broadcast, and each of those one owner."""
 
     def __init__(self) -> None:
-        self.owners: dict[Emitter, Aircraft] = {}
-        self._ties: dict[tuple[Aircraft, Emitter], _Tie] = {}
+        self.owners: dict[Follower, Aircraft] = {}
+        self._evidence: dict[tuple[Aircraft, Follower], str] = {}
+        self._ties: dict[tuple[Aircraft, Follower], dict[Hashable, _Tie]] = {}
+        self._broadcasts: dict[Aircraft, dict[Hashable, deque[_Level]]] = {}
+        """By transport, and by whether they came in packets."""
+        self._videos: dict[Emitter, deque[_Level]] = {}
 
-    def evidence(self, video: Emitter) -> str | None:
-        return self._ties[self.owners[video], video].evidence
+    def evidence(self, follower: Follower) -> str:
+        """What ties a follower to its owner, in words."""
+        return self._evidence[self.owners[follower], follower]
 
-    def could_own(self, aircraft: Aircraft, link: Emitter) -> bool:
-        """Not if its broadcasts come from its video's radio, and this link is far louder or weaker than they are."""
-        tie = self._ties.get((aircraft, link))
-        is_unlike = tie is not None and tie.is_unlike and _video_radio(aircraft) is not None
-        return could_send(aircraft, link.type) and not is_unlike
+    def could_own(self, aircraft: Aircraft, follower: Follower) -> bool:
+        """Whether nothing has yet shown that it is another aircraft's."""
+        radios = [aircraft, *(one for one, owner in self.owners.items() if owner is aircraft and one is not follower)]
+        for one in radios:
+            if isinstance(one, Aircraft):
+                ties = self._ties.get((one, follower), {}).values()
+                is_unrelated = isinstance(follower, Aircraft) and ties and all(tie.is_unrelated for tie in ties)
+                if not _could_send(one, follower) or is_unrelated or any(tie.is_unlike for tie in ties):
+                    return False
+        return True
 
-    def compare(self, aircraft: Aircraft, broadcast: Burst, videos: Collection[Emitter]) -> None:
-        drowned = {video.drowns for video in videos}  # their levels are partly the louder link's
-        for video in videos:
-            if could_send(aircraft, video.type) and video not in drowned:
-                self._ties.setdefault((aircraft, video), _Tie()).compare(broadcast, video)
+    def hear(self, aircraft: Aircraft, sighting: Sighting, source: str | None) -> None:
+        """Note the level of a broadcast, from samples or from a packet."""
+        burst, time_s = sighting.burst, sighting.time_s
+        if (level_db := sighting.level_db) is not None:
+            ways = self._broadcasts.setdefault(aircraft, {})
+            levels = ways.setdefault((sighting.identity.transport, burst is None), deque(maxlen=_LEVELS_KEPT))
+            receiver = burst.center_hz if burst else (source, sighting.frequency_hz)
+            levels.append(_Level(time_s, burst.end_s if burst else time_s, level_db, receiver, burst))
 
     def pair(self, aircraft: Collection[Aircraft], videos: Collection[Emitter]) -> None:
-        """Forget what has gone, keep the pairs that still hold, and add those that have no rival."""
-        self._ties = {
-            (one, video): tie for (one, video), tie in self._ties.items() if one in aircraft and video in videos
+        """Compare what is new, forget what has gone, and decide who owns what."""
+        self._broadcasts = {one: ways for one, ways in self._broadcasts.items() if one in aircraft}
+        self._videos = {video: self._with_new_levels(video) for video in videos}
+        drowned = {video.drowns for video in videos}  # their levels are partly the louder link's
+        followers: dict[Follower, deque[_Level]] = {
+            video: deque() if video in drowned else levels for video, levels in self._videos.items()
         }
-        tied = [pair for pair, tie in self._ties.items() if tie.evidence]
-        self.owners = {video: one for video, one in self.owners.items() if (one, video) in tied}
-        free = [(one, video) for one, video in tied if video not in self.owners and one not in self.owners.values()]
-        for one, video in free:
-            if sum(one is other or video is link for other, link in free) == 1:
-                self.owners[video] = one
+        for one, ways in self._broadcasts.items():
+            if one.is_encrypted and not one.senders.doubt:
+                followers[one] = next(iter(ways.values()))
+        ties, self._ties = self._ties, {}
+        for one, ways in self._broadcasts.items():
+            for follower, levels in followers.items():
+                if _could_send(one, follower):
+                    by_way = self._ties[one, follower] = ties.get((one, follower)) or defaultdict(_Tie)
+                    for way, broadcasts in ways.items() if levels else ():
+                        by_way[way].compare(broadcasts, levels)
+        self._decide({pair: one.evidence for pair, by in self._ties.items() for one in by.values() if one.evidence})
 
+    def _with_new_levels(self, video: Emitter) -> deque[_Level]:
+        levels = self._videos.get(video) or deque(maxlen=_LEVELS_KEPT)
+        since_s, latest = levels[-1].end_s if levels else -math.inf, video.recent[-1]
+        since_s = max(since_s, latest.start_s - _SAME_MOMENT_S)
+        new = list(takewhile(lambda one: one.end_s > since_s, reversed(video.recent)))
+        if levels_db := [one.snr_db for one in new if one.snr_db is not None and one.center_hz == latest.center_hz]:
+            levels.append(_Level(new[-1].start_s, latest.end_s, median(levels_db), latest.center_hz, latest))
+        return levels
 
-def is_seen_from_the_side(piece: Emitter, whole: Emitter) -> bool:
-    """Whether they are one link. A tuning that holds only part of a channel misplaces it, by up to its width."""
-    if piece.link != whole.link or piece.scattered or whole.scattered or (piece.drowns and not whole.drowns):
-        return False
-    bursts = [*piece.recent, *whole.recent]
-    tunings = {one.center_hz for one in bursts}
-    channel_hz = max((one.match and one.match.channel_hz) or 0 for one in bursts)
-    is_as_loud = abs((piece.snr_db or 0) - (whole.snr_db or 0)) < _EDGE_LOSS_DB
-    return len(tunings) > 1 and is_as_loud and abs(piece.position_hz - whole.position_hz) < _OVERLAPPING * channel_hz
+    def _decide(self, tied: dict[tuple[Aircraft, Follower], str]) -> None:
+        """An encrypted broadcast that has an owner hands it its claim to a video link."""
+        videos = [(one, video) for one, video in tied if isinstance(video, Emitter)]
+        through_video: Iterable[tuple[Aircraft, Follower]] = (
+            (one, other)
+            for one, video in videos
+            for other, its in videos
+            if its is video and (one, other) in self._ties
+        )
+        self._evidence = (
+            dict.fromkeys(through_video, "Its level and the broadcasts' both follow one video link's") | tied
+        )
+        owners = _matched(self.owners, [(one, other) for one, other in self._evidence if isinstance(other, Aircraft)])
+        claims = {(owners.get(one, one), video): tied[one, video] for one, video in videos}
+        self._evidence |= claims.items()
+        self.owners = owners | _matched(self.owners, claims)
 
 
 def takes_turns(control: Emitter, video: Emitter) -> bool | None:

@@ -4,7 +4,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from skysift.airspace.verdicts import Whereabouts, worst
+from skysift.airspace.zones import Whereabouts, worst
 from skysift.emitters.ageing import MISSES
 
 FLOOD_COUNT = 16

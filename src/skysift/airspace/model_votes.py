@@ -1,15 +1,31 @@
 """What a trained model has lately said of one track."""
 
 from collections import Counter, deque
+from collections.abc import Iterable
+from math import inf
 from typing import TYPE_CHECKING
+
+from skysift.airspace.description import Subject, radio_of
 
 if TYPE_CHECKING:
     from skysift.models.classifier import Answer
 
-_NAMING_PROBABILITY = 0.5
-_ALERTING_PROBABILITY = 0.8
-_RECENT_ANSWERS = 9
-_REMEMBERED_S = 10.0
+_NAMING_PROBABILITY = 0.5  # likelier than not
+_ALERTING_PROBABILITY = 0.8  # twice running; tuned: test_a_models_answer_goes_to_its_frequency_and_not_to_a_like_offset
+_RECENT_ANSWERS = 9  # half a second, and odd so that two names cannot tie
+_REMEMBERED_S = 10.0  # several rounds of a sweep
+
+
+def nearest(answer: "Answer", subjects: Iterable[Subject]) -> Subject | None:
+    """The subject that was on the air in an answer's window, nearest its frequency. An aircraft before its channel."""
+    apart_hz: dict[Subject, tuple[float, bool]] = {}
+    for subject in subjects:
+        if (radio := radio_of(subject)) and subject.link == answer.link and answer.position_hz is not None:
+            heard = (one for one in radio.recent if one.end_s >= answer.start_s)
+            least_hz = min((abs(one.position_hz - answer.position_hz) for one in heard), default=inf)
+            if least_hz < max(radio.bandwidth_hz, answer.bandwidth_hz or 0):
+                apart_hz[subject] = least_hz, subject is radio
+    return min(apart_hz, key=apart_hz.__getitem__, default=None)
 
 
 class ModelVotes:
@@ -21,7 +37,7 @@ class ModelVotes:
         self.aircraft: str | None = None
 
     def add(self, answer: "Answer", *, is_only: bool) -> None:
-        """`is_only` says that the recording is too short for a second answer."""
+        """Take an answer. `is_only` says that the recording is too short for a second answer."""
         if (answer.aircraft_probability or 0) < _NAMING_PROBABILITY:
             return
         self._answers.append(answer)
@@ -41,6 +57,7 @@ class ModelVotes:
 
     @property
     def mode(self) -> str | None:
+        """The mode that it most often gives for its aircraft."""
         modes = Counter(one.mode for one in self._answers if one.aircraft == self.aircraft)
         return next((mode for mode, _ in modes.most_common(1)), None)
 
@@ -52,4 +69,5 @@ class ModelVotes:
 
     @property
     def evidence(self) -> str:
+        """Its guess, in words."""
         return f"A trained model guesses that it is {self.aircraft}, at {self.probability:.0%}"

@@ -13,14 +13,14 @@ from skysift.core.earth import Fix
 TWO_SENDERS = "Two transmitters of one kind give this identity at once"
 STALE_S = 10.0
 """A position is unknown again once its sender has gone on broadcasting this long without one."""
-_DOUBT_S = 30.0
-_UNHEARD_S = 15.0  # as long as a track outlasts its last broadcast
-_BACK_FOR_S = 3.0  # so that a flight along the edge of a zone or volume is one event
+DOUBT_S = 30.0  # twice the silence that ends a track, so that a clone which is heard seldom stays in doubt
+UNHEARD_S = 15.0  # as long as a track outlasts its last broadcast
+BACK_FOR_S = 3.0  # so that a flight along the edge of a zone or volume is one event
 _FASTEST_M_S = 100.0  # racing drones reach about 70
 _HARDEST_TURN_M_S2 = 20.0
 _JUMP_ERROR_M = 100.0  # a poor fix, and the lag between two transmitters on one aircraft
 _RECEIVERS_APART_M = 60.0  # 14 CFR 89.310 allows each position an error of 100 feet,
-_LAG_S = 1.0  # and an age of a second
+LAG_S = 1.0  # and an age of a second
 _MOST_SENDERS = 8
 _MOST_CLAIMS = 32
 _CROWDED_S = 2.0
@@ -35,10 +35,20 @@ class Sender:
     ids: dict[str, str] = field(default_factory=dict)
     gave_name: bool = False
     latest: "Claim | None" = None
+    _stamp_s: float | None = None
+    _stamped_s: float = 0.0
+
+    def is_frozen(self, stamp_s: float | None, time_s: float) -> bool:
+        """Note the timestamp of a position, and say whether it has stood still for too long."""
+        if stamp_s is None or stamp_s != self._stamp_s:
+            self._stamp_s, self._stamped_s = stamp_s, time_s
+        return time_s - self._stamped_s > STALE_S
 
 
 @dataclass(eq=False, slots=True)
 class Claim:
+    """A position, and who gave it."""
+
     fix: Fix
     sender: Sender
     clock: int | None
@@ -47,24 +57,26 @@ class Claim:
     """When its sender gave the next."""
 
     def is_comparable(self, other: "Claim") -> bool:
-        return self.clock is not None and self.clock == other.clock
+        """Whether the time between the two is known."""
+        return self.clock is not None and self.clock == other.clock and not (self.fix.is_stale or other.fix.is_stale)
 
 
-def _could_fly(one: Fix, other: Fix) -> bool:
+def could_fly(one: Fix, other: Fix) -> bool:
+    """Whether one aircraft could have been at both."""
     speed_m_s = max(_FASTEST_M_S, one.speed_m_s or 0, other.speed_m_s or 0)
-    return one.distance_m(other) <= _JUMP_ERROR_M + speed_m_s * abs(other.time_s - one.time_s)
+    return one.distance_m(other) <= _JUMP_ERROR_M + speed_m_s * one.seconds_from(other)
 
 
 def _is_off_the_path(fix: Fix, before: Fix, after: Fix) -> bool:
     """Whether an aircraft that flew from one place to the other cannot have been at `fix` in between."""
-    detour_m = _HARDEST_TURN_M_S2 * (after.time_s - before.time_s) ** 2 / 8
-    lag_m = _LAG_S * max(one.speed_m_s or 0 for one in (before, fix, after))
+    detour_m = _HARDEST_TURN_M_S2 * after.seconds_from(before) ** 2 / 8
+    lag_m = LAG_S * max(one.speed_m_s or 0 for one in (before, fix, after))
     reach_m = _RECEIVERS_APART_M + lag_m + detour_m + before.distance_m(after)
     return before.time_s <= fix.time_s <= after.time_s and min(map(fix.distance_m, (before, after))) > reach_m
 
 
 class Senders:
-    """Its memory is bounded. Time passes only with the aircraft's broadcasts."""
+    """The senders of one identity. Its memory is bounded, and time passes only with the aircraft's broadcasts."""
 
     def __init__(self) -> None:
         self._senders: dict[tuple[str, str | None], Sender] = {}
@@ -79,7 +91,7 @@ class Senders:
     @property
     def doubt(self) -> str | None:
         """Why the broadcasts cannot all come from one honest aircraft."""
-        return self._doubt if self._now_s - self._doubted_s <= _DOUBT_S else None
+        return self._doubt if self._now_s - self._doubted_s <= DOUBT_S else None
 
     @property
     def ids(self) -> list[dict[str, str]]:
@@ -91,7 +103,7 @@ class Senders:
         """Whether a sender gives no position, and a later one of its kind, which may be another aircraft, does."""
         placed = {one.transport for one in self._senders.values() if one.latest}
         unplaced = (one for one in self._firsts() if not one.latest and one.transport in placed)
-        return any(self._now_s - one.heard_s <= _UNHEARD_S for one in unplaced)
+        return any(self._now_s - one.heard_s <= UNHEARD_S for one in unplaced)
 
     def _firsts(self) -> Iterable[Sender]:
         return {one.transport: one for one in reversed(self._senders.values())}.values()
@@ -113,20 +125,19 @@ class Senders:
         return sender
 
     def has_jumped(self, claim: Claim) -> bool:
+        """Whether no aircraft could have flown there from the last position."""
         last = self._latest
-        return last is not None and claim.is_comparable(last) and not _could_fly(last.fix, claim.fix)
+        return last is not None and claim.is_comparable(last) and not could_fly(last.fix, claim.fix)
 
     def claim(self, claim: Claim) -> None:
         """Note a position, and whether it contradicts the others."""
         fix, own = claim.fix, claim.sender.latest
         if self._latest and self.has_jumped(claim):
             last, left = self._latest.fix, self._jumped_from
-            if left and fix.time_s - left.time_s < STALE_S and _could_fly(left, fix):
+            if left and fix.time_s - left.time_s < STALE_S and could_fly(left, fix):
                 self.distrust(f"The same identity is in two places, {last.distance_m(fix):,.0f} m apart")
             else:
-                self.distrust(
-                    f"Its position jumped {last.distance_m(fix):,.0f} m in {abs(fix.time_s - last.time_s):.1f} s"
-                )
+                self.distrust(f"Its position jumped {last.distance_m(fix):,.0f} m in {fix.seconds_from(last):.1f} s")
             self._jumped_from = last
         if own:
             own.replaced_s = fix.time_s
@@ -138,6 +149,7 @@ class Senders:
         self._claims.append(claim)
 
     def absorb(self, other: "Senders") -> None:
+        """Take in the senders of what proved to be the same aircraft."""
         self._now_s = max(self._now_s, other._now_s)
         self._senders = self._senders | other._senders
         self._last_to_name = other._last_to_name | self._last_to_name
@@ -173,21 +185,23 @@ class Senders:
 
     @property
     def fixes(self) -> Iterable[Fix]:
+        """The positions that still count."""
         return (claim.fix for claim in self._claims if self._holds(claim))
 
     def _holds(self, claim: Claim) -> bool:
         """Only its own sender can take a position back, and while there is doubt nobody can."""
         time_s, heard_s = claim.fix.time_s, claim.sender.heard_s
         if self.doubt:
-            return self._now_s - time_s <= _DOUBT_S
-        is_taken_back = heard_s - claim.replaced_s >= _BACK_FOR_S or heard_s - time_s > STALE_S
-        return self._now_s - time_s <= _UNHEARD_S and not is_taken_back
+            return self._now_s - time_s <= DOUBT_S
+        is_taken_back = heard_s - claim.replaced_s >= BACK_FOR_S or heard_s - time_s > STALE_S
+        return self._now_s - time_s <= UNHEARD_S and not is_taken_back
 
     def distrust(self, why: str) -> None:
+        """Put the identity in doubt for a while."""
         self._doubt, self._doubted_s = why, self._now_s
 
     def _retire(self) -> None:
-        self._senders = {key: one for key, one in self._senders.items() if self._now_s - one.heard_s <= _DOUBT_S}
+        self._senders = {key: one for key, one in self._senders.items() if self._now_s - one.heard_s <= DOUBT_S}
         if len(self._senders) > _MOST_SENDERS:
             oldest = self._senders.pop(min(self._senders, key=lambda key: self._senders[key].heard_s))
             if self._now_s - oldest.heard_s < _CROWDED_S:

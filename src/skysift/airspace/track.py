@@ -1,35 +1,34 @@
-"""One track, its alert, and the events that they give."""
+"""One track, and the events that it gives."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from itertools import count
-from typing import Any, Literal, TypeAlias
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal
 
 from skysift.airspace.aircraft import Aircraft
 from skysift.airspace.aircraft_table import LONGEST_HOLD_S, LOST_AFTER_S
-from skysift.airspace.flood import FLOOD_COUNT, Flood
+from skysift.airspace.alerts import NAMELESS, Alert, AlertBook
+from skysift.airspace.description import Subject, evidence_of, identity_fields, measured_fields
 from skysift.airspace.incidents import PastIncident
+from skysift.airspace.judgement import Judgement
+from skysift.airspace.measured import Measurements
 from skysift.airspace.model_votes import ModelVotes
 from skysift.airspace.positions import fix_of, position_fields
-from skysift.airspace.verdicts import Judgement, is_too_far
 from skysift.core.bursts import Kind
-from skysift.core.earth import Fix
-from skysift.core.events import WITHDRAWALS, AlertEvent, Clearing, Clock, TrackEvent
-from skysift.core.units import count_of
+from skysift.core.earth import Bearing, Fix
+from skysift.core.events import AlertEvent, Clearing, Clock, TrackEvent
 from skysift.emitters.ageing import MISSES, Age
 from skysift.emitters.emitter import Emitter
-from skysift.emitters.evidence import describe
+from skysift.locate.trend import LevelTrend
 from skysift.site.site import Site
 
-Subject: TypeAlias = Emitter | Aircraft | Flood
+__all__ = ["Assessment", "Subject", "Track", "is_video"]
 
-_ONE_BAND_HZ = 500e6
-_NAMELESS = ("identity pending", "no identity")
-_CLAIMS = (
-    *("serial", "registration", "tag", "model", "operator_id"),
-    *("operator_latitude", "operator_longitude", "home_latitude", "home_longitude"),
-)
+
+def is_video(subject: Subject) -> bool:
+    """Whether it is a drone's link that may have an aircraft to speak for it."""
+    return isinstance(subject, Emitter) and subject.kind == "drone" and subject.type.role == "video"
 
 
 @dataclass(frozen=True)
@@ -48,74 +47,49 @@ class Assessment:
     is_mode_guessed: bool = False
 
 
-class AlertBook:
-    def __init__(self, id_suffix: str) -> None:
-        self._numbers, self._id_suffix = count(1), id_suffix
-        self.count = 0
-        """Of those raised and not withdrawn."""
-
-    def new_id(self) -> str:
-        self.count += 1
-        return f"A{next(self._numbers)}{self._id_suffix}"
-
-
 class Track:
+    """An emitter, an aircraft or a flood, with its assessment and its alert."""
+
     def __init__(self, id: str, subject: Subject, alerts: AlertBook) -> None:
-        self.id, self.subject, self._alerts = id, subject, alerts
+        self.id, self.subject, self.alert = id, subject, Alert(alerts)
         self.assessment = Assessment("unknown")
-        self.age = Age()
+        self.age, self.model_votes, self.measurements, self.trend = Age(), ModelVotes(), Measurements(), LevelTrend()
         self.waiting_since_s = subject.start_s
         """For an identity; minus infinity once that is settled."""
         self.was_full_alert = False
-        """Whether a link has alerted as nobody's friend. A friend who turns up later does not excuse it."""
-        self.model_votes = ModelVotes()
-        self.incident: PastIncident | None = None
-        """The earlier one that it carries on."""
-        self._alert: AlertEvent | None = None
-        self._awaiting: PastIncident | None = None
-        """That incident, until this track's alert has taken its id."""
-        self._track_news: tuple[object, ...] | None = None
-        self._alert_news: tuple[object, ...] | None = None
+        """Whether it has alerted as nobody's friend. A friend who turns up later does not excuse it."""
+        self._news: tuple[object, ...] | None = None
+        self._told_bearing: Bearing | None = None
 
     def carry_on(self, incident: PastIncident) -> None:
-        """Its next alert event has the incident's alert id, and any alert of its own is withdrawn."""
-        self.incident, self._awaiting, subject = incident, incident, self.subject
+        """Take up an earlier incident, with what was known of it."""
+        self.alert.carry_on(incident)
         if incident.ended_s is not None:
             self.age = incident.age
         if (alert := incident.alert) is None:
             return
         stands = incident.ended_s is None
         # What may be a friend's has its wait again, and so has a friend that strayed, left and is back.
-        was_nameless = alert.reason in _NAMELESS
-        if alert.reason == "not authorised" or (stands and (alert.is_urgent or not was_nameless)):
+        if alert.reason == "not authorised" or (stands and (alert.is_urgent or alert.reason not in NAMELESS)):
             self.waiting_since_s = -math.inf
         self.was_full_alert |= alert.is_urgent or (alert.kind, alert.severity) == ("controller", "low")
-        if stands and isinstance(subject, Aircraft):
-            doubt = alert.detail if alert.reason == "suspect identity" else None
-            subject.senders.recall(fix_of(alert, subject.end_s), doubt)
+        if stands and isinstance(subject := self.subject, Aircraft):
+            doubt = alert.doubt or (alert.detail if alert.reason == "suspect identity" else None)
+            fix = fix_of(alert, subject.end_s)
+            subject.senders.recall(fix if fix and fix.source == "broadcast" else None, doubt)
+            if alert.emergency:
+                subject.emergency_s = subject.end_s
 
     def hand_over(self, leader: "Track") -> None:
-        """Before it is merged into the leader, which would withdraw an earlier incident with it."""
-        if self.incident and not leader.incident:
-            leader.incident, leader._awaiting = self.incident, self._awaiting
+        """Give its incident to the track that it is about to be merged into."""
+        if self.alert.hand_over(leader.alert):
             leader.waiting_since_s = min(leader.waiting_since_s, self.waiting_since_s)
-            if self._carries_on:
-                leader._awaiting = replace(self.incident, alert=self._alert, ended_s=None, is_counted=True)
-                self._alert = None
-
-    @property
-    def _carries_on(self) -> bool:
-        return bool(self.incident and self.incident.alert and self.incident.alert.id == self.alert_id)
 
     def as_incident(self, now_s: float) -> PastIncident | None:
         """What to remember of an aircraft that has gone."""
-        if not isinstance(self.subject, Aircraft):
+        if not isinstance(subject := self.subject, Aircraft):
             return None
-        return PastIncident(self.subject.said.role, self.subject.ids, self._alert, self.age, now_s, is_counted=True)
-
-    @property
-    def alert_id(self) -> str | None:
-        return self._alert.id if self._alert else None
+        return PastIncident(subject.said.role, subject.ids, self.alert.standing, self.age, now_s, is_counted=True)
 
     @property
     def hold_s(self) -> float:
@@ -124,15 +98,28 @@ class Track:
 
     @property
     def is_overdue(self) -> bool:
-        """It lasts only because it is heard seldom. It may have gone, so it accounts for no other signal."""
+        """Whether it lasts only because it is heard seldom. It may have gone, so it accounts for no other signal."""
         return self.age.silent_s > LOST_AFTER_S
 
     @property
     def is_alerting_in_full(self) -> bool:
-        """Or may yet be. It is not taken for a friend's, so a second track beside it would tell no worse news."""
+        """Whether it is, or may yet be, taken for no friend's, so that a second track would tell no worse news."""
         judgement = self.assessment.judgement
-        is_lesser = judgement.severity == "low" and judgement.reason != "identity pending"
+        is_lesser = judgement.is_lessened and judgement.reason != "identity pending"
         return judgement.verdict == "non-cooperative" and not is_lesser
+
+    @property
+    def is_ambient(self) -> bool:
+        """Whether it is an emitter that nothing takes for a drone or a controller."""
+        is_quiet = isinstance(self.subject, Emitter) and self.subject.kind in ("ambient", "unknown")
+        return is_quiet and not self.assessment.judgement.verdict
+
+    @property
+    def depends_on_others(self) -> bool:
+        """Whether its assessment may change while it is silent, with the other tracks or as a measurement ages."""
+        if isinstance(subject := self.subject, Emitter):
+            return not self.is_ambient
+        return (isinstance(subject, Aircraft) and subject.is_encrypted) or not self.measurements.is_empty
 
     @property
     def emitters(self) -> list[Emitter]:
@@ -141,183 +128,75 @@ class Track:
             return [*self.subject.radios.values()]
         return [self.subject] if isinstance(self.subject, Emitter) else []
 
+    @property
+    def claimed(self) -> Fix | None:
+        """The position that it broadcasts."""
+        return self.subject.fix if isinstance(self.subject, Aircraft) else None
+
     def report(self, site: Site, clock: Clock, now_s: float) -> Iterator[TrackEvent | AlertEvent]:
-        """Whatever has changed since the last report."""
-        subject, assessment = self.subject, self.assessment
-        judgement, is_new = assessment.judgement, self._track_news is None
+        """Give whatever has changed since the last report."""
+        subject, assessment, claimed = self.subject, self.assessment, self.claimed
+        judgement, is_new = assessment.judgement, self._news is None
         time_s = subject.start_s if is_new else now_s
-        known = subject.match if isinstance(subject, Emitter) else None
-        who = (subject.ids.keys() - {"address"}, subject.fix is None) if isinstance(subject, Aircraft) else None
-        guesses = assessment.aircraft_probability is None, assessment.is_mode_guessed
-        conclusions = assessment.kind, assessment.aircraft, assessment.mode, assessment.part_of, guesses
-        if (news := (known, who, conclusions, judgement.verdict, judgement.reason)) != self._track_news:
-            self._track_news = news
-            yield self.event("new" if is_new else "updated", site, clock, time_s)
-
-        news_of_alert = (
-            who,
-            judgement.severity,
-            judgement.reason,
-            judgement.whereabouts,
-            assessment.aircraft,
-            guesses[0],
+        fix = self.measurements.shown(claimed, now_s)
+        bearing = None if fix else self._bearing(now_s)
+        who = subject.ids.keys() - {"address"} if isinstance(subject, Aircraft) else None
+        shared = (
+            (who, assessment.aircraft, assessment.aircraft_probability is None),
+            (judgement.reason, judgement.mark, judgement.emergency, judgement.doubt is None),
+            (fix and fix.source, bearing is None),
         )
-        own, alert_id = self._alert, self.alert_id
-        if (earlier := self._awaiting) and earlier.alert and not earlier.has_lapsed(now_s):
-            stands = earlier.ended_s is None
-            if stands or judgement.severity:
-                self._alert, alert_id = earlier.alert if stands else None, earlier.alert.id
-                self._awaiting = self._alert_news = None
-                self._alerts.count += not earlier.is_counted
-        replaced = own if own is not self._alert else None
-        if judgement.severity is None:
-            yield from self.clear(self._why_clear(self._alert), site, clock, time_s)
-        elif self._alert is None or news_of_alert != self._alert_news:
-            assert judgement.verdict and judgement.reason
-            self._alert_news = news_of_alert
-            self._alert = AlertEvent(
-                **clock.stamp(time_s),
-                **self._who_and_where(site, judgement.fix),
-                id=alert_id or self._alerts.new_id(),
-                state="updated" if self._alert else "raised",
-                severity=judgement.severity,
-                track=self.id,
-                verdict=judgement.verdict,
-                reason=judgement.reason,
-                detail=judgement.detail,
-                proximity=judgement.whereabouts.proximity,
-                zone=judgement.whereabouts.zone,
-                time_s=time_s,
-            )
-            yield self._alert
-        if replaced:
-            yield self._cleared(replaced, self._why_clear(replaced), site, clock, time_s)
+        # No identity event carries a measured position, so each is news.
+        measured = fix and fix is not claimed and fix.time_s, bearing, self.trend.word
+        conclusions = assessment.kind, assessment.mode, assessment.is_mode_guessed, assessment.part_of
+        news = shared, measured, conclusions, judgement.verdict, isinstance(subject, Emitter) and subject.match
+        if news != self._news:
+            self._news = news
+            yield self.event("new" if is_new else "updated", site, clock, time_s)
+        describe = partial(self._alert_fields, site, clock, time_s)
+        yield from self.alert.report(judgement, (shared, judgement.severity, judgement.whereabouts), describe, now_s)
 
-    def _why_clear(self, alert: AlertEvent | None) -> Clearing:
-        if (verdict := self.assessment.judgement.verdict) != "cooperative":
-            # Another alert covers it, or a model no longer hears a drone.
-            return "merged" if verdict else "no longer heard"
-        was_nameless = alert is not None and alert.reason in _NAMELESS
-        # To withdraw an alert that was raised again would erase the earlier visit.
-        has_returned = self._carries_on and self.incident is not None and self.incident.ended_s is not None
-        return "identified" if was_nameless and not has_returned else "now cooperative"
+    def _bearing(self, now_s: float) -> Bearing | None:
+        """Its measured bearing, which stays as it was last told until it has moved by more than its error."""
+        bearing, told = self.measurements.bearing(now_s), self._told_bearing
+        moved_deg = abs(math.remainder(bearing.bearing_deg - told.bearing_deg, 360)) if bearing and told else math.inf
+        if not bearing or moved_deg > (bearing.error_deg or 0):
+            self._told_bearing = bearing
+        return self._told_bearing
 
     def clear(self, why: Clearing, site: Site, clock: Clock, time_s: float) -> Iterator[AlertEvent]:
-        if alert := self._alert:
-            self._alert = None
-            yield self._cleared(alert, why, site, clock, time_s)
-
-    def _cleared(self, alert: AlertEvent, why: Clearing, site: Site, clock: Clock, time_s: float) -> AlertEvent:
-        self._alerts.count -= why in WITHDRAWALS
-        return replace(
-            alert,
-            **clock.stamp(time_s),
-            **self._who_and_where(site),
-            state="cleared",
-            verdict=self.assessment.judgement.verdict or alert.verdict,
-            reason=why,
-            detail=None,
-            time_s=time_s,
-        )
+        """Clear its alert, if one stands."""
+        return self.alert.clear(why, self.assessment.judgement, partial(self._alert_fields, site, clock, time_s))
 
     def event(self, state: Literal["new", "updated", "ended"], site: Site, clock: Clock, time_s: float) -> TrackEvent:
+        """The track as it stands."""
         subject, assessment = self.subject, self.assessment
-        radio, detail = self._radio, assessment.judgement.detail
-        if isinstance(subject, Emitter):
-            confidence, evidence = subject.match.confidence if subject.match else None, describe(subject)
-        else:
-            # A checksum leaves no doubt, but a maker's address may be on a camera.
-            only_named = isinstance(subject, Aircraft) and all(one.is_only_a_name for one in subject.ways.values())
-            confidence = 0.8 if only_named else 0.99
-            evidence = _flood_evidence(subject) if isinstance(subject, Flood) else tuple(_evidence(subject, site))
         return TrackEvent(
-            **clock.stamp(time_s),
-            **self._who_and_where(site),
-            **(_measurements(radio) if radio else {}),
+            **self._subject_fields(site, clock, time_s, None),
+            **measured_fields(subject),
             id=self.id,
             state=state,
-            verdict=assessment.judgement.verdict,
-            reason=assessment.judgement.reason,
             part_of=assessment.part_of.id if assessment.part_of else None,
-            confidence=confidence,
-            evidence=(*filter(None, [detail, *evidence, _undecoded(radio) if radio else None]), *assessment.notes),
-            start_s=subject.start_s,
-            end_s=max(subject.end_s, radio.end_s if radio else -math.inf),
-            burst_count=radio.burst_count if radio else getattr(subject, "broadcast_count", 0),
+            evidence=(*filter(None, [assessment.judgement.detail]), *evidence_of(subject, site), *assessment.notes),
         )
 
-    @property
-    def _radio(self) -> Emitter | None:
-        subject = self.subject
-        return None if isinstance(subject, Flood) else subject.radio if isinstance(subject, Aircraft) else subject
+    def _alert_fields(self, site: Site, clock: Clock, time_s: float, fix: Fix | None) -> dict[str, Any]:
+        return self._subject_fields(site, clock, time_s, fix) | {"track": self.id, "time_s": time_s}
 
-    def _who_and_where(self, site: Site, fix: Fix | None = None) -> dict[str, Any]:
-        """At `fix`, or else at its latest."""
-        subject, assessment, radio = self.subject, self.assessment, self._radio
-        values: dict[str, Any] = {
-            "link": subject.link,
+    def _subject_fields(self, site: Site, clock: Clock, time_s: float, fix: Fix | None) -> dict[str, Any]:
+        """The fields that tracks and alerts share, at `fix` or else at its latest."""
+        subject, assessment, measurements = self.subject, self.assessment, self.measurements
+        fix = fix or measurements.shown(self.claimed, time_s)
+        return {
+            **clock.stamp(time_s),
+            **identity_fields(subject, assessment.part_of.subject if assessment.part_of else subject),
+            **position_fields(fix, site.sensor, measurements.bearing(time_s)),
+            **assessment.judgement.subject_fields(),
             "kind": assessment.kind,
             "aircraft": assessment.aircraft,
             "aircraft_source": assessment.aircraft and ("model" if assessment.aircraft_probability else "broadcast"),
             "aircraft_probability": assessment.aircraft_probability,
             "mode": assessment.mode,
             "mode_source": assessment.mode and ("model" if assessment.is_mode_guessed else "broadcast"),
-            "frequency_hz": radio and radio.recent[-1].frequency_hz and sum(_extent_hz(radio)) / 2,
+            "level_trend": self.trend.word,
         }
-        if radio is None and isinstance(subject, Aircraft):
-            values["frequency_hz"] = subject.latest.frequency_hz
-        speaker = assessment.part_of.subject if assessment.part_of else subject
-        if isinstance(speaker, Aircraft):
-            values |= {name: getattr(speaker.said, name) for name in _CLAIMS}
-        if isinstance(subject, Aircraft):
-            values |= position_fields(fix or subject.fix, site.sensor)
-        return values
-
-
-def _extent_hz(radio: Emitter) -> tuple[float, float]:
-    """A DroneID hops between 2.4 and 5.8 GHz, and is nowhere near the middle. Then its latest burst stands for it."""
-    (low_hz, high_hz), latest = radio.extent_hz, radio.recent[-1]
-    if high_hz - low_hz < _ONE_BAND_HZ:
-        return low_hz, high_hz
-    return latest.position_hz - latest.bandwidth_hz / 2, latest.position_hz + latest.bandwidth_hz / 2
-
-
-def _measurements(radio: Emitter) -> dict[str, Any]:
-    latest, (low_hz, high_hz) = radio.recent[-1], _extent_hz(radio)
-    return {
-        "offset_hz": latest.offset_hz + (low_hz + high_hz) / 2 - latest.position_hz,
-        "bandwidth_hz": radio.bandwidth_hz,
-        "span_hz": high_hz - low_hz,
-        "snr_db": radio.snr_db,
-        "duty": radio.duty,
-        "period_s": radio.period_s,
-        "useful_symbol_s": radio.timing.useful_symbol_s if radio.timing else None,
-        "cyclic_prefix_s": radio.timing.cyclic_prefix_s if radio.timing else None,
-    }
-
-
-def _undecoded(radio: Emitter) -> str | None:
-    return next((burst.undecoded for burst in reversed(radio.recent) if burst.undecoded), None)
-
-
-def _evidence(aircraft: Aircraft, site: Site) -> Iterator[str]:
-    said, fix = aircraft.said, aircraft.fix
-    ways = ", ".join(one.way for one in aircraft.ways.values())
-    yield f"{count_of(aircraft.broadcast_count, 'broadcast')} decoded: {ways}"
-    if said.encrypted:
-        yield "Its identity is encrypted" + (", so it is known by its pairing tag" if said.tag else "")
-    if said.network_name:
-        yield f"Network name {said.network_name}, address {said.address}"
-    elif said.address and not aircraft.is_named:
-        yield f"Known only by its address, {said.address}"
-    if fix and is_too_far(site, fix):
-        yield "It claims to be farther away than it could be heard from, so its position counts as unknown"
-    if aircraft.radio and aircraft.radio.kind == "drone":
-        yield from describe(aircraft.radio)
-
-
-def _flood_evidence(flood: Flood) -> tuple[str, ...]:
-    return (
-        f"Over {FLOOD_COUNT} new identities in half a minute: likely forged, but a real drone may be among them",
-        f"{count_of(flood.broadcast_count, 'broadcast')} over {', '.join(sorted(flood.crowds))}",
-    )

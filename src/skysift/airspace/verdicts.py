@@ -1,109 +1,20 @@
-"""Whether an aircraft may be where it is, and how much it matters."""
+"""Whether an aircraft may be where it is, going by the site's permits."""
 
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import lru_cache
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from skysift.airspace.aircraft import Aircraft, Sighting
-from skysift.core.earth import Fix, Place
-from skysift.core.events import Proximity, Reason, Severity, Verdict
+from skysift.airspace.judgement import Judgement, pending
+from skysift.airspace.zones import at_least, locate
+from skysift.core.earth import Fix
+from skysift.core.events import Reason
 from skysift.site.site import Permit, Site
 
-if TYPE_CHECKING:
-    from skysift.site.volumes import Volume
+__all__ = ["judge", "locate", "permits_of"]
 
-_NEAR_M = 100.0
-_SQUARE_DIGITS, _SQUARE_M = 2, 1000.0  # rounding a place to hundredths of a degree moves it by under 800 m
-_LOOK_AHEAD_S = 60.0
-_FARTHEST_HEARD_M = 100_000.0
-_WORST_FIRST: tuple[Proximity, ...] = get_args(Proximity)
 _REASONS: tuple[Reason, ...] = get_args(Reason)
-_SEVERITIES: dict[Proximity | None, Severity] = {
-    "inside": "critical",
-    "approaching": "high",
-    "unknown": "medium",
-    "outside": "low",
-    None: "high",  # with no zones, all that the sensor hears is guarded
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Whereabouts:
-    """A position against the restricted zones. Both are None if the site has no such zones."""
-
-    proximity: Proximity | None = None
-    zone: str | None = None
-    zone_size: tuple[float, ...] = field(default=(), compare=False)
-
-    @property
-    def rank(self) -> tuple[int, tuple[float, ...]]:
-        """The worst is the lowest. Of nested zones, that is the innermost."""
-        return _WORST_FIRST.index(self.proximity or "outside"), self.zone_size
-
-    @property
-    def severity(self) -> Severity:
-        return _SEVERITIES[self.proximity]
-
-
-@dataclass(frozen=True, slots=True)
-class Judgement:
-    verdict: Verdict | None = None
-    reason: Reason | None = None
-    detail: str | None = None
-    severity: Severity | None = None
-    """None if it needs no alert of its own."""
-    whereabouts: Whereabouts = Whereabouts()
-    fix: Fix | None = None
-    """The position that it rests on, which need not be the latest."""
-
-
-def worst(places: Iterable[Whereabouts]) -> Whereabouts:
-    return min(places, key=lambda one: one.rank)
-
-
-def is_too_far(site: Site, fix: Fix) -> bool:
-    return site.sensor is not None and site.sensor.distance_m(fix.place) > _FARTHEST_HEARD_M
-
-
-@lru_cache(256)
-def locate(site: Site, fix: Fix | None) -> Whereabouts:
-    """What is uncertain counts against the aircraft: an unknown height is inside a zone."""
-    if not site.restricted_zones:
-        return Whereabouts()
-    if fix is None or is_too_far(site, fix):
-        return Whereabouts("unknown")
-    ahead_m = 0 if fix.course_deg is None else _LOOK_AHEAD_S * (fix.speed_m_s or 0)
-    square = Place(round(fix.place.latitude, _SQUARE_DIGITS), round(fix.place.longitude, _SQUARE_DIGITS))
-    near = _volumes_near(site, square, math.ceil((_NEAR_M + ahead_m) / _SQUARE_M))
-    for name, volume in near:
-        if volume.contains(fix, site.ground_altitude_m) is not False:
-            return Whereabouts("inside", name, volume.size)
-    for name, volume in near:
-        if volume.outline.is_within(_NEAR_M, fix.place, ahead_m, fix.course_deg or 0):
-            return Whereabouts("approaching", name, volume.size)
-    return Whereabouts("outside")
-
-
-@lru_cache(256)
-def _volumes_near(site: Site, square: Place, squares_away: int) -> "list[tuple[str, Volume]]":
-    """The restricted ones, with their zones' names, the smallest first. A site may hold a whole country's."""
-    volumes = ((zone.name, volume) for zone in site.restricted_zones for volume in zone.volumes)
-    near = [(name, one) for name, one in volumes if one.outline.is_within((squares_away + 1) * _SQUARE_M, square)]
-    return sorted(near, key=lambda pair: pair[1].size)
-
-
-def unidentified(site: Site, detail: str | None = None, severity: Severity | None = None) -> Judgement:
-    """A link that gives no identity, and so no position."""
-    whereabouts = locate(site, None)
-    return Judgement("non-cooperative", "no identity", detail, severity or whereabouts.severity, whereabouts)
-
-
-def pending(whereabouts: Whereabouts) -> Judgement:
-    detail = "A flight is authorised, and this may be it"
-    return Judgement("non-cooperative", "identity pending", detail, "low", whereabouts)
+_EMERGENCY = "It declares an emergency"
 
 
 @dataclass(frozen=True)
@@ -123,17 +34,21 @@ def _refusal(site: Site, permit: Permit, fix: Fix | None, latest: Sighting) -> _
             return _Refusal("out of time", f"{permit.name} has a window, and the time is unknown; give --start-time")
         return _Refusal("out of time", f"{permit.name} does not hold at this time")
     if fix and time_utc:  # an earlier position answers to the leg of its own time
-        time_utc -= timedelta(seconds=max(0, latest.time_s - fix.time_s))
+        time_utc = fix.time_utc or time_utc - timedelta(seconds=max(0, latest.time_s - fix.time_s))
     zones = [volume for zone in permit.zones for volume in zone.volumes]
     legs = [leg.volume for leg in permit.legs or () if leg.window.holds(time_utc)]
     for volumes in filter(None, (zones, legs)):
-        if fix is None:
-            return _Refusal("out of its volume", f"{permit.name} has a volume, and it gives no position", True)
+        if fix is None or fix.is_stale:
+            lack = "its position is not fresh" if fix else "it gives no position"
+            return _Refusal("out of its volume", f"{permit.name} has a volume, and {lack}", True)
         answers = {volume.contains(fix, site.ground_altitude_m) for volume in volumes}
         if True not in answers:
-            if None in answers:
-                return _Refusal("out of its volume", _doubtful_height(site, permit, fix))
-            return _Refusal("out of its volume", f"It is outside the volume of {permit.name}")
+            if None not in answers:
+                return _Refusal("out of its volume", f"It is outside the volume of {permit.name}")
+            if not any(volume.outline.contains(fix.place, fix.error_m) for volume in volumes):
+                detail = f"Its position is good only to {fix.error_m:,.0f} m, so it may be outside {permit.name}"
+                return _Refusal("out of its volume", detail, True)
+            return _Refusal("out of its volume", _doubtful_height(site, permit, fix))
     return None
 
 
@@ -165,16 +80,21 @@ def _nearest_refusal(refusals: list[_Refusal | None]) -> _Refusal | None:
     return None if None in refusals else max(filter(None, refusals), key=lambda one: _REASONS.index(one.reason))
 
 
+def permits_of(site: Site, aircraft: Aircraft) -> list[Permit]:
+    """The permits that name an aircraft, whether or not it keeps to them."""
+    return list(dict.fromkeys(permit for ids in aircraft.vouched_ids for permit in site.permits_for(ids)))
+
+
 def judge(site: Site, aircraft: Aircraft, *, can_wait: bool) -> Judgement:
     """Judge it at the time when it was last heard, by the worst of the positions that are claimed for it."""
-    permits = list(dict.fromkeys(permit for ids in aircraft.vouched_ids for permit in site.permits_for(ids)))
-    doubt, stranger = aircraft.senders.doubt, None if permits else _stranger(site, aircraft, can_wait)
+    permits, doubt, emergency = permits_of(site, aircraft), aircraft.senders.doubt, aircraft.is_in_emergency
+    stranger = None if permits else _stranger(site, aircraft, can_wait)
     refusals: dict[Fix | None, list[_Refusal | None]] = {}
 
     def rank(fix: Fix | None) -> tuple[object, ...]:
         refusals[fix] = [_refusal(site, permit, fix, aircraft.latest) for permit in permits] or [stranger]
         is_allowed = None in refusals[fix]
-        return (True,) if is_allowed and not doubt else (False, locate(site, fix).rank, is_allowed)
+        return (True,) if is_allowed and not (doubt or emergency) else (False, locate(site, fix).rank, is_allowed)
 
     fix = aircraft.senders.worst_fix(rank)
     # An identity that is in doubt may be at none of its places.
@@ -182,10 +102,15 @@ def judge(site: Site, aircraft: Aircraft, *, can_wait: bool) -> Judgement:
     refusal = _nearest_refusal(refusals[judged])
     if doubt:
         refusal = _Refusal(stranger.reason if stranger else "suspect identity", doubt)
-    if refusal is None:
+    if refusal is None and not emergency:
         return Judgement("cooperative", detail=f"Authorised by {permits[refusals[judged].index(None)].name}")
     whereabouts = locate(site, judged)
-    if can_wait and refusal.may_change:
+    if fix and fix.is_stale and not whereabouts.zone:
+        fix = None  # it is given only to explain a zone
+    if refusal and can_wait and refusal.may_change and not emergency:
         return replace(pending(whereabouts), fix=fix)
+    reason, detail = (refusal.reason, refusal.detail) if refusal else ("emergency", None)
     severity = "low" if aircraft.said.role == "controller" else whereabouts.severity
-    return Judgement("non-cooperative", refusal.reason, refusal.detail, severity, whereabouts, fix)
+    if emergency:
+        severity, detail = at_least(severity, "high"), ". ".join(filter(None, (_EMERGENCY, detail)))
+    return Judgement("non-cooperative", reason, detail, severity, whereabouts, fix, doubt, emergency)

@@ -123,6 +123,13 @@ class Fix(NamedTuple):
     source: PositionSource = "broadcast"
     time_utc: datetime | None = None
     vertical_error_m: float | None = None
+    is_stale: bool = False
+    """Its own timestamp is old, so the aircraft may be there or anywhere."""
+
+    def seconds_from(self, other: "Fix") -> float:
+        """The time between two fixes. A clip omits the time between its moments, which only their dates show."""
+        by_date_s = (self.time_utc - other.time_utc).total_seconds() if self.time_utc and other.time_utc else 0
+        return max(abs(self.time_s - other.time_s), abs(by_date_s))
 
     def distance_m(self, other: "Fix") -> float:
         """The distance in three dimensions, if both give their level in the same way, or else over the ground."""

@@ -2,13 +2,13 @@
 
 import json
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, ClassVar, Literal, TypeAlias, TypedDict, cast, get_args
 
 from skysift.core.bands import Band
-from skysift.core.bursts import Kind
+from skysift.core.bursts import Kind, Role
 from skysift.core.earth import PositionSource
 from skysift.core.identity import Identity
 
@@ -70,7 +70,7 @@ class Clock:
 
 @cache
 def _field_names(kind: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind))
+    return tuple(one.name for one in fields(kind))
 
 
 def _plain(value: Any) -> Any:
@@ -171,6 +171,10 @@ class SubjectEvent(Event):
     mirror_bearing_deg: float | None = None
     home_latitude: float | None = None
     home_longitude: float | None = None
+    level_trend: Literal["growing", "steady", "fading"] | None = None
+    levels_db: dict[str, float] | None = field(default=None, hash=False)
+    emergency: bool = False
+    doubt: str | None = None
     mark: MarkKind | None = None
 
 
@@ -203,6 +207,7 @@ class TrackEvent(SubjectEvent):
     period_s: float | None = None
     useful_symbol_s: float | None = None
     cyclic_prefix_s: float | None = None
+    role: Role | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -248,6 +253,8 @@ class HealthEvent(Event):
     unwatched_hz: tuple[Band, ...] = ()
     revisit_s: float | None = None
     warnings: tuple[str, ...] = ()
+    duty: float | None = None
+    locating_share: float | None = None
 
     @property
     def is_fault(self) -> bool:

@@ -8,7 +8,8 @@ from skysift.core.documents import read_document
 from skysift.core.earth import Place
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.site.entries import Entry, Latitude, Longitude, Radius, Time, checked
-from skysift.site.site import Leg, TimeWindow
+from skysift.site.schedule import TimeWindow
+from skysift.site.site import Leg
 from skysift.site.volumes import Outline, Volume
 
 

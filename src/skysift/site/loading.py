@@ -18,8 +18,9 @@ from skysift.core.events import Severity
 from skysift.core.units import parse_hz
 from skysift.site.entries import Latitude, Longitude, Radius, Table, Text, Time, beside, checked, parsed_by
 from skysift.site.outputs import OutputReader
-from skysift.site.site import ID_FIELDS, FixedEmitter, Leg, Permit, Reference, Site, TimeWindow, Zone, plain_id
-from skysift.site.station_tables import read_keeping
+from skysift.site.schedule import Schedule, TimeWindow, parse_days, parse_hours
+from skysift.site.site import ID_FIELDS, FixedEmitter, Leg, Permit, Reference, Site, Zone, plain_id
+from skysift.site.station_tables import read_base_map, read_keeping
 
 if TYPE_CHECKING:
     from skysift.site.volumes import Outline
@@ -57,6 +58,7 @@ class _File(Table):
     reference: _Tables = ()
     output: _Tables = ()
     keep: Any = None
+    map: Any = None
 
 
 class _Sensor(Table):
@@ -90,6 +92,8 @@ class _Allow(Table):
     operator_id: Text | None = None
     start: Time | None = None
     end: Time | None = None
+    days: Annotated[frozenset[int], parsed_by(parse_days)] | None = None
+    hours: Annotated[tuple[tuple[int, int], ...], parsed_by(parse_hours)] | None = None
     zone: Annotated[list[Text], Field(min_length=1), BeforeValidator(as_list)] | None = None
     intent: Text | None = None
     intent_id: Text | None = None
@@ -99,6 +103,9 @@ class _Fixed(Table):
     name: Text
     frequency_hz: _Hertz
     bandwidth_hz: _Hertz
+    link: Text | None = None
+    snr_db: Annotated[float, Field(ge=-30, le=120)] | None = None
+    sensor_id: Text | None = None
 
 
 class _Reference(Table):
@@ -131,15 +138,19 @@ class _Reader:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._sensor: Place | None = None
+        self._time_zone: ZoneInfo | None = None
         self._zones: dict[str, Zone] = {}
         self._intents_in = cache(self._read_intents)
 
     def site(self, file: _File) -> Site:
         with blamed_on("[sensor]"):
             sensor = _sensor({} if file.sensor is None else file.sensor)
-        self._sensor = place_of(sensor.latitude, sensor.longitude)
+        self._sensor, self._time_zone = place_of(sensor.latitude, sensor.longitude), file.time_zone
         with blamed_on("[keep]"):
             keeping = read_keeping(file.keep)
+        with blamed_on("[map]"):
+            base_map = read_base_map(file.map, self._folder)
+        fixed = tuple(_each("fixed", file.fixed, _fixed_emitter))
         return Site(
             sensor=self._sensor,
             ground_altitude_m=sensor.ground_altitude_m,
@@ -150,9 +161,11 @@ class _Reader:
             references=tuple(_each("reference", file.reference, _reference)),
             zones=tuple(_each("zone", file.zone, self._zone)),
             permits=tuple(_each("allow", file.allow, self._permit)),
-            fixed_emitters=tuple(_each("fixed", file.fixed, _fixed_emitter)),
+            fixed_emitters=tuple(one for one in fixed if not one.link),
+            nuisances=tuple(one for one in fixed if one.link),
             outputs=tuple(_each("output", file.output, OutputReader(self._folder).destination)),
             keeping=keeping,
+            base_map=base_map,
         )
 
     def _zone(self, table: Any, _: str) -> Zone:
@@ -204,7 +217,15 @@ class _Reader:
             if name.casefold() not in self._zones:
                 raise SkysiftError(f"there is no zone {name!r}; add a [[zone]] of that name")
         zones = tuple(self._zones[name.casefold()] for name in entry.zone or ())
-        return Permit(entry.name or title, ids, TimeWindow(entry.start, entry.end), zones, self._legs(entry))
+        window = TimeWindow(entry.start, entry.end)
+        return Permit(entry.name or title, ids, window, zones, self._legs(entry), self._schedule(entry))
+
+    def _schedule(self, entry: _Allow) -> Schedule | None:
+        if not (entry.days or entry.hours):
+            return None
+        if self._time_zone is None:
+            raise SkysiftError('days and hours are local; add time_zone = "Europe/Berlin", or yours, as the first line')
+        return Schedule(self._time_zone, entry.days or Schedule.days, entry.hours or Schedule.hours)
 
     def _legs(self, entry: _Allow) -> tuple[Leg, ...] | None:
         if entry.intent is None:
@@ -248,4 +269,6 @@ def _fixed_emitter(table: Any, _: str) -> FixedEmitter:
     entry = checked(_Fixed, table)
     if entry.frequency_hz < 1e6 or not 1e3 <= entry.bandwidth_hz < entry.frequency_hz:
         raise SkysiftError('give both with their units, like frequency_hz = "5.8 GHz" and bandwidth_hz = "20 MHz"')
-    return FixedEmitter(entry.name, entry.frequency_hz, entry.bandwidth_hz)
+    if (entry.link is None) != (entry.snr_db is None) or (entry.sensor_id and not entry.link):
+        raise SkysiftError("a link is known by its level; give both link and snr_db, as its track shows them")
+    return FixedEmitter(entry.name, entry.frequency_hz, entry.bandwidth_hz, entry.link, entry.snr_db, entry.sensor_id)

@@ -12,7 +12,8 @@ from skysift.core.events import Severity
 from skysift.core.identity import Identity
 from skysift.core.units import count_of
 from skysift.site.destinations import Destination
-from skysift.site.station_settings import Keeping
+from skysift.site.schedule import Schedule, TimeWindow
+from skysift.site.station_settings import BaseMap, Keeping
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo
@@ -32,23 +33,14 @@ def plain_id(field: str, text: str) -> str:
 
 
 def ids_of(identity: Identity) -> dict[str, str]:
+    """The ids that a broadcast gives, in their plain form."""
     return {field: plain_id(field, text) for field in ID_FIELDS if (text := getattr(identity, field))}
-
-
-@dataclass(frozen=True)
-class TimeWindow:
-    start: datetime | None = None
-    end: datetime | None = None
-
-    def holds(self, time_utc: datetime | None) -> bool:
-        """An unknown time satisfies no limit."""
-        if time_utc is None:
-            return self.start is None and self.end is None
-        return (self.start or time_utc) <= time_utc <= (self.end or time_utc)
 
 
 @dataclass(frozen=True, eq=False)
 class Zone:
+    """A `[[zone]]` entry."""
+
     name: str
     volumes: "tuple[Volume, ...]"
     restricted: bool = True
@@ -70,23 +62,32 @@ class Permit:
 
     name: str
     ids: Mapping[str, str]
-    window: TimeWindow = TimeWindow()
+    window: TimeWindow = TimeWindow()  # noqa: RUF009 - it is frozen
     zones: tuple[Zone, ...] = ()
     legs: tuple[Leg, ...] | None = None
     """None if no intent is bound to it."""
+    schedule: Schedule | None = None
 
     def is_active(self, time_utc: datetime | None) -> bool:
+        """Whether it holds at that time, wherever the aircraft is."""
         in_intent = self.legs is None or any(leg.window.holds(time_utc) for leg in self.legs)
-        return in_intent and self.window.holds(time_utc)
+        return in_intent and self.window.holds(time_utc) and (not self.schedule or self.schedule.holds(time_utc))
 
 
 @dataclass(frozen=True)
 class FixedEmitter:
+    """A transmitter that is no drone. With a link and a level it is a nuisance, which may look like one."""
+
     name: str
     frequency_hz: float
     bandwidth_hz: float
+    link: str | None = None
+    snr_db: float | None = None
+    sensor_id: str | None = None
+    """The sensor at which it has that level, if several share the site file."""
 
     def covers(self, low_hz: float, high_hz: float) -> bool:
+        """Whether a signal lies wholly in its band."""
         reach_hz = 0.6 * self.bandwidth_hz  # a measured edge spills a little
         return self.frequency_hz - reach_hz <= low_hz and high_hz <= self.frequency_hz + reach_hz
 
@@ -118,13 +119,18 @@ class Site:
     zones: tuple[Zone, ...] = ()
     permits: tuple[Permit, ...] = ()
     fixed_emitters: tuple[FixedEmitter, ...] = ()
+    """The `[[fixed]]` entries that give only a band."""
+    nuisances: tuple[FixedEmitter, ...] = ()
+    """Those that give a link and a level too."""
     identity_wait_s: float = 10.0
     """Two chances at a DroneID that comes round to one channel every 4.5 s."""
     outputs: tuple[Destination, ...] = ()
     keeping: Keeping = Keeping()  # noqa: RUF009 - it is frozen
+    base_map: BaseMap | None = None
 
     @cached_property
     def restricted_zones(self) -> tuple[Zone, ...]:
+        """The zones that set the severity of alerts."""
         return tuple(zone for zone in self.zones if zone.restricted)
 
     @cached_property
@@ -135,13 +141,16 @@ class Site:
         return index
 
     def permits_for(self, ids: Mapping[str, str]) -> list[Permit]:
+        """The permits all of whose ids are among these."""
         candidates = (permit for pair in ids.items() for permit in self._permits_by_id.get(pair, ()))
         return [permit for permit in candidates if permit.ids.items() <= ids.items()]
 
     @property
     def contents(self) -> str:
+        """What it holds, in words."""
         counts = (len(self.zones), "zone"), (len(self.permits), "allowed flight"), (len(self.outputs), "output")
         return ", ".join(count_of(*one) for one in counts)
 
     def expects_a_flight(self, time_utc: datetime | None) -> bool:
+        """Whether any permit holds at that time."""
         return any(permit.is_active(time_utc) for permit in self.permits)

@@ -16,7 +16,7 @@ from skysift.core.errors import SkysiftError
 LARGEST_REACH_M = 500_000
 """Across more than this, a straight edge on our flat map is no longer the shortest path."""
 # How far an altitude may be from the ellipsoid's. Sea level is within 110 m of it, and weather moves a pressure level.
-_DATUM_ERRORS_M: dict[str | None, float] = {"wgs84": 0, "unknown": 110, None: 110, "pressure": 500}
+_DATUM_ERRORS_M: dict[str | None, float] = {"wgs84": 0, "unknown": 110, "pressure": 500}
 _TAKE_OFF_ERROR_M = 100.0  # a height is mostly over the take-off point, which may lie above or below the sensor
 
 
@@ -40,10 +40,12 @@ class Outline:
 
     @classmethod
     def circle(cls, centre: Place, radius_m: float) -> "Outline":
+        """Make a circle."""
         return cls(centre, shapely.Point(0, 0), radius_m, radius_m)
 
     @classmethod
     def polygon(cls, corners: Sequence[Place], holes: Sequence[Sequence[Place]] = ()) -> "Outline":
+        """Make a polygon, or raise `SkysiftError` if its corners make none."""
         if any(len(set(ring)) < 3 for ring in (corners, *holes)):
             raise SkysiftError("a polygon needs three different corners or more")
         shell = east_north_m(corners[0], corners)
@@ -59,8 +61,32 @@ class Outline:
         return LocalFrame(self.origin)
 
     @cached_property
+    def _edge(self) -> Any:
+        return self.shape.boundary
+
+    @cached_property
     def area_m2(self) -> float:
+        """The ground that it covers."""
         return float(self.shape.area) + math.pi * self.radius_m**2
+
+    def distance_m(self, place: Place) -> float:
+        """How far a place is outside it, or minus how far inside."""
+        point = self._frame.to_map(place)
+        if self.radius_m:
+            return math.hypot(*point) - self.radius_m
+        distance_m = float(shapely.distance(self._edge, shapely.points(point)))
+        return -distance_m if shapely.intersects_xy(self.shape, *point) else distance_m
+
+    def contains(self, place: Place, error_m: float | None) -> bool | None:
+        """Whether a place is inside it. None if its error leaves that open."""
+        if not error_m:
+            return self.is_within(0, place)
+        distance_m = self.distance_m(place)
+        return None if abs(distance_m) < error_m else distance_m < 0
+
+    def meets(self, other: "Outline") -> bool:
+        """Whether the two have any ground in common."""
+        return bool(self.shape.distance(shapely.Polygon(other.rings(self.origin)[0])) <= self.radius_m)
 
     def is_within(self, margin_m: float, place: Place, ahead_m: float = 0.0, course_deg: float = 0.0) -> bool:
         """Whether it comes within the margin of a place, or of the straight run ahead of that place."""
@@ -85,6 +111,10 @@ class Outline:
         return [east_north_m(origin, ring) for ring in self.corners()]
 
 
+def _datum_error_m(fix: Fix) -> float:
+    return _DATUM_ERRORS_M.get(fix.altitude_datum, _DATUM_ERRORS_M["unknown"])
+
+
 def contradicted_heights_m(fix: Fix, ground_altitude_m: float | None) -> tuple[float, float] | None:
     """If its height and altitude disagree, the range over the ground that holds both.
 
@@ -92,7 +122,7 @@ def contradicted_heights_m(fix: Fix, ground_altitude_m: float | None) -> tuple[f
     """
     if fix.height_m is None or fix.altitude_m is None or ground_altitude_m is None:
         return None
-    implied_m, error_m = fix.altitude_m - ground_altitude_m, _DATUM_ERRORS_M[fix.altitude_datum]
+    implied_m, error_m = fix.altitude_m - ground_altitude_m, _datum_error_m(fix)
     if abs(implied_m - fix.height_m) <= error_m + _TAKE_OFF_ERROR_M or implied_m < -error_m - _TAKE_OFF_ERROR_M:
         return None
     return min(fix.height_m, implied_m - error_m), max(fix.height_m, implied_m + error_m)
@@ -100,6 +130,8 @@ def contradicted_heights_m(fix: Fix, ground_altitude_m: float | None) -> tuple[f
 
 @dataclass(frozen=True, eq=False)
 class Volume:
+    """The air over an outline, between a floor and a ceiling."""
+
     outline: Outline
     floor_m: float = -math.inf
     ceiling_m: float = math.inf
@@ -111,20 +143,21 @@ class Volume:
         return round(self.outline.area_m2), self.ceiling_m, -self.floor_m
 
     def contains(self, fix: Fix, ground_altitude_m: float | None) -> bool | None:
-        """None if the fix is within the outline, and its height is too uncertain to say."""
-        if not self.outline.is_within(0, fix.place):
+        """Whether a fix is inside it. None if its error, or an uncertain height, leaves that open."""
+        if (is_over := self.outline.contains(fix.place, fix.error_m)) is False:
             return False
         lowest_m, highest_m = self._level_m(fix, ground_altitude_m)
         if self.floor_m <= lowest_m and highest_m <= self.ceiling_m:
-            return True
+            return is_over
         return False if highest_m < self.floor_m or lowest_m > self.ceiling_m else None
 
     def _level_m(self, fix: Fix, ground_altitude_m: float | None) -> tuple[float, float]:
         """The narrowest range that the fix gives for its level over this volume's datum."""
+        stated_m = fix.vertical_error_m or 0
         if ground_altitude_m is not None and (heights_m := contradicted_heights_m(fix, ground_altitude_m)):
             base_m = 0 if self.datum == "ground" else ground_altitude_m
-            return base_m + heights_m[0], base_m + heights_m[1]
-        height_m, altitude_m, error_m = fix.height_m, fix.altitude_m, _DATUM_ERRORS_M[fix.altitude_datum]
+            return base_m + heights_m[0] - stated_m, base_m + heights_m[1] + stated_m
+        height_m, altitude_m, error_m = fix.height_m, fix.altitude_m, _datum_error_m(fix)
         level_m = None
         if self.datum == "ground":
             if height_m is not None:
@@ -135,4 +168,6 @@ class Volume:
             level_m, error_m = ground_altitude_m + height_m, 0
         else:
             level_m = altitude_m
-        return (-math.inf, math.inf) if level_m is None else (level_m - error_m, level_m + error_m)
+        return (
+            (-math.inf, math.inf) if level_m is None else (level_m - error_m - stated_m, level_m + error_m + stated_m)
+        )
