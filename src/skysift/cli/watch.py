@@ -26,7 +26,11 @@ Gain = Annotated[str | None, typer.Option(metavar="DB", help="A radio's gain. By
 Antenna = Annotated[str | None, typer.Option(metavar="NAME", help="A radio's antenna port.")]
 Bands = Annotated[
     list[str] | None,
-    typer.Option("--band", metavar="LOW-HIGH", help="What to sweep, such as 2400M-2483.5M or 5.8G. Repeat for more."),
+    typer.Option(
+        "--band",
+        metavar="LOW-HIGH",
+        help="What to sweep: a range such as 2400M-2483.5M, or a preset such as 5.8G or 915M. Repeat for more.",
+    ),
 ]
 Site = Annotated[Path | None, typer.Option(metavar="FILE", help="Zones, who may fly, and outputs, in TOML.")]
 SensorId = Annotated[str, typer.Option(metavar="NAME", help="This sensor's name in events.")]
@@ -132,6 +136,7 @@ def watch(
     bands: Bands = None,
     site: Site = None,
     makers: Annotated[Path | None, typer.Option(metavar="FILE", help="More drone makers' addresses and names.")] = None,
+    links: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own links, in TOML.")] = None,
     model: Annotated[Path | None, typer.Option(metavar="FILE", help="A model made by `skysift train`.")] = None,
     as_json: Json = False,
     bursts: Annotated[bool, typer.Option("--bursts", help="Measure every burst, and list it with --json.")] = False,
@@ -167,6 +172,7 @@ def watch(
         bands=bands,
         site=site,
         makers=makers,
+        links=links,
         model=model,
         bursts=bursts,
         sensor_id=sensor_id,

@@ -94,7 +94,8 @@ class Supervisor:
                 continue
             if feed in self._ended and not is_last:
                 health = replace(health, state="lost", detail="Its input has ended")
-            health = replace(health, unwatched_hz=self.unwatched, warnings=(*health.warnings, *self._unread()))
+            unwatched_hz = tuple(sorted({*self.unwatched, *health.unwatched_hz}))
+            health = replace(health, unwatched_hz=unwatched_hz, warnings=(*health.warnings, *self._unread()))
             self.station.publish(health)
             if self._is_worth_telling(health, is_last):
                 self._told[health.source] = health.state

@@ -54,8 +54,6 @@ class Feeding:
         least_dwell_s = _MODEL_WINDOWS_A_DWELL * settings.model.card.preprocessing.window_s if settings.model else 0
         plans = schedules(radios, bands, least_dwell_s)
         for opened, schedule in zip(radios, plans, strict=True):
-            if settings.model:
-                settings.model.card.preprocessing.check_rate(opened.radio.sample_rate_hz)
             reader = RadioReader(
                 opened.radio, schedule, opened.gain_db, self.stop, epoch, is_recording=start_utc is not None
             )
