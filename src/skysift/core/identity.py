@@ -28,7 +28,7 @@ AircraftType: TypeAlias = Literal[
 ]
 """In the order of ASTM F3411's codes, from 1. A rotorcraft is a helicopter or a multirotor."""
 HOUR_S = 3600
-_LINK_PROTOCOLS = frozenset(get_args(LinkProtocol))
+LINK_PROTOCOLS = frozenset(get_args(LinkProtocol))
 _PROTOCOLS = {
     "dji-droneid": "DJI DroneID",
     "remote-id": "Remote ID",
@@ -128,7 +128,7 @@ class Identity:
     @property
     def is_a_link(self) -> bool:
         """Whether it is a video link's own frame. Many aircraft share its default address, so its channel counts."""
-        return self.protocol in _LINK_PROTOCOLS
+        return self.protocol in LINK_PROTOCOLS
 
     @property
     def is_only_a_name(self) -> bool:
@@ -154,6 +154,6 @@ class Broadcast:
     @property
     def link(self) -> str:
         """Name the link that carried it."""
-        if self.identity.protocol in _LINK_PROTOCOLS:
+        if self.identity.protocol in LINK_PROTOCOLS:
             return self.identity.protocol
         return "bluetooth" if self.identity.transport.startswith("ble") else "wifi"
