@@ -160,6 +160,10 @@ def settings_of(options: ScanOptions) -> Options:
         from skysift.models.file import load_model
 
         model = load_model(model)
+    if isinstance(links := options.get("links"), str | os.PathLike):
+        from skysift.links.user_links import load_links
+
+        links = load_links(links)
     return Options(
         options.get("sensor_id", "local"),
         bursts=bool(options.get("bursts") or options.get("annotate") or options.get("report")),
@@ -169,6 +173,7 @@ def settings_of(options: ScanOptions) -> Options:
         site=site,
         model=model,
         makers=load_makers(Path(makers)) if isinstance(makers, str | os.PathLike) else makers,
+        links=links,
     )
 
 

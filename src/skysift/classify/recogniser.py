@@ -111,7 +111,7 @@ class Recogniser:
             self._hop_search.name(named.packets, named.bursts)
         for detector, observed in zip(self._sequence_detectors, named.sequences, strict=True):
             for burst, detection in detector.conclude(observed):
-                burst.match = detection.match
+                burst.match, burst.identities = detection.match, burst.identities + detection.identities
         faint = self._weak_evidence.confirm(named.observations, named.bursts)
         bursts = sorted(named.bursts + faint, key=attrgetter("start_s")) if faint else named.bursts
         self._majority.settle(bursts)

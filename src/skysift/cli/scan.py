@@ -25,6 +25,7 @@ StartTime = Annotated[
 Paths = Annotated[
     list[Path], typer.Argument(metavar="PATH...", help="Recordings of IQ samples, packet captures, or folders of them.")
 ]
+Links = Annotated[Path | None, typer.Option(metavar="FILE", help="Your own links, in TOML.", is_eager=True)]
 Json = Annotated[bool, typer.Option("--json", help="Print events as JSON Lines.")]
 
 
@@ -70,6 +71,7 @@ def scan(
     makers: Annotated[
         Path | None, typer.Option(metavar="FILE", help="More drone makers' Wi-Fi addresses and names, in TOML.")
     ] = None,
+    links: Links = None,
     model: Annotated[Path | None, typer.Option(metavar="FILE", help="A model made by `skysift train`.")] = None,
     as_json: Json = False,
     bursts: Annotated[bool, typer.Option("--bursts", help="Measure and list every burst.")] = False,
@@ -94,6 +96,7 @@ def scan(
         "start_time": start_time,
         "site": site and skysift.load_site(site),
         "makers": makers and skysift.load_makers(makers),
+        "links": links and skysift.load_links(links),
         "model": model and skysift.load_model(model),
         "bursts": bursts,
         "annotate": annotate,

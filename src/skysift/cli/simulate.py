@@ -8,7 +8,7 @@ import typer
 
 import skysift
 from skysift.cli import display
-from skysift.cli.scan import Center, Format, Json, Rate, scan_and_show
+from skysift.cli.scan import Center, Format, Json, Links, Rate, scan_and_show
 from skysift.core.units import format_seconds, parse_hz, parse_seconds
 
 Seed = Annotated[int, typer.Option(help="The same seed gives the same scene.")]
@@ -29,11 +29,12 @@ def demo(
         print(f"Report: {display.printable(str(report))}")
 
 
-def _list_links(wanted: bool) -> None:
+def _list_links(context: typer.Context, wanted: bool) -> None:
     if wanted:
         from skysift.links import LINKS
 
-        for link in LINKS.values():
+        own = skysift.load_links(path) if (path := context.params.get("links")) else {}
+        for link in (LINKS | own).values():
             print(f"{link.name:<16} {', '.join(link.waveforms)}")
         raise typer.Exit
 
@@ -55,6 +56,7 @@ def simulate(
     duration: Annotated[str, typer.Option(metavar="TIME", help="Such as 250ms or 2s.")] = "100ms",
     format: Format = "cs16",
     delay_spread: Annotated[str, typer.Option(metavar="TIME", help="Of the multipath; 0 for none.")] = "0.1us",
+    links: Links = None,
     seed: Seed = 0,
     _: Annotated[bool, typer.Option("--list", callback=_list_links, help="List the links and variants.")] = False,
 ) -> None:
@@ -62,9 +64,9 @@ def simulate(
     from skysift.dsp.jit import on_first_compilation
     from skysift.simulate.scenes import parse_signal
 
-    airport = skysift.AIRPORT
+    airport, own = skysift.AIRPORT, skysift.load_links(links) if links else None
     scene = skysift.Scene(
-        [parse_signal(text) for text in signals if text != "noise"] if signals else airport.signals,
+        [replace(parse_signal(one), links=own) for one in signals if one != "noise"] if signals else airport.signals,
         sample_rate_hz=parse_hz(str(rate)),
         duration_s=parse_seconds(duration),
         center_hz=parse_hz(center) if center else None if signals else airport.center_hz,

@@ -34,6 +34,12 @@ def lag_products(samples: Complex, lag: int, cell: int) -> tuple[Complex, Floats
     """x[n + lag] conj(x[n]) and its energy, summed over cells of `cell` samples."""
     count = max(0, (len(samples) - lag) // cell)
     products, energy = np.empty(count, np.complex64), np.empty(count, np.float32)
+    if cell == 1:  # a loop of its own, so that it runs in vectors
+        for n in range(np.uint64(count)):
+            early, late = samples[n], samples[n + np.uint64(lag)]
+            products[n] = late * early.conjugate()
+            energy[n] = np.float32(0.5) * (early.real**2 + early.imag**2 + late.real**2 + late.imag**2)
+        return products, energy
     for index in range(count):
         total, power = np.complex64(0), np.float32(0)
         for n in range(np.uint64(index * cell), np.uint64((index + 1) * cell)):
@@ -65,8 +71,8 @@ def _strongest_start(running: Array, period: float, width: int) -> tuple[int, fl
     for start in range(len(strengths)):
         total, symbols = 0j, int((count - width - start) / period) + 1
         for symbol in range(symbols):
-            at = int(start + symbol * period + 0.5)
-            total += running[at + width] - running[at]
+            at = np.uint64(start + symbol * period + 0.5)
+            total += running[at + np.uint64(width)] - running[at]
         pulses = total - running[count] * (symbols * width / count)
         strengths[start] = (pulses.real**2 + pulses.imag**2) / symbols
     best, rival = int(strengths.argmax()), 0.0
@@ -82,9 +88,11 @@ def fold(products: Complex, energy: Floats, period: float, width: int) -> CpEsti
     count = len(products)
     if count < 2 * period or width < 1:
         return CpEstimate(0.0, 0.0, 0.0, 0.0, 0.0)
-    running = np.zeros(count + 1, np.complex128)
+    running, total = np.empty(count + 1, np.complex128), 0j
+    running[0] = total
     for index in range(count):
-        running[index + 1] = running[index] + products[index]
+        total += products[index]
+        running[index + 1] = total
     last, (start, rival) = count - width, _strongest_start(running, period, width)
     symbols = int((last - start) / period) + 1
     inside, inside_power, inside_energy = 0j, 1e-30, 1e-30

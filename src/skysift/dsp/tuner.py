@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy.special
 from numba.core import cgutils
 
 from skysift.core.arrays import Complex, Floats, Interleaved, aligned_empty
@@ -20,12 +21,12 @@ _BLOCK = 256  # samples mixed from one table of phasors
 _BATCH = 4096  # input samples that are filtered while they are in the cache
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=512)
 def _design(step: float, cutoff: float, span: int) -> Floats:
     tap_count = _ROW * math.ceil(span * max(step, 1) / _ROW)
     phase_count = math.ceil(16 * span / max(step, 1))
     lag = np.arange(tap_count) - (tap_count // 2 - 1) - (np.arange(phase_count)[:, None] + 0.5) / phase_count
-    kaiser = np.i0(5.0 * np.sqrt(np.maximum(0, 1 - (2 * lag / tap_count) ** 2)))
+    kaiser = scipy.special.i0(5.0 * np.sqrt(np.maximum(0, 1 - (2 * lag / tap_count) ** 2)))
     taps = aligned_empty(lag.shape, np.float32)
     taps[:] = np.sinc(2 * cutoff * lag) * kaiser
     taps /= taps.sum(axis=1, keepdims=True)

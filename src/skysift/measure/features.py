@@ -59,38 +59,51 @@ def _welch(samples: Complex, window: Floats) -> Floats:
     return power
 
 
+def _window_for(samples: Complex) -> Floats:
+    """As long as still leaves some sixteen segments to average."""
+    return centring_window(min(512, 2 ** max(2, int(math.log2(max(len(samples), 1) / 8)))))
+
+
 def power_spectrum(samples: Complex, rate_hz: float) -> tuple[Doubles, Floats]:
-    """Welch's estimate by offset, as finely as still leaves some sixteen segments to average."""
-    size = min(512, 2 ** max(2, int(math.log2(max(len(samples), 1) / 8))))
-    return np.arange(-size // 2, size // 2) * (rate_hz / size), _welch(samples, centring_window(size))
+    """Give Welch's estimate, and the offset of each of its bins."""
+    size = len(window := _window_for(samples))
+    return np.arange(-size // 2, size // 2) * (rate_hz / size), _welch(samples, window)
 
 
-def _band(spectrum: Floats, occupied: float, snr_db: float | None) -> Floats:
-    """The bins between the outermost that stand above the noise, and within 6 dB of the typical one."""
+@kernel
+def _band(spectrum: Floats, occupied: float, snr: float) -> tuple[int, float]:
+    """Count the bins between the outermost that stand above the noise and within 6 dB of the typical one.
+
+    Also gives their kurtosis, or 0 if they have none.
+    """
     middle, reach = len(spectrum) // 2, int(occupied * len(spectrum) / 2)
-    typical = float(np.sort(spectrum[middle - reach : middle + reach + 1])[reach])
-    noise = 0.0 if snr_db is None else typical / (1 + 10 ** (snr_db / 10))
-    (lit,) = (spectrum >= max(typical / 4, (typical + noise) / 2 if noise > typical / 8 else 0)).nonzero()
-    return spectrum[lit[0] : lit[-1] + 1]
-
-
-def _kurtosis(band: Floats) -> float | None:
-    squares = (band * (len(band) / (float(band.sum()) + 1e-30)) - 1) ** 2
-    spread = float(squares.sum())
-    return len(band) * float(squares @ squares) / spread**2 if len(band) > 3 and spread else None
+    typical = np.median(spectrum[middle - reach : middle + reach + 1])
+    noise, low, high = typical / (1 + snr), 0, len(spectrum)
+    least = max(typical / 4, (typical + noise) / 2 if noise > typical / 8 else 0)
+    while spectrum[low] < least:
+        low += 1
+    while spectrum[high - 1] < least:
+        high -= 1
+    mean, second, fourth = spectrum[low:high].sum() / (high - low) + 1e-30, 0.0, 0.0
+    for k in range(low, high):
+        second, fourth = second + (spectrum[k] / mean - 1) ** 2, fourth + (spectrum[k] / mean - 1) ** 4
+    return high - low, (high - low) * fourth / second**2 if high - low > 3 and second else 0.0
 
 
 def measure(iq: IqBuffer, burst: Box) -> Features:
     with_margins, rate_hz = burst_baseband(iq, burst, _MARGIN_S)
     margin = int(_MARGIN_S * rate_hz)
     samples = with_margins[margin : len(with_margins) - margin]
-    _, spectrum = power_spectrum(samples, rate_hz)
-    band = _band(spectrum, burst.bandwidth_hz / rate_hz, burst.snr_db)
+    spectrum, snr = (
+        _welch(samples, _window_for(samples)),
+        math.inf if burst.snr_db is None else 10 ** (burst.snr_db / 10),
+    )
+    bin_count, kurtosis = _band(spectrum, burst.bandwidth_hz / rate_hz, snr)
     cumulant = fourth_order_cumulant(samples)
     return Features(
-        bandwidth_hz=min(len(band) * rate_hz / len(spectrum), iq.sample_rate_hz),
+        bandwidth_hz=min(bin_count * rate_hz / len(spectrum), iq.sample_rate_hz),
         cumulant=cumulant,
-        spectral_kurtosis=_kurtosis(band),
+        spectral_kurtosis=kurtosis or None,
         timing=measure_timing(with_margins, rate_hz, burst.bandwidth_hz) if cumulant > _STEADY_ENVELOPE else None,
     )
 

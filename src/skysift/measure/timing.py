@@ -90,22 +90,27 @@ def _likeliest_timing(samples: Complex, lag: int, found: CpEstimate, rough_perio
     products, energy = lag_products(samples, lag, 1)
     rho, phase_step = min(max(found.correlation, 0.05), 0.95), cmath.exp(-1j * found.phase)
     scale, bonus = 2 * rho / (1 - rho**2) / energy.mean(), -math.log(1 - rho**2)
-    running = np.zeros(len(products) + 1)
+    cos, sin, cost = np.float32(scale * phase_step.real), np.float32(scale * phase_step.imag), np.float32(scale * rho)
+    running, total = np.empty(len(products) + 1), 0.0
+    running[0] = total
     for n in range(len(products)):
-        running[n + 1] = running[n] + bonus + scale * ((products[n] * phase_step).real - rho * energy[n])
+        total += np.float32(bonus) + products[n].real * cos - products[n].imag * sin - cost * energy[n]
+        running[n + 1] = total
     symbols = max(2, int((len(products) - found.start) / rough_period + 1))
     first, last = found.start, found.start + (symbols - 1) * rough_period
-    for reach in (0.5, 0.08):
-        shifts = np.linspace(-reach, reach, 13) * (rough_period - lag)
-        scores = np.zeros((len(shifts), len(shifts)))
-        for early, late in np.ndindex(scores.shape):
-            period = (last + shifts[late] - first - shifts[early]) / (symbols - 1)
-            for symbol in range(symbols):
-                at = first + shifts[early] + symbol * period + 0.5
-                if at >= 0 and at + period - lag < len(running) and period > lag:
-                    scores[early, late] += running[int(at + period - lag)] - running[int(at)]
-        best = scores.argmax()
-        first, last = first + shifts[best // len(shifts)], last + shifts[best % len(shifts)]
+    for reach in (0.5, 0.15, 0.04):
+        for tilt in (1.0, -1.0):  # both ends moved together, and then apart: the two hardly depend on each other
+            best, best_shift = -np.inf, 0.0
+            for step in range(-4, 5):
+                shift, score = step / 4 * reach * (rough_period - lag), 0.0
+                period = (last - first + (1 - tilt) * shift) / (symbols - 1)
+                for symbol in range(symbols):
+                    at = first + tilt * shift + symbol * period + 0.5
+                    if at >= 0 and at + period - lag < len(running) and period > lag:
+                        score += running[np.uint64(at + period - lag)] - running[np.uint64(at)]
+                if score > best:
+                    best, best_shift = score, shift
+            first, last = first + tilt * best_shift, last + best_shift
     return max(first, 0.0), (last - first) / (symbols - 1)
 
 
@@ -115,9 +120,11 @@ def _fractional_lag(samples: Complex, lag: int, start: float, period: float) -> 
     sums = np.zeros(5, np.complex128)
     for symbol in range(int((len(samples) - 4 - start) / period)):
         first = int(start + symbol * period + 0.5)
-        for n in range(first, first + int(period) - lag):
-            for shift in range(5):
-                sums[shift] += samples[n + lag + shift - 2] * samples[n].conjugate()
+        for shift in range(5):
+            total, apart = np.complex64(0), np.uint64(lag + shift - 2)
+            for n in range(np.uint64(first), np.uint64(first + int(period) - lag)):
+                total += samples[n + apart] * samples[n].conjugate()
+            sums[shift] += total
     sizes = np.abs(sums)
     peak = 1 + int(sizes[1:4].argmax())
     before, at, after = sizes[peak - 1 : peak + 2]
@@ -152,6 +159,8 @@ def measure_timing(samples: Complex, rate_hz: float, bandwidth_hz: float) -> Ofd
         return None
     best: tuple[CpEstimate, float, int] | None = None
     for lag, known_period in _candidates(samples, rate_hz, bandwidth_hz):
+        if best and best[0].nats > _CERTAIN_NATS and lag != best[2] and best[0].evenness > _EVEN / 2:
+            break
         found, period = _try_lag(samples, lag, known_period)
         if found.nats > max(best[0].nats if best else 0, CYCLIC_PREFIX_NATS if known_period else _BLIND_NATS):
             best = found, period, lag

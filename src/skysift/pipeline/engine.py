@@ -12,7 +12,7 @@ import numpy as np
 
 from skysift.classify.rate_check import RateCheck
 from skysift.classify.recogniser import NamedChunk, Recogniser
-from skysift.core.bursts import Burst, Features
+from skysift.core.bursts import Burst, Features, OfdmTiming
 from skysift.core.errors import SkysiftError
 from skysift.core.events import BurstEvent, Clock, Event
 from skysift.core.pictures import Boxes, Waterfall
@@ -59,7 +59,7 @@ class Engine:
         self._ring = SampleRing(Grid.for_rate(rate_hz), working_type(stored))
         self._pool = ThreadPoolExecutor(min(os.cpu_count() or 1, CHUNKS_AHEAD + CHUNKS_BEHIND))
         self._floors: dict[float | None, NoiseFloor] = defaultdict(partial(NoiseFloor, self._ring.grid))
-        links = registry(options.makers) if options.makers else LINKS
+        links = {**(registry(options.makers) if options.makers else LINKS), **(options.links or {})}
         self._recogniser, self._clipper = Recogniser(list(links.values()), CHUNKS_BEHIND), Clipper()
         self.rate_check = RateCheck(links, self._recogniser.dispatcher, was_typed=options.rate_was_typed)
         self._blind_spots = BlindSpots(stored)
@@ -78,7 +78,7 @@ class Engine:
 
     @property
     def hints(self) -> tuple[str, ...]:
-        return *self.rate_check.hints, *self._blind_spots.hints
+        return *self.rate_check.hints, *self._blind_spots.hints, *(self._classifier.hints if self._classifier else ())
 
     def refuse_if_unusable(self) -> None:
         if self.sample_count < (fewest := _FEWEST_ROWS * self._ring.grid.row_samples):
@@ -156,15 +156,16 @@ class Engine:
         if segment.usable < 1:
             with track_stage.lock:
                 bursts = believable(bursts, listening, track_stage.tracker.suspects(), self._rate_hz)
-        if options.bursts:
-            yield from (_burst_event(one, shown.features.get(one), clock) for one in bursts)
         self._portrayed.update(portrait.burst.link for portrait in shown.portraits)
         yield from shown.portraits
         answers = None
         if self._classifier:
             answers = self._classifier.add_bursts([_burst_event(one, None, clock) for one in bursts], listening.end_s)
         with track_stage.lock:
-            yield from track_stage.add_bursts(bursts, listening, self._rate_hz, clock)
+            news = list(track_stage.add_bursts(bursts, listening, self._rate_hz, clock))
+            for burst in bursts if options.bursts else ():
+                yield _burst_event(burst, shown.features.get(burst), clock, track_stage.track_of(burst))
+            yield from news
             if answers is not None:
                 yield from track_stage.tracker.consider(answers, clock, track_stage.now_s, are_last=False)
             if options.watching:
@@ -189,9 +190,11 @@ def _lightened(findings: DetectedBoxes, shed: Shed) -> DetectedBoxes:
     return findings
 
 
-def _burst_event(burst: Burst, features: Features | None, clock: Clock) -> BurstEvent:
+def _burst_event(burst: Burst, features: Features | None, clock: Clock, track: str | None = None) -> BurstEvent:
     features, match = features or burst.features, burst.match
     timing = features.timing if features else None
+    if not timing and match and match.numerology:  # a model needs them for a link that had no name in its training
+        timing = OfdmTiming(1 / match.numerology.spacing_hz, match.numerology.symbol_s, None)
     return BurstEvent(
         **clock.stamp(burst.start_s),
         start_s=burst.start_s,
@@ -202,6 +205,7 @@ def _burst_event(burst: Burst, features: Features | None, clock: Clock) -> Burst
         snr_db=burst.snr_db,
         continuous=burst.continuous,
         link=burst.link,
+        track=track,
         kind=match.kind if match else "unknown",
         confidence=match.confidence if match else None,
         useful_symbol_s=timing.useful_symbol_s if timing else None,

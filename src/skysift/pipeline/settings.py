@@ -1,5 +1,6 @@
 """What the pipeline is asked for, how its samples come, and what it gives back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, TypeAlias
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from skysift.core.clips import Clip
 from skysift.core.events import Event
 from skysift.core.pictures import Boxes, Portrait, Waterfall
+from skysift.links.link import Link
 from skysift.messages.makers import Makers
 from skysift.site.site import Site
 
@@ -35,6 +37,8 @@ class Options:
     """Give the page its pictures, and each alert its clip."""
     exercise: bool = False
     rate_was_typed: bool = False
+    links: Mapping[str, Link] | None = None
+    """The user's own, which are sought after the built-in ones."""
 
 
 class Shed(IntEnum):

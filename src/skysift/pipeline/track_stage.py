@@ -33,7 +33,6 @@ class TrackStage:
         self.now_s = 0.0
         self._grouper = Grouper(0.0)
         self._bursts_by_link: Counter[str] = Counter()
-        self._heard: list[Emitter] = []
         self._emitters_by_burst: dict[Burst, Emitter] | None = None
 
     def add_bursts(self, bursts: list[Burst], listening: Listening, rate_hz: float, clock: Clock) -> Iterator[Event]:
@@ -41,14 +40,14 @@ class TrackStage:
         self.now_s = max(self.now_s, listening.end_s)
         self._bursts_by_link.update([one.match.type.name if one.match else UNKNOWN.name for one in bursts])
         self._grouper.listen(listening, rate_hz)
-        self._heard, self._emitters_by_burst = self._grouper.add(bursts), None
+        heard, self._emitters_by_burst = self._grouper.add(bursts), None
         lost = self._grouper.drop_silent(self.now_s)
-        return self.tracker.update(bursts, self._heard, lost, clock, self.now_s, listening)
+        return self.tracker.update(bursts, heard, lost, clock, self.now_s, listening)
 
     def track_of(self, burst: Burst) -> str | None:
         """The id of the track that a burst of the last chunk went to, once that chunk's events have been taken."""
         if self._emitters_by_burst is None:
-            self._emitters_by_burst = {one: emitter for emitter in self._heard for one in emitter.recent}
+            self._emitters_by_burst = self._grouper.emitters_by_burst()
         return self.tracker.track_of(burst, self._emitters_by_burst.get(burst))
 
     def add_packets(self, sightings: list[Sighting], start_s: float, end_s: float, clock: Clock) -> Iterator[Event]:

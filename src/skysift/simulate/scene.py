@@ -2,8 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from skysift.core.arrays import Array, Complex
 from skysift.core.bursts import Burst
 from skysift.core.errors import SkysiftError
 from skysift.links import LINKS
-from skysift.links.link import Transmission, Waveform
+from skysift.links.link import Link, Transmission, Waveform
 from skysift.simulate.channel import Channel
 from skysift.simulate.receiver import Receiver
 from skysift.sources.arrays import open_blocks
@@ -37,13 +37,15 @@ class Signal:
     snr_db: float = 15.0
     start_s: float = 0.0
     stop_s: float = math.inf
+    links: Mapping[str, Link] | None = field(default=None, kw_only=True, repr=False, compare=False)
+    """Your own links, from `load_links`, if it is one of them."""
 
     def waveform(self) -> Waveform:
-        if self.link not in LINKS:
-            raise SkysiftError(f"{self.link!r} is not a link; use one of {', '.join(LINKS)}")
+        if self.link not in (links := {**LINKS, **(self.links or {})}):
+            raise SkysiftError(f"{self.link!r} is not a link; use one of {', '.join(links)}")
         if callable(self.variant):
             return self.variant
-        waveforms = LINKS[self.link].waveforms
+        waveforms = links[self.link].waveforms
         if self.variant is not None and self.variant not in waveforms:
             raise SkysiftError(f"{self.link} has no variant {self.variant!r}; use one of {', '.join(waveforms)}")
         return waveforms[self.variant or next(iter(waveforms))]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from skysift.core.errors import SkysiftError
 from skysift.core.units import parse_hz, parse_seconds
@@ -68,7 +69,7 @@ def parse_signal(text: str) -> Signal:
     """Read `link[:variant][,offset=5M][,snr=10][,start=20ms][,stop=1s]`."""
     name, *settings = (part.strip() for part in text.split(","))
     link, _, variant = name.lower().partition(":")
-    values = {}
+    values: dict[str, Any] = {}
     for setting in settings:
         key, _, value = (part.strip() for part in setting.partition("="))
         if key not in _SETTINGS:
