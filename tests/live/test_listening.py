@@ -20,7 +20,7 @@ from skysift.outputs.live_state import LiveState
 from skysift.outputs.web import views
 from skysift.pipeline.settings import Options
 from skysift.site.site import Site
-from skysift.sources.radios.radio import PATIENCE_S, LostError, Radio
+from skysift.sources.radios.radio import READ_TIMEOUT_S, LostError, Radio
 
 RATE_HZ = 1000
 NOISE = np.random.default_rng(0).normal(0, 8, (4 * RATE_HZ, 2)).astype(np.int8)
@@ -61,7 +61,7 @@ class ScriptedRadio(Radio):
     def read(self):
         self.open()
         due_s, duration_s = self.batches[0] if self.batches else (self.time_s + 0.05, 0.05)
-        self.wait(min(PATIENCE_S, max(0, due_s - self.time_s)))
+        self.wait(min(READ_TIMEOUT_S, max(0, due_s - self.time_s)))
         if self.time_s < due_s - 1e-9:
             return None
         del self.batches[:1]

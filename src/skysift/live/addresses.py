@@ -1,4 +1,4 @@
-"""What a source's name means, and the settings that may follow it."""
+"""Parses a source's name, and the settings that may follow it."""
 
 import os
 import re
@@ -8,33 +8,38 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias, TypedDict
 
-from skysift.core.bands import DRONE_BANDS_HZ, Band
+from skysift.core.bands import PRESET_BANDS_HZ, Band, preset_band
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import parse_hz, parse_seconds
 from skysift.sources.opening import Source
+from skysift.sources.radios.profiles import PROFILES
 from skysift.sources.radios.radio import Radio
 
 LiveSource: TypeAlias = Source | Radio
 Kind: TypeAlias = Literal["soapy", "zeromq", "demo", "radio", "pipe", "file", "sensors"]
 
-_DRIVERS = {"usrp": "uhd", "pluto": "plutosdr", "limesdr": "lime"} | {
-    name: name for name in ("hackrf", "uhd", "bladerf", "plutosdr", "lime", "rtlsdr", "airspy", "sdrplay")
-}
+_DRIVERS = {name: driver for driver, profile in PROFILES.items() for name in (driver, *profile.aliases)}
+_HIGHEST_HZ = 3e11  # where radio ends
+_LARGEST_GAIN_DB = 200  # twice what any receiver has
 _SETTINGS = {"rate": "sample_rate_hz", "center": "center_hz", "centre": "center_hz", "gain": "gain_db"} | {
-    name: name for name in ("format", "antenna")
+    name: name for name in ("format", "antenna", "time")
 }
 
 
 class RadioOptions(TypedDict, total=False):
+    """The options that only a radio uses."""
+
     gain_db: float | str | None
     """Without it, each tuning finds its own."""
     antenna: str | None
     bands: Sequence[str | Band] | None
-    """What to sweep, such as `["2400M-2483.5M"]`. By default both drone bands."""
+    """What to sweep, such as `["2400M-2483.5M"]`. By default the drone bands."""
 
 
 @dataclass(frozen=True)
 class SourceAddress:
+    """A source as the user named it, parsed."""
+
     kind: Kind
     name: str
     """For events and people. It holds no password."""
@@ -42,11 +47,11 @@ class SourceAddress:
     settings: dict[str, str] = field(default_factory=dict)
     """For this source alone, under the options' names."""
     arguments: dict[str, str] = field(default_factory=dict)
-    """SoapySDR's."""
+    """SoapySDR's, for the device and for its stream."""
 
 
-def parse_band(band: str | Band) -> Band:
-    """Read `2400M-2483.5M`, or a frequency such as `5.8G` for the drone band that holds it."""
+def parse_band(band: str | Band, *, lowest_hz: float = 1e6) -> Band:
+    """Read `2400M-2483.5M`, or a frequency such as `5.8G` for the preset band that holds it."""
     if not isinstance(band, str):
         low_hz, high_hz = map(parse_hz, band)
     elif len(edges := re.split(r"\s*(?:(?<![eE])[-\u2013:]|\.\.)\s*", band.strip())) == 2:
@@ -54,18 +59,19 @@ def parse_band(band: str | Band) -> Band:
         low_hz, high_hz = parse_hz(edges[0] + unit), parse_hz(edges[1])
     else:
         inside_hz = parse_hz(band)
-        holding = (one for one in DRONE_BANDS_HZ for scale in (1, 1e9) if one[0] <= inside_hz * scale <= one[1])
-        low_hz, high_hz = next(holding, (0, 0))
-    if not 1e6 <= low_hz < high_hz <= 3e11:
-        raise SkysiftError(f"{band!r} is not a band; write it like 2400M-2483.5M, or 2.4G or 5.8G for a drone band")
+        low_hz, high_hz = next(filter(None, (preset_band(inside_hz * scale) for scale in (1, 1e6, 1e9))), (0, 0))
+    if not lowest_hz <= low_hz < high_hz <= _HIGHEST_HZ:
+        presets = ", ".join(PRESET_BANDS_HZ)
+        raise SkysiftError(f"{band!r} is not a band; write it like 2400M-2483.5M, or name one of {presets}")
     return low_hz, high_hz
 
 
 def parse_gain(gain_db: float | str | None) -> float | None:
+    """Read `40` or `40dB`."""
     if gain_db is None:
         return None
     try:
-        if -200 < (value := float(str(gain_db).strip().lower().removesuffix("db"))) < 200:
+        if abs(value := float(str(gain_db).strip().lower().removesuffix("db"))) < _LARGEST_GAIN_DB:
             return value
     except ValueError:
         pass
@@ -73,6 +79,7 @@ def parse_gain(gain_db: float | str | None) -> float | None:
 
 
 def parse_duration(duration_s: float | str | None) -> float:
+    """Read a positive duration in seconds. None is endless."""
     seconds = float("inf") if duration_s is None else parse_seconds(duration_s)
     if seconds <= 0:
         raise SkysiftError(f"a duration of {duration_s} is none; give one like 10s")
@@ -103,6 +110,7 @@ def _soapy(text: str, parts: list[str]) -> SourceAddress:
 
 
 def address_of(source: LiveSource) -> SourceAddress:
+    """Work out which kind of source a name, a path or an object is."""
     if isinstance(source, Radio):
         return SourceAddress("radio", type(source).__name__, source)
     if not isinstance(source, str | os.PathLike):

@@ -1,8 +1,9 @@
-"""`check`: try what a watch depends on, before trusting it."""
+"""Tries what a watch depends on, before it is trusted: the site file, the radios and the outputs."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Unpack
 
 from skysift.core.errors import SkysiftError
@@ -12,17 +13,22 @@ from skysift.live.watch import watch
 from skysift.live.wording import health_words
 from skysift.site.site import Site
 
-_LISTENS_S = 3.6  # a sweep, and the time in which a stall shows
+_LISTENS_S = 4.6  # a sweep of the drone bands at 20 MS/s, and the health event after it
+_LOSSY_S = 0.05 * _LISTENS_S  # one overflow at the start is usual
 
 
 @dataclass(frozen=True)
 class Checked:
+    """The result of trying one thing."""
+
     subject: str
     ok: bool
     detail: str
 
 
 class CheckOptions(RadioOptions, total=False):
+    """The options of `check`, which mean what they do for `watch`."""
+
     sample_rate_hz: float | str | None
     center_hz: float | str | None
     format: str | None
@@ -45,27 +51,33 @@ def check(
             site = None
             results.append(Checked("site", False, str(error)))
     if site:
+        from skysift.site.review import hopeless_permits
+
         results.append(Checked("site", True, site.contents))
+        results += (Checked("site", False, why) for why in hopeless_permits(site, datetime.now(UTC)))
     if sources:
-        results += _listen(sources, options)
+        results += _listen(sources, site, options)
     if site:
         from skysift.live.test_alert import send_test_alert
 
         for name, problem in send_test_alert(site, sensor_id=sensor_id).items():
-            results.append(Checked(name, problem is None, problem or "The test alert was sent"))
+            results.append(Checked(name, problem is None, problem or "It accepted the test"))
     return results
 
 
-def _listen(sources: tuple[LiveSource, ...], options: CheckOptions) -> Iterator[Checked]:
+def _listen(sources: tuple[LiveSource, ...], site: Site | None, options: CheckOptions) -> Iterator[Checked]:
     # As an exercise, it keeps and sends nothing, and leaves a running watch's state alone.
+    antennas_only = Site(antennas=site.antennas) if site and site.antennas else None
     try:
-        guard = watch(*sources, **options, duration_s=_LISTENS_S, page=False, exercise=True, every_health=True)
+        guard = watch(
+            *sources, **options, site=antennas_only, duration_s=_LISTENS_S, page=False, exercise=True, every_health=True
+        )
         latest = {(one.sensor_id, one.source): one for one in guard if isinstance(one, HealthEvent)}
     except SkysiftError as error:
         yield Checked("source", False, str(error))
         return
     for health in latest.values():
-        is_lossy = health.gap_s > 0.05 * _LISTENS_S  # one overflow at the start is usual
-        yield Checked(health.source or health.sensor_id, health.state == "ok" and not is_lossy, health_words(health))
+        is_ok, words = health.state == "ok" and health.gap_s <= _LOSSY_S, [health_words(health), *health.warnings]
+        yield Checked(health.source or health.sensor_id, is_ok, ". ".join(words))
     if not latest:
         yield Checked("source", False, "Nothing was heard from it")

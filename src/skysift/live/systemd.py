@@ -6,6 +6,7 @@ from contextlib import suppress
 
 
 def notify(state: str) -> None:
+    """Send one state, such as `READY=1`."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
             manager.setblocking(False)

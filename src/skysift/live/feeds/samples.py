@@ -1,4 +1,4 @@
-"""Each source of samples that `watch` listens to, and how it is doing."""
+"""Runs the engine on each source of samples that `watch` listens to, and reports the source's health."""
 
 import threading
 import time
@@ -10,29 +10,33 @@ from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
 from math import inf
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from skysift.core.arrays import Array, Interleaved
+from skysift.core.bursts import Burst
 from skysift.core.errors import blamed_on
-from skysift.core.events import Clock, Condition, HealthEvent
+from skysift.core.events import Clock, Condition, Event, HealthEvent
 from skysift.core.pictures import Boxes
 from skysift.core.units import count_of, format_seconds
 from skysift.live.radios.background import Background
 from skysift.live.radios.reader import Block, RadioReader
 from skysift.live.radios.sample_queue import SampleQueue
-from skysift.live.radios.schedule import Suspect
+from skysift.live.radios.schedule import Suspect, without
 from skysift.live.radios.throughput import STALLED_AFTER_S
+from skysift.outputs.sigmf_writer import unix_ns
 from skysift.pipeline.engine import Engine
 from skysift.pipeline.settings import FlowControl, Item, Options, Progress, Segment, Shed
 from skysift.pipeline.track_stage import TrackStage
 from skysift.sources.arrays import open_blocks
 from skysift.sources.levels import Level, Meter
+from skysift.sources.radios.radio import BLOCK_S
 from skysift.sources.recording import ReadInto, Recording
 
 Publish: TypeAlias = Callable[[Item], None]
 
-_CLOCK_SET_S = 0.5
-_GAP_REMEMBERED_S = 10.0
+_CLOCK_SET_S = 0.5  # more than a radio's time wanders, so the system's clock has been set
+_GAP_REMEMBERED_S = 10.0  # long enough to be read on the page
+_CLOCK_WORDS = {"gps": "Its time is from GPS", "pps": "Its time is from a pulse a second"}
 _SHED_WORDS = {
     Shed.MEASUREMENTS: "measuring every burst",
     Shed.FAINT_SIGNALS: "the search below the noise",
@@ -40,7 +44,19 @@ _SHED_WORDS = {
 }
 
 
+class Tap(Protocol):
+    """Sees a radio's samples and the bursts found in them, on the feed's thread."""
+
+    def add_block(self, block: Block) -> None:
+        """Take a block, as the engine does."""
+
+    def add_bursts(self, bursts: list[Burst], track_stage: TrackStage, clock: Clock) -> Iterable[Event]:
+        """Take a chunk's named bursts, and give any events that follow."""
+
+
 class Feed(ABC):
+    """One source of a watch, which runs on a thread of its own."""
+
     sums_up = False
     """It ends the tracks and gives the summary itself."""
     is_ahead = False
@@ -52,17 +68,17 @@ class Feed(ABC):
 
     @abstractmethod
     def run(self, track_stage: TrackStage, publish: Publish) -> None:
-        """Until its input ends, or it is stopped."""
+        """Publish what it finds until its input ends, or it is stopped."""
 
     @abstractmethod
     def health(self) -> HealthEvent | None:
-        """Called from another thread."""
+        """Say how it is doing. This is called from another thread."""
 
     def wake(self) -> None:  # noqa: B027 - most need no waking
-        """Called after the stop, for a feed that may be waiting."""
+        """End any wait, after the stop."""
 
     def extent(self) -> dict[str, Any]:
-        """Its fields of the summary."""
+        """Give its fields of the summary."""
         return {}
 
     def _health(self, state: Condition, detail: str, **figures: Any) -> HealthEvent:
@@ -70,7 +86,7 @@ class Feed(ABC):
         return HealthEvent(**clock.stamp(0), state=state, detail=detail, time_s=time_s, **figures)
 
 
-def _deafness(levels: Mapping[float | None, Level]) -> tuple[Condition, str] | None:
+def _level_fault(levels: Mapping[float | None, Level]) -> tuple[Condition, str] | None:
     def where(centers_hz: list[float | None]) -> str:
         if len(centers_hz) == len(levels):
             return ""
@@ -90,7 +106,9 @@ def _typical_dbfs(levels: Iterable[Level]) -> float | None:
 
 
 class RadioFeed(Feed):
-    """With `start_utc`, time counts on from then. Without, it follows the system's clock."""
+    """A live source of samples. Its time counts on from `start_utc`, or else follows the system's clock."""
+
+    tap: Tap | None = None
 
     def __init__(self, name: str, reader: RadioReader, options: Options, start_utc: datetime | None = None) -> None:
         super().__init__(name, options)
@@ -98,6 +116,7 @@ class RadioFeed(Feed):
         self.sample_queue, self._background = SampleQueue(reader.radio.sample_rate_hz), Background()
         self._sample_count, self._skipped, self._hints = 0, tuple[str, ...](), tuple[str, ...]()
         self._gaps_seen, self._gapped_s = 0, -inf
+        self._reported_s, self._reported_gap_s = -inf, 0.0
 
     def run(self, track_stage: TrackStage, publish: Publish) -> None:
         self._began_s = time.monotonic()
@@ -111,6 +130,7 @@ class RadioFeed(Feed):
     def listen(
         self, blocks: Iterator[Block | None], track_stage: TrackStage, flow_control: FlowControl
     ) -> Iterator[Item]:
+        """Run the engine over each run of blocks that join up."""
         radio, schedule = self.reader.radio, self.reader.schedule
         with Engine(radio.sample_rate_hz, radio.stored_type, self._options, track_stage, self.clock.source) as engine:
             for first in filter(None, blocks):
@@ -121,6 +141,8 @@ class RadioFeed(Feed):
                     ):
                         if isinstance(item, Boxes):
                             self._background.add_bursts(item.bursts)
+                            if self.tap:
+                                yield from self.tap.add_bursts(item.bursts, track_stage, engine.clock)
                         elif isinstance(item, Progress):
                             self._note_progress(engine, flow_control)
                             schedule.suspects = _suspects(track_stage) if schedule.revisit_s else ()
@@ -144,9 +166,14 @@ class RadioFeed(Feed):
         for block in blocks:
             if block is None:
                 return
-            zero_utc, known_utc = self._start_utc or block.zero_utc, self.clock.zero_utc
+            if start_utc := self._start_utc:
+                elapsed_ns = round(block.sample_index * 1e9 / self.reader.radio.sample_rate_hz)
+                block = replace(block, zero_utc=start_utc, time_ns=unix_ns(start_utc) + elapsed_ns)
+            zero_utc, known_utc = block.zero_utc, self.clock.zero_utc
             if known_utc is None or abs((zero_utc - known_utc).total_seconds()) > _CLOCK_SET_S:
                 self.clock = engine.clock = replace(self.clock, zero_utc=zero_utc)
+            if self.tap:
+                self.tap.add_block(block)
             yield block.samples
 
     def _gaps(self) -> tuple[int, float]:
@@ -172,7 +199,7 @@ class RadioFeed(Feed):
             self._gaps_seen, self._gapped_s = gap_count, now_s
         first = Shed.MEASUREMENTS if self._options.measure_all else Shed.FAINT_SIGNALS
         shed = tuple(words for level, words in _SHED_WORDS.items() if first <= level <= self.sample_queue.shed)
-        revisit_s = reader.schedule.revisit_s
+        revisit_s, watched_hz = reader.schedule.revisit_s, reader.watched_hz
         gaps = ("It has just lost samples",) if now_s - self._gapped_s < _GAP_REMEMBERED_S else ()
         state, detail = self._condition(shed)
         return self._health(
@@ -186,10 +213,22 @@ class RadioFeed(Feed):
             shed=shed,
             backlog_s=round(self.sample_queue.waiting_s, 3),
             level_dbfs=_typical_dbfs(reader.levels.values()),
-            watched_hz=tuple(reader.schedule.bands),
+            watched_hz=tuple(watched_hz),
+            unwatched_hz=tuple(without(reader.schedule.bands, watched_hz)),
             revisit_s=revisit_s and round(revisit_s, 2),
-            warnings=gaps + self._hints,
+            duty=self._duty(gap_s, now_s),
+            locating_share=reader.schedule.locating_share,
+            warnings=gaps + reader.radio.warnings + self._hints,
         )
+
+    def _duty(self, gap_s: float, now_s: float) -> float:
+        """The share of the time since the last report for which each watched frequency was examined."""
+        reader, lost_share = self.reader, (gap_s - self._reported_gap_s) / max(now_s - self._reported_s, BLOCK_S)
+        self._reported_s, self._reported_gap_s = now_s, gap_s
+        if reader.lost or reader.waited_s > STALLED_AFTER_S:
+            return 0.0
+        share = (reader.dwell_s or 0) / revisit_s if (revisit_s := reader.schedule.revisit_s) else 1
+        return round(min(1.0, share) * max(0.0, 1 - lost_share), 4)
 
     def _condition(self, shed: tuple[str, ...]) -> tuple[Condition, str]:
         reader, radio, now_s = self.reader, self.reader.radio, self.reader.radio.now_s()
@@ -202,8 +241,8 @@ class RadioFeed(Feed):
             if self.sample_queue.is_behind:
                 return "stalled", f"The processor has lately searched only {part}; lower --rate"
             return "stalled", f"It has lately sent only {part}; check its connection and its rate"
-        if deafness := _deafness(reader.levels):
-            return deafness
+        if fault := _level_fault(reader.levels):
+            return fault
         if missing_s := self._background.missing_s:
             return (
                 "silent",
@@ -213,7 +252,13 @@ class RadioFeed(Feed):
             return "starting", "Waiting for samples"
         if shed:
             return "shedding", f"The processor cannot keep up, so it goes without {', '.join(shed)}; lower --rate"
-        return "ok", "Sweeping" if reader.schedule.revisit_s else "Listening"
+        sentences = (
+            "Sweeping" if reader.schedule.revisit_s else "Listening",
+            radio.ports and f"Its antenna goes on {' and '.join(radio.ports)}",
+            radio.channel_count > 1 and f"It has {radio.channel_count} channels",
+            _CLOCK_WORDS.get(radio.clock),
+        )
+        return "ok", ". ".join(sentence for sentence in sentences if isinstance(sentence, str))
 
 
 def _suspects(track_stage: TrackStage) -> list[Suspect]:
@@ -274,7 +319,7 @@ class ReplayFeed(Feed, FlowControl):
         if level := self._meter.read():
             self._levels = {None: level}
         return self._health(
-            *(_deafness(self._levels) or ("ok", "Replaying")),
+            *(_level_fault(self._levels) or ("ok", "Replaying")),
             sample_rate_hz=self._recording.sample_rate_hz,
             sample_count=self._sample_count,
             level_dbfs=_typical_dbfs(self._levels.values()),

@@ -4,20 +4,21 @@ from collections.abc import Iterable
 
 from skysift.core.bursts import Burst
 
-_SHORTEST_S = 10
+_SHORTEST_S = 10  # a hundred Wi-Fi beacons, or three rounds of a sweep
 _PAUSES = 5  # of random pauses, one in 3,000 is five times the longest of ten before it
 _LOSS_DB = 15.0  # more than fading takes from a second's loudest burst; a bare connector still lets some in
-_CHANNEL_HZ = 10e6
+_CHANNEL_HZ = 10e6  # half a Wi-Fi channel
 _UP_DB, _DOWN_DB = 0.05, 0.5  # steps that settle at about the tenth percentile
 
 
 class Presence:
-    """Whether something that was there all along has gone. It is told of each second in turn."""
+    """Tells whether something that was there all along has gone. It is told of each second in turn."""
 
     def __init__(self) -> None:
         self._elapsed_s = self._absent_s = self._longest_pause_s = 0
 
     def add_second(self, is_heard: bool) -> None:
+        """Note whether it was heard in one more second."""
         if is_heard and not self.missing_s:  # an outage does not teach it to expect outages
             self._longest_pause_s = max(self._longest_pause_s, self._absent_s)
         self._elapsed_s, self._absent_s = self._elapsed_s + 1, 0 if is_heard else self._absent_s + 1
@@ -30,7 +31,7 @@ class Presence:
 
 
 class Background(Presence):
-    """The neighbours of one radio: is any of them heard at about its usual level? Drones come and go, so none counts.
+    """Tells whether a radio hears any neighbour at about its usual level. Drones come and go, so none counts.
 
     Its time is that of the samples searched, so a stall is no silence.
     """
@@ -42,12 +43,14 @@ class Background(Presence):
         self._listened_s = 0.0
 
     def add_bursts(self, bursts: Iterable[Burst]) -> None:
+        """Note the loudest ambient burst on each channel."""
         for burst in bursts:
             if burst.match and burst.match.kind == "ambient" and not burst.identities:
                 channel = burst.link, round(burst.position_hz / _CHANNEL_HZ)
                 self._loudest_db[channel] = max(self._loudest_db.get(channel, 0.0), burst.snr_db or 0.0)
 
     def add_time(self, duration_s: float) -> None:
+        """Count time that was searched, and judge each second as it ends."""
         self._listened_s += duration_s
         if self._listened_s >= 1:
             self._listened_s -= 1

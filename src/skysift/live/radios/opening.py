@@ -1,4 +1,4 @@
-"""From addresses to open radios, each with its schedule."""
+"""Opens the radio that an address names, and gives each radio its schedule."""
 
 import os
 import sys
@@ -6,27 +6,29 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from skysift.core.bands import DRONE_BANDS_HZ, Band
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import parse_hz
 from skysift.live.addresses import SourceAddress, parse_band, parse_gain
 from skysift.live.feeds.packets import starts_a_capture
-from skysift.live.radios.schedule import Schedule, overlap, schedule_for, share_out, without
+from skysift.live.radios.schedule import USABLE, Schedule, overlap, schedule_for, share_out, without
 from skysift.live.wording import bands_text
 from skysift.sources.arrays import open_blocks
 from skysift.sources.formats.raw import FORMAT_BY_SUFFIX
-from skysift.sources.radios.radio import LostError, Radio
-from skysift.sources.radios.streams import Pipe, PipeRadio, ZeroMqRadio
+from skysift.sources.radios.radio import ClockKind, LostError, Radio
+from skysift.sources.radios.streams import Interleaving, Pipe, PipeRadio, ZeroMqRadio
 from skysift.sources.recording import required_rate
 from skysift.sources.sample_types import FORMATS, stored_type
 
-_MOST_TUNINGS = 2000
+_MOST_TUNINGS = 2000  # a round of three minutes, in which a drone would come and go
 
 
 @dataclass(frozen=True)
 class Opened:
+    """An open radio, with the centre and the gain that it was given."""
+
     name: str
     radio: Radio
     center_hz: float | None
@@ -34,6 +36,7 @@ class Opened:
 
 
 def open_pipe(address: SourceAddress, stack: ExitStack) -> Pipe:
+    """Open stdin, a named pipe or a file, until the stack closes."""
     if address.target == "-":
         if sys.stdin is None or os.isatty(0):
             raise SkysiftError("nothing is piped to stdin; put the program that makes samples or packets before a |")
@@ -50,7 +53,7 @@ def _format_of(address: SourceAddress, options: Mapping[str, Any]) -> str | None
 
 
 def holds_packets(pipe: Pipe, address: SourceAddress, options: Mapping[str, Any]) -> bool:
-    """Samples need a format, so there is no need to wait for the first bytes."""
+    """Tell packets from samples. Samples need a format, so there is no need to wait for the first bytes."""
     if _format_of(address, options):
         return False
     with blamed_on(address.name):
@@ -58,8 +61,10 @@ def holds_packets(pipe: Pipe, address: SourceAddress, options: Mapping[str, Any]
     return True
 
 
-def open_radio(address: SourceAddress, options: Mapping[str, Any], pipe: Pipe | None = None) -> Opened:
-    """A source's own settings win over the options."""
+def open_radio(
+    address: SourceAddress, options: Mapping[str, Any], pipe: Pipe | None = None, *, channel_count: int = 1
+) -> Opened:
+    """Open a source of samples, with `channel_count` channels if it has them. Its own settings win over the options."""
     settings = {**options, **address.settings}
     with blamed_on(address.name):
         rate_hz, center_hz = (
@@ -67,7 +72,7 @@ def open_radio(address: SourceAddress, options: Mapping[str, Any], pipe: Pipe | 
         )
         gain_db = parse_gain(settings.get("gain_db"))
         _check(20e6 if rate_hz is None else rate_hz, center_hz)
-        radio = _radio(address, settings, rate_hz, pipe)
+        radio = _radio(address, settings, rate_hz, pipe, channel_count)
         if address.kind == "demo" and center_hz is None and not settings.get("bands"):
             from skysift.simulate.demo import CENTER_HZ
 
@@ -94,32 +99,41 @@ def _check(rate_hz: float, center_hz: float | None) -> None:
     open_blocks(list, FORMATS["cf32"], rate_hz, center_hz, None)  # a recording knows the limits
 
 
-def _radio(address: SourceAddress, settings: Mapping[str, Any], rate_hz: float | None, pipe: Pipe | None) -> Radio:
+def _clock(settings: Mapping[str, Any]) -> ClockKind | None:
+    if (name := settings.get("time")) and name.lower() not in get_args(ClockKind):
+        raise SkysiftError(f"{name!r} is no source of time; use time={'|'.join(get_args(ClockKind))}")
+    return cast(ClockKind | None, name and name.lower())
+
+
+def _radio(
+    address: SourceAddress, settings: Mapping[str, Any], rate_hz: float | None, pipe: Pipe | None, channel_count: int
+) -> Radio:
     as_is = bool(settings.get("as_is"))
+    interleaving = Interleaving(settings.get("channels") or 1, settings.get("channel") or 0, channel_count)
     match address.kind:
         case "soapy":
             from skysift.sources.radios.soapy import SoapyRadio
 
-            return SoapyRadio(address.arguments, rate_hz, settings.get("antenna"))
+            antenna, clock = settings.get("antenna"), _clock(settings)
+            return SoapyRadio(address.arguments, rate_hz, antenna, channel_count=channel_count, clock=clock)
         case "demo":
             from skysift.simulate import demo
             from skysift.simulate.radio import SimulatedRadio
 
             return SimulatedRadio(demo.TRANSMITTERS, rate_hz or demo.RATE_HZ)
         case "zeromq":
-            return ZeroMqRadio(
-                str(address.target), required_rate(rate_hz), stored_type(settings.get("format") or "cf32"), as_is
-            )
+            stored = stored_type(settings.get("format") or "cf32")
+            return ZeroMqRadio(str(address.target), required_rate(rate_hz), stored, as_is, interleaving)
         case "pipe":
             assert pipe
             if not (format := _format_of(address, settings)):
                 raise SkysiftError(f"its sample type is unknown; give --rate and --format {'|'.join(FORMATS)}")
-            return PipeRadio(pipe, required_rate(rate_hz), stored_type(format), as_is)
+            return PipeRadio(pipe, required_rate(rate_hz), stored_type(format), as_is, interleaving)
     return cast(Radio, address.target)
 
 
 def wanted_bands(options: Mapping[str, Any]) -> list[Band]:
-    """In order, and with no overlap."""
+    """List the bands to watch, in order and with no overlap."""
     bands: list[Band] = []
     given = options.get("bands") or DRONE_BANDS_HZ
     for band in map(parse_band, [given] if isinstance(given, str) else given):
@@ -128,9 +142,9 @@ def wanted_bands(options: Mapping[str, Any]) -> list[Band]:
 
 
 def schedules(radios: Sequence[Opened], bands: Sequence[Band], least_dwell_s: float) -> list[Schedule]:
-    """A radio that was given a centre stays there. The others share what is left."""
+    """Plan where each radio listens. One that was given a centre stays there, and the others share what is left."""
     made = {
-        one.name: Schedule(one.center_hz, one.radio.sample_rate_hz)
+        one.name: Schedule(one.center_hz, one.radio.sample_rate_hz, one.radio.passband or 1.0)
         for one in radios
         if one.center_hz or not one.radio.reach
     }
@@ -144,5 +158,5 @@ def schedules(radios: Sequence[Opened], bands: Sequence[Band], least_dwell_s: fl
             raise SkysiftError(f"{one.name}: {cause} {bands_text(bands)}; give it --center or another --band")
         if sum(high - low for low, high in share) > _MOST_TUNINGS * one.radio.sample_rate_hz:
             raise SkysiftError(f"{one.name}: a sweep would take over {_MOST_TUNINGS:,} tunings; narrow --band")
-        made[one.name] = schedule_for(share, one.radio.sample_rate_hz, least_dwell_s)
+        made[one.name] = schedule_for(share, one.radio.sample_rate_hz, least_dwell_s, one.radio.passband or USABLE)
     return [made[one.name] for one in radios]

@@ -9,17 +9,19 @@ from contextlib import closing, contextmanager
 from skysift.live.radios.reader import Block, RadioReader
 from skysift.live.radios.throughput import STALLED_AFTER_S
 from skysift.pipeline.settings import FlowControl, Shed
-from skysift.sources.radios.radio import PATIENCE_S
+from skysift.sources.radios.radio import READ_TIMEOUT_S
 
+# Tuned: test_sweep.py::test_a_backlog_sheds_in_order_and_then_drops. The first is four chunks, twice what the engine
+# reads ahead, and the last keeps an alert well within a second.
 _SHED_AT_S = {Shed.MEASUREMENTS: 0.15, Shed.FAINT_SIGNALS: 0.25, Shed.BRIEF_BURSTS: 0.35}
 _DROP_AT_S = 0.6
-_SHED_FOR_S = 2.0
-_PUSH_BACK_AT_S = 0.3
-_CLOSING_S = 2.0
+_SHED_FOR_S = 2.0  # two health events, so that it is seen, and does not flicker
+_PUSH_BACK_AT_S = _DROP_AT_S / 2
+_CLOSING_S = 3.0  # a read, and the 2 s that a driver may take to close
 
 
 class SampleQueue(FlowControl):
-    """When it grows, work is shed, and at last a radio's samples are dropped. A pipe is made to wait instead."""
+    """A queue of blocks. As it grows, work is shed, and at last samples are dropped. A pipe waits instead."""
 
     def __init__(self, rate_hz: float) -> None:
         self.dropped_count, self.dropped_s = 0, 0.0
@@ -30,6 +32,7 @@ class SampleQueue(FlowControl):
 
     @property
     def waiting_s(self) -> float:
+        """How long the samples in it last."""
         return self._sample_count / self._rate_hz
 
     @property
@@ -41,6 +44,7 @@ class SampleQueue(FlowControl):
         return self._sample_count >= sample_count or self._break_count > 0
 
     def put(self, block: Block | None, *, may_drop: bool) -> None:
+        """Add a block, or None for a break between blocks."""
         with self._changed:
             if may_drop:
                 self._lighten()
@@ -51,7 +55,7 @@ class SampleQueue(FlowControl):
                 self._count(block, 1)
 
     def fill(self, reader: RadioReader) -> Iterator[None]:
-        """Take the intake's blocks, one at each step."""
+        """Take the reader's blocks, one at each step."""
         for block in reader.blocks():
             dropped_s = self.dropped_s
             self.put(block, may_drop=reader.radio.may_drop)
@@ -60,7 +64,7 @@ class SampleQueue(FlowControl):
 
     @contextmanager
     def filled_from(self, reader: RadioReader) -> Iterator[None]:
-        """Read the radio on a thread of its own, which closes it in the end. Stop the intake before leaving."""
+        """Read the radio on a thread of its own, which closes it in the end. Stop the reader before leaving."""
         failures: list[BaseException] = []
 
         def fill() -> None:
@@ -79,18 +83,18 @@ class SampleQueue(FlowControl):
             yield
         finally:
             self.close()
-            thread.join(_CLOSING_S if reader.radio.reach else 2 * PATIENCE_S)  # a driver may never return
+            thread.join(_CLOSING_S if reader.radio.reach else 2 * READ_TIMEOUT_S)  # a driver may never return
             if failures:  # the cause of whatever then went wrong with the samples
                 raise failures[0]
 
     def close(self) -> None:
-        """What waits can still be taken."""
+        """Take no more blocks. Those that wait can still be read."""
         with self._changed:
             self._is_closed = True
             self._changed.notify_all()
 
     def blocks(self) -> Iterator[Block | None]:
-        """A stall gives a None too, so that the samples before it do not wait for more."""
+        """Give the blocks in order. A stall gives a None too, so that the samples before it do not wait for more."""
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._blocks or self._is_closed, STALLED_AFTER_S)

@@ -5,14 +5,14 @@ from collections import deque
 
 STALLED_AFTER_S = 2.0
 """The longest pause of a source that works. Samples may come in batches up to this far apart."""
-_WINDOW_S = 6.0
+_WINDOW_S = 3 * STALLED_AFTER_S  # it holds a low point of the lag at each end, 4 s apart
 _MOST_LOST_S = 1.0  # a quarter of the 4 s that are compared, and more than one dropped backlog
-_STARTED_S = 0.5
-_STEP_S = 0.1
+_STARTED_S = 0.5  # tuned: test_listening.py::TestOneSource
+_STEP_S = 0.1  # a tenth of the loss that counts
 
 
 class Throughput:
-    """The radio's thread adds to it, and any thread may read it. Samples are counted in seconds."""
+    """The samples of one source, counted in seconds. The radio's thread adds to it, and any may read it."""
 
     def __init__(self) -> None:
         self.is_ahead = False
@@ -24,6 +24,7 @@ class Throughput:
         """The time and the total at the last arrival of each step. The first may be from before the window."""
 
     def add(self, duration_s: float, now_s: float) -> None:
+        """Count samples that have come."""
         with self._lock:
             if self._first_s is None:
                 self._first_s = now_s
@@ -36,16 +37,16 @@ class Throughput:
                 self._totals.popleft()
 
     def drop(self, duration_s: float) -> None:
-        """Samples that came will not be searched."""
+        """Take off samples that came but will not be searched."""
         with self._lock:
             self._total_s -= duration_s
 
     def is_starting(self, now_s: float) -> bool:
-        """Nothing has come, or so little that it may prove to be a trickle."""
+        """Tell whether nothing has come, or so little that it may prove to be a trickle."""
         return self._first_s is None or self._total_s < min(_STARTED_S, (now_s - self._first_s) / 2)
 
     def shortfall(self, now_s: float) -> float | None:
-        """The share of its samples that came lately, if that is too small.
+        """Give the share of its samples that came lately, if that is too small.
 
         Batches make the lag behind the clock rise and fall. Only lost samples raise its low points.
         """

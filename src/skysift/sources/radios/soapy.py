@@ -1,213 +1,237 @@
-"""Any SoapySDR radio, through the library's C interface: its Python binding installs only for the system's Python."""
+"""Any SoapySDR radio, set up by its profile. Its driver runs in a process of its own."""
 
-import ctypes
-import ctypes.util
-import sys
-from collections.abc import Mapping
-from contextlib import suppress
-from ctypes import POINTER, byref, c_bool, c_char_p, c_double, c_int, c_long, c_longlong, c_size_t, c_void_p
-from functools import cache
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from skysift.core.arrays import Array, Ints
+from skysift.core.arrays import Array
 from skysift.core.bands import Band
 from skysift.core.errors import SkysiftError
-from skysift.dsp.jit import kernel
-from skysift.sources.radios.radio import BLOCK_S, PATIENCE_S, Gains, GapError, LostError, Radio
+from skysift.sources.radios.diagnosis import lacks_usb_3, why_not_opened
+from skysift.sources.radios.disciplined_time import DisciplinedTime
+from skysift.sources.radios.driver_process import CallError, DriverProcess
+from skysift.sources.radios.profiles import PROFILES, REMOTE, Profile
+from skysift.sources.radios.radio import BLOCK_S, ClockKind, Gains, LostError, Radio, TuningError
+from skysift.sources.radios.soapy_library import HAS_TIME, RECEIVE, TRANSMIT
 from skysift.sources.sample_types import FORMATS
 
-_RECEIVE = 1
-_TIMEOUT, _CORRUPTION, _OVERFLOW = -1, -3, -4
-_WARNINGS = 4
-_USUAL_RATE_HZ = 20e6  # a HackRF's most, and enough for an 18 MHz channel
-_FILTER_SHARE = 0.8
-# Its overall gain would switch on the first amplifier, which a strong signal destroys.
-_HACKRF_GAINS, _HACKRF_LNA_DB, _HACKRF_LNA_STEP_DB = Gains(0, 54, 72), 32, 8
-
-
-class _Range(ctypes.Structure):
-    _fields_ = (("minimum", c_double), ("maximum", c_double), ("step", c_double))
-
-
-_CHANNEL = (c_void_p, c_int, c_size_t)
-_RANGES = POINTER(_Range), (*_CHANNEL, POINTER(c_size_t))
-_SETTER = c_int, (*_CHANNEL, c_double)
-_SIGNATURES: dict[str, tuple[Any, tuple[Any, ...]]] = {
-    "lastStatus": (c_int, ()),
-    "lastError": (c_char_p, ()),
-    "makeStrArgs": (c_void_p, (c_char_p,)),
-    "unmake": (c_int, (c_void_p,)),
-    "getSampleRateRange": _RANGES,
-    "getBandwidthRange": _RANGES,
-    "getFrequencyRange": _RANGES,
-    "getGainRange": (_Range, _CHANNEL),
-    "getSampleRate": (c_double, _CHANNEL),
-    "setSampleRate": _SETTER,
-    "setBandwidth": _SETTER,
-    "setGain": _SETTER,
-    "setGainElement": (c_int, (*_CHANNEL, c_char_p, c_double)),
-    "hasGainMode": (c_bool, _CHANNEL),
-    "setGainMode": (c_int, (*_CHANNEL, c_bool)),
-    "setAntenna": (c_int, (*_CHANNEL, c_char_p)),
-    "setFrequency": (c_int, (*_CHANNEL, c_double, c_void_p)),
-    "getNativeStreamFormat": (c_void_p, (*_CHANNEL, POINTER(c_double))),
-    "setupStream": (c_void_p, (c_void_p, c_int, c_char_p, POINTER(c_size_t), c_size_t, c_void_p)),
-    "activateStream": (c_int, (c_void_p, c_void_p, c_int, c_longlong, c_size_t)),
-    "deactivateStream": (c_int, (c_void_p, c_void_p, c_int, c_longlong)),
-    "closeStream": (c_int, (c_void_p, c_void_p)),
-    "readStream": (c_int, (c_void_p, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p, c_long)),
+_OPENING_S = 120.0  # a USRP first loads its FPGA image, which can take a minute over USB 2
+_USB_2_RATE_HZ = 8e6  # 32 MB/s of 16-bit samples, which is what Ettus gives for a B200 there
+_RATE_TOLERANCE = 0.01  # the rate that it really gives is the one used, so this only catches a refusal
+_FILTER_SHARE = 0.8  # the half-band filters that decimate in these radios are flat that far
+_TUNING_TOLERANCE_HZ = 10e3  # less than a 5 ppm crystal's error at 2.4 GHz
+_MOST_BUFFERED = 5 << 20  # samples: a Pluto's five buffers at its highest rate, and more than any other radio's
+_LONGEST_BUFFER_S = 1 / 30  # a Pluto's is the power of two over 1/60 s, unless `bufflen` makes it longer
+_TIMED_START_NS = 100_000_000  # time for the command to reach the radio
+_NETWORK_KEYS = {"remote", "addr", "hostname", "uri"}
+_WARNINGS = {
+    "usb": "It is on USB 2, which carries only 8 MS/s; move it to a USB 3 port",
+    "gps": "Its GPS receiver has no lock, so its clock runs free; give the GPS antenna a view of the sky",
+    "pps": "Its clock runs free; connect a 10 MHz reference and a pulse a second",
 }
+# From the LMS7002M's register map: which channel is addressed, and its transmitter's power.
+_LMS_CHANNEL, _LMS_CHANNEL_BITS, _LMS_TRANSMITTER, _LMS_POWER_BITS, _LMS_POWERED_DOWN = 0x20, 0b11, 0x100, 0b111, 0b110
 
 
-@cache
-def _library() -> ctypes.CDLL:
-    beside_python = sorted(Path(sys.base_prefix, "lib").glob("libSoapySDR.*"))  # a conda environment's own
-    if not (path := next(map(str, beside_python), None) or ctypes.util.find_library("SoapySDR")):
-        raise SkysiftError("SoapySDR is not installed; on Debian or Ubuntu, run: apt install soapysdr-module-all")
-    library = ctypes.CDLL(path)
-    library.SoapySDR_getABIVersion.restype = library.SoapySDR_errToStr.restype = c_char_p
-    if (version := library.SoapySDR_getABIVersion().decode()) < "0.8":
-        raise SkysiftError(f"SoapySDR {version} is too old; install 0.8 or later")
-    for name, (result, arguments) in _SIGNATURES.items():
-        function = getattr(library, f"SoapySDRDevice_{name}")
-        function.restype, function.argtypes = result, arguments
-    library.SoapySDR_free.argtypes = (c_void_p,)
-    library.SoapySDR_setLogLevel(_WARNINGS)
-    return library
-
-
-def _call(name: str, *arguments: object) -> Any:
-    library = _library()
-    result = getattr(library, f"SoapySDRDevice_{name}")(*arguments)
-    if library.SoapySDRDevice_lastStatus():
-        raise LostError(" ".join(library.SoapySDRDevice_lastError().decode(errors="replace").split()))
-    return result
-
-
-def _nearest(ranges: list[Band], wanted: float) -> float:
+def _nearest(ranges: Sequence[Band], wanted: float) -> float:
     return min((min(max(wanted, low), high) for low, high in ranges), key=lambda one: abs(one - wanted), default=wanted)
 
 
-@kernel
-def _fill(read_stream: Any, handles: Ints, at: int, count: int, sample_bytes: int, timeout_us: int) -> tuple[int, int]:
-    """The samples read, and the status that stopped it. Some drivers give a packet a call, too many for Python."""
-    scratch = handles[2:]  # the list of one buffer, the flags and the time
-    address, done = scratch.ctypes.data, 0
-    while done < count:
-        scratch[0], scratch[1] = at + done * sample_bytes, 0
-        status = read_stream(handles[0], handles[1], address, count - done, address + 8, address + 16, timeout_us)
-        if status <= 0:
-            return done, status
-        done += status
-    return done, 0
-
-
 class SoapyRadio(Radio):
-    def __init__(self, arguments: Mapping[str, str], rate_hz: float | None, antenna: str | None) -> None:
-        """`arguments` must name the driver, or every installed one would search for devices, some over the network."""
-        self._arguments, self._asked_rate_hz, self._antenna = arguments, rate_hz, antenna
-        self._is_hackrf = "hackrf" in (arguments["driver"], arguments.get("remote:driver"))
-        self._device: int | None = None
-        self._stream: int | None = None
-        self._is_active, self._status = False, 0
+    """A radio that SoapySDR drives. It opens with `channel_count` channels if it has that many, or else with one.
+
+    `arguments` must name the driver, or every installed one would search for devices, some over the network.
+    """
+
+    def __init__(
+        self,
+        arguments: Mapping[str, str],
+        rate_hz: float | None = None,
+        antenna: str | None = None,
+        *,
+        channel_count: int = 1,
+        clock: ClockKind | None = None,
+    ) -> None:
+        self._is_remote = arguments["driver"] == "remote"
+        self._profile = PROFILES.get(arguments.get("remote:driver", arguments["driver"]), Profile())
+        self._arguments = {**self._profile.arguments, **(REMOTE.arguments if self._is_remote else {}), **arguments}
+        self._asked_rate_hz, self._antenna = rate_hz, antenna
+        self._asked_channel_count, self._asked_clock = channel_count, clock
+        self._process: DriverProcess | None = None
+
+    @property
+    def _driver(self) -> DriverProcess:
+        assert self._process
+        return self._process
 
     def open(self) -> None:
-        markup = ",".join(f"{key}={value}" for key, value in self._arguments.items())
+        self._process, is_local = DriverProcess(), not _NETWORK_KEYS & self._arguments.keys()
+        self._is_active, self._reads_back, self._port = False, False, ""
         try:
-            self._device = _call("makeStrArgs", markup.encode())
+            self._driver.call("make", self._arguments, timeout_s=_OPENING_S)
+            self._set_up(is_on_usb_2=is_local and lacks_usb_3(self._profile))
         except LostError as error:
-            module = f"SoapySDR's {self._arguments['driver']} module"
-            advice = f"check that it is plugged in and free, and that {module} is installed"
-            raise LostError(f"it cannot be opened ({error}); {advice}") from None
-        try:
-            self._set_up()
+            printed, profile = self._driver.printed(), REMOTE if self._is_remote else self._profile
+            self.close()
+            why = why_not_opened(self._arguments["driver"], profile, str(error), printed, is_local=is_local)
+            raise LostError(why) from None
         except BaseException:
             self.close()
             raise
 
-    def _set_up(self) -> None:
-        asked_hz = self._asked_rate_hz
-        self._set("setSampleRate", asked_hz or _nearest(self._ranges("getSampleRateRange"), _USUAL_RATE_HZ))
-        rate_hz = self._set("getSampleRate")
-        if asked_hz and abs(rate_hz / asked_hz - 1) > 0.01:
-            raise SkysiftError(
-                f"it gives {rate_hz / 1e6:g} MS/s when asked for {asked_hz / 1e6:g}; choose a rate that it has"
-            )
-        self.sample_rate_hz = rate_hz
-        if filters := self._ranges("getBandwidthRange"):
-            self._set("setBandwidth", _nearest(filters, _FILTER_SHARE * rate_hz))
-        if self._antenna:
-            self._set("setAntenna", self._antenna.encode())
-        if self._set("hasGainMode"):
-            self._set("setGainMode", False)  # the radio's own control would move the floor with every burst
-        gains = self._set("getGainRange")
-        if self._is_hackrf:
-            self.gains = _HACKRF_GAINS
-        elif gains.maximum > gains.minimum:
-            self.gains = Gains(gains.minimum, round((gains.minimum + 2 * gains.maximum) / 3), gains.maximum)
-        self.reach = tuple(self._ranges("getFrequencyRange")) or ((0, 1e12),)
-        native = self._set("getNativeStreamFormat", byref(c_double()))
-        name = ctypes.string_at(native).decode().lower()
-        _library().SoapySDR_free(native)
-        name = name if name in ("cs8", "cs16") else "cf32"  # which every driver offers
-        self.stored_type = FORMATS[name]
-        self._stream = _call("setupStream", self._device, _RECEIVE, name.upper().encode(), byref(c_size_t(0)), 1, None)
-        self._status = 0
-
     def close(self) -> None:
-        device, stream, was_active = self._device, self._stream, self._is_active
-        self._device, self._stream, self._is_active = None, None, False
-        steps = (
-            ("deactivateStream", (stream, 0, 0), was_active),
-            ("closeStream", (stream,), stream),
-            ("unmake", (), device),
-        )
-        for name, arguments, is_due in steps:
-            with suppress(LostError):  # it may have been unplugged
-                if is_due:
-                    _call(name, device, *arguments)
+        process, self._process = self._process, None
+        if process:
+            process.close()
 
     def tune(self, center_hz: float) -> None:
-        self._set("setFrequency", center_hz, None)
+        wanted = self._antenna or next((port for from_hz, port in self._profile.ports if center_hz >= from_hz), "")
+        # A Lime Mini's "Auto" is its default, and follows the frequency.
+        if wanted != self._port and wanted in self._antennas and (self._antenna or "Auto" not in self._antennas):
+            self._set("setAntenna", wanted)
+            self._port, self.ports = wanted, tuple(sorted({*self.ports, wanted}))
+        self._set_frequency(center_hz)
 
     def set_gain(self, gain_db: float) -> None:
-        if self._is_hackrf:
-            lna_db = min(_HACKRF_LNA_DB, gain_db * 2 / 3 // _HACKRF_LNA_STEP_DB * _HACKRF_LNA_STEP_DB)
-            for stage, stage_db in ((b"AMP", 0), (b"LNA", lna_db), (b"VGA", gain_db - lna_db)):
-                self._set("setGainElement", stage, stage_db)
+        if stages := self._profile.gain_stages:
+            settings = stages(gain_db).items()
+            self._driver.calls([call for stage in settings for call in self._on_each("setGainElement", *stage)])
         else:
             self._set("setGain", gain_db)
 
     def read(self) -> Array | None:
         if not self._is_active:
-            self._read_into(np.empty((0, 2), self.stored_type))  # loads the kernel before the driver's buffer fills
-            self._is_active, self._status = True, _call("activateStream", self._device, self._stream, 0, 0, 0)
-        if not self._status:
-            block = np.empty((round(BLOCK_S * self.sample_rate_hz), 2), self.stored_type)
-            count, self._status = self._read_into(block)
-            if count:
-                return block[:count]
-        status, self._status = self._status, 0
-        if status in (_OVERFLOW, _CORRUPTION):
-            raise GapError
-        if status not in (0, _TIMEOUT):
-            raise LostError(f"its stream failed ({_library().SoapySDR_errToStr(status).decode()})")
-        return None
+            self._activate()
+        if self._time:
+            self._look_at_time(self._time)
+        if (samples := self._driver.read()) is None:
+            return None
+        values, self.time_ns, self.arrival_s = samples
+        self.clock = self._time.kind_at(self.time_ns) if self._time else "free"
+        return values if self.channel_count > 1 else values[0]
 
-    def _read_into(self, block: Array) -> tuple[int, int]:
-        handles, timeout_us = np.array([self._device, self._stream, 0, 0, 0], np.int64), round(PATIENCE_S * 1e6)
-        read_stream = _library().SoapySDRDevice_readStream
-        return _fill(read_stream, handles, block.ctypes.data, len(block), 2 * block.itemsize, timeout_us)
+    def _set_up(self, *, is_on_usb_2: bool) -> None:
+        self._silence_transmitter()
+        asked, available = self._asked_channel_count, self._driver.call("getNumChannels", RECEIVE)
+        self.channel_count, warnings = asked if asked <= available else 1, [_WARNINGS["usb"]] * is_on_usb_2
+        if self.channel_count < asked:
+            warnings.append(f"The site has {asked} antennas and this radio only {available}, so it takes no bearings")
+        self.warnings = self._set_up_warnings = tuple(warnings)
+        self._set_rate(_USB_2_RATE_HZ / self.channel_count if is_on_usb_2 else self._profile.rate_hz)
+        self._set_filter()
+        self._find_ports()
+        if self._get("hasGainMode"):
+            self._set("setGainMode", False)  # the radio's own control would move the floor with every burst
+        lowest_db, highest_db = self._get("getGainRange")
+        if self._profile.gains or highest_db > lowest_db:
+            self.gains = self._profile.gains or Gains(lowest_db, round((lowest_db + 2 * highest_db) / 3), highest_db)
+        self._find_reach()
+        self._time = DisciplinedTime.of(self._driver, self._asked_clock)
+        if self._time:
+            self._look_at_time(self._time)
+        self._set_up_stream()
 
-    def _set(self, name: str, *arguments: object) -> Any:
-        return _call(name, self._device, _RECEIVE, 0, *arguments)
+    def _look_at_time(self, time: DisciplinedTime) -> None:
+        time.look()
+        self.warnings = self._set_up_warnings + (() if time.is_locked else (_WARNINGS[time.kind],))
 
-    def _ranges(self, name: str) -> list[Band]:
-        count = c_size_t()
-        found = self._set(name, byref(count))
-        ranges = [(one.minimum, one.maximum) for one in found[: count.value]]
-        _library().SoapySDR_free(found)
-        return ranges
+    def _set_rate(self, usual_hz: float) -> None:
+        asked_hz = self._asked_rate_hz
+        try:
+            self._set("setSampleRate", asked_hz or _nearest(self._get("getSampleRateRange"), usual_hz))
+        except CallError as error:
+            raise SkysiftError(f"it refuses that rate ({error}); give another with --rate") from None
+        rate_hz = self._get("getSampleRate")
+        if asked_hz and abs(rate_hz / asked_hz - 1) > _RATE_TOLERANCE:
+            raise SkysiftError(
+                f"it gives {rate_hz / 1e6:g} MS/s when asked for {asked_hz / 1e6:g}; choose a rate that it has"
+            )
+        self.sample_rate_hz, self._asked_rate_hz = rate_hz, rate_hz  # so that it comes back the same in another port
+
+    def _set_filter(self) -> None:
+        self.passband = _FILTER_SHARE
+        if filters := self._get("getBandwidthRange"):
+            self._set("setBandwidth", wanted_hz := _nearest(filters, _FILTER_SHARE * self.sample_rate_hz))
+            self.passband = min(_FILTER_SHARE, (self._get("getBandwidth") or wanted_hz) / self.sample_rate_hz)
+
+    def _find_ports(self) -> None:
+        self._antennas: list[str] = self._get("listAntennas")
+        if asked := self._antenna:
+            self._antennas = self._antennas or [asked]  # a driver need not list them
+            self._antenna = next((one for one in self._antennas if one.casefold() == asked.casefold()), None)
+            if not self._antenna:
+                raise SkysiftError(f"it has no antenna port {asked}; choose one of {', '.join(self._antennas)}")
+
+    def _find_reach(self) -> None:
+        self.reach = tuple((low, high) for low, high in self._get("getFrequencyRange")) or ((0, 1e12),)
+        if stock := self._profile.stock_reach:
+            self._reads_back = True
+            try:
+                self._set_frequency((stock[1] + self.reach[-1][1]) / 2)
+            except TuningError:
+                self.reach = (stock,)
+
+    def _set_up_stream(self) -> None:
+        rate_hz, (format, full_scale) = self.sample_rate_hz, self._driver.call("getNativeStreamFormat")
+        if format not in ("CS8", "CS16"):
+            format, full_scale = "CF32", None  # which every driver offers
+        self.stored_type, self.full_scale = FORMATS[format.lower()], full_scale
+        buffer_samples = self._driver.set_up_stream(
+            self.stored_type,
+            self.channel_count,
+            max(1, round(BLOCK_S * rate_hz)),
+            format=format,
+            rate_hz=rate_hz,
+            arguments=self._arguments,
+            has_true_timestamps=self._profile.has_true_timestamps,
+        )
+        self.latency_s = self._profile.sends_full_buffers * max(buffer_samples / rate_hz, _LONGEST_BUFFER_S)
+        window_bytes = float(self._arguments["remote:window"]) if self._is_remote else 0
+        self.buffer_s = (_MOST_BUFFERED + window_bytes / (2 * self.stored_type.itemsize)) / rate_hz
+
+    def _activate(self) -> None:
+        start = 0, 0
+        if self._profile.needs_timed_start and self.channel_count > 1:
+            start = HAS_TIME, self._driver.call("getHardwareTime", "") + _TIMED_START_NS
+        self._driver.call("activateStream", *start)
+        self._is_active = True
+        self._silence_transmitter()  # a Lime has just calibrated itself, with its transmitter looped back inside
+
+    def _silence_transmitter(self) -> None:
+        """Turn every transmit channel down, disconnect it and power it down, as far as the driver has a way to."""
+        if not self._profile.wakes_transmitter:
+            return
+        call, channels = self._driver.call, range(self._driver.call("getNumChannels", TRANSMIT))
+        for channel in channels:
+            call("setGain", TRANSMIT, channel, call("getGainRange", TRANSMIT, channel)[0])
+            # Before the stream starts, choosing a port would make a Lime calibrate that transmitter.
+            if self._is_active and "NONE" in call("listAntennas", TRANSMIT, channel):
+                call("setAntenna", TRANSMIT, channel, "NONE")
+        for chip in (name for name in call("listRegisterInterfaces") if name.startswith("RFIC")):
+            addressed = call("readRegister", chip, _LMS_CHANNEL)
+            for channel in (1, 2):
+                call("writeRegister", chip, _LMS_CHANNEL, addressed & ~_LMS_CHANNEL_BITS | channel)
+                power = call("readRegister", chip, _LMS_TRANSMITTER)
+                call("writeRegister", chip, _LMS_TRANSMITTER, power & ~_LMS_POWER_BITS | _LMS_POWERED_DOWN)
+            call("writeRegister", chip, _LMS_CHANNEL, addressed)
+
+    def _set_frequency(self, center_hz: float) -> None:
+        """Drivers refuse in three ways: by an error, by a line in the log, or by staying where they were."""
+        calls = self._on_each("setFrequency", center_hz, None) + self._on_each("getFrequency")
+        try:
+            actual_hz = self._driver.calls(calls)[self.channel_count :]
+        except CallError as error:
+            raise TuningError(str(error)) from None
+        if self._driver.logged_errors:
+            raise TuningError(self._driver.logged_errors[0])
+        self._reads_back |= any(actual_hz)  # a driver that cannot tell gives 0
+        if self._reads_back and any(abs(one - center_hz) > _TUNING_TOLERANCE_HZ for one in actual_hz):
+            raise TuningError(f"it is on {actual_hz[0] / 1e6:g} MHz when asked for {center_hz / 1e6:g}")
+
+    def _on_each(self, name: str, *arguments: object) -> list[tuple[object, ...]]:
+        return [(name, RECEIVE, channel, *arguments) for channel in range(self.channel_count)]
+
+    def _set(self, name: str, *arguments: object) -> None:
+        self._driver.calls(self._on_each(name, *arguments))
+
+    def _get(self, name: str) -> Any:
+        return self._driver.call(name, RECEIVE, 0)

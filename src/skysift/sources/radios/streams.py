@@ -6,19 +6,31 @@ import stat
 import struct
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skysift.core.arrays import Array
 from skysift.core.errors import SkysiftError
-from skysift.sources.radios.radio import BLOCK_S, PATIENCE_S, LostError, Radio
+from skysift.sources.radios.radio import BLOCK_S, READ_TIMEOUT_S, LostError, Radio
 from skysift.sources.validation import SampleValidator
 
 _PIPE_BYTES = 1 << 20  # the most that Linux gives without privilege
 _TAG_HEADERS = tuple(struct.pack("=HB", 0x5FF0, version) for version in (1, 2))  # gr-zeromq's tag_headers.cc
-_LARGEST_MESSAGE_BYTES = 1 << 28
-_MOST_QUEUED_MESSAGES = 4096
+_LARGEST_MESSAGE_BYTES = 1 << 28  # half a second of floats at 61.44 MS/s
+_MOST_QUEUED_MESSAGES = 4096  # GNU Radio sends up to 32 kB each, so 0.8 s of floats at 20 MS/s
+
+
+class Interleaving(NamedTuple):
+    """How many channels take turns in a stream, sample by sample, and which of them to read."""
+
+    channels: int = 1
+    channel: int = 0
+    antenna_count: int = 1
+    """If the stream has a channel for each of the site's antennas, all are read."""
+
+
+_ONE_CHANNEL = Interleaving()
 
 
 class Pipe:
@@ -33,47 +45,64 @@ class Pipe:
             with suppress(OSError):  # it may be a file
                 fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
-    def peek(self, size: int, patience_s: float = PATIENCE_S) -> bytes | None:
-        """Fewer bytes than `size` are all that there is. None if they have yet to come."""
-        while len(self._seen) < size and (more := self._read(size - len(self._seen), patience_s)) != b"":
+    def peek(self, size: int, timeout_s: float = READ_TIMEOUT_S) -> bytes | None:
+        """Give the first `size` bytes, fewer if there are no more, or None if they have yet to come."""
+        while len(self._seen) < size and (more := self._read(size - len(self._seen), timeout_s)) != b"":
             if more is None:
                 return None
             self._seen += more
         return self._seen
 
-    def read_some(self, patience_s: float = PATIENCE_S) -> bytes | None:
-        """None if nothing has come. No bytes at all is the end."""
+    def read_some(self, timeout_s: float = READ_TIMEOUT_S) -> bytes | None:
+        """Give the bytes that have come, or None if none have. An empty result is the end."""
         seen, self._seen = self._seen, b""
-        return seen or self._read(_PIPE_BYTES, patience_s)
+        return seen or self._read(_PIPE_BYTES, timeout_s)
 
-    def _read(self, size: int, patience_s: float) -> bytes | None:
+    def _read(self, size: int, timeout_s: float) -> bytes | None:
         # A named pipe that has never had a writer is not ready, although a read would give its end.
-        if sys.platform != "win32" and not select.select([self._descriptor], [], [], patience_s)[0]:
+        if sys.platform != "win32" and not select.select([self._descriptor], [], [], timeout_s)[0]:
             return None
         return os.read(self._descriptor, size)
 
 
 class _ByteStream(Radio):
-    def __init__(self, rate_hz: float, stored: np.dtype[Any], as_is: bool) -> None:
+    def __init__(self, rate_hz: float, stored: np.dtype[Any], as_is: bool, interleaving: Interleaving) -> None:
+        channels, channel, antenna_count = self._interleaving = interleaving
+        if not 0 <= channel < channels:
+            raise SkysiftError(f"it has no channel {channel}; they count from 0, and --channels says how many it has")
         self.sample_rate_hz, self.stored_type = rate_hz, stored
+        self.channel_count = channels if channels == antenna_count else 1
         self._spare = b""
         self._validator = None if as_is else SampleValidator(is_typed=False)
 
     def _whole_samples(self, pieces: list[bytes]) -> Array | None:
         data = b"".join([self._spare, *pieces]) if self._spare else b"".join(pieces)
-        count, spare = divmod(len(data), 2 * self.stored_type.itemsize)
+        channels, channel, _ = self._interleaving
+        count, spare = divmod(len(data), 2 * channels * self.stored_type.itemsize)
         self._spare = data[len(data) - spare :]
-        values = np.frombuffer(data, self.stored_type, 2 * count)
+        values = np.frombuffer(data, self.stored_type, 2 * channels * count).reshape(count, channels, 2).swapaxes(0, 1)
+        chosen = np.ascontiguousarray(values[channel])
         if self._validator:
-            self._validator.add(values, is_last=False)
-        return values.reshape(-1, 2) if count else None
+            self._validator.add(chosen.reshape(-1), is_last=False)
+        if not count:
+            return None
+        return np.ascontiguousarray(values) if self.channel_count > 1 else chosen
 
 
 class PipeRadio(_ByteStream):
+    """Samples from stdin or a named pipe."""
+
     may_drop = False
 
-    def __init__(self, pipe: Pipe, rate_hz: float, stored: np.dtype[Any], as_is: bool = False) -> None:
-        super().__init__(rate_hz, stored, as_is)
+    def __init__(
+        self,
+        pipe: Pipe,
+        rate_hz: float,
+        stored: np.dtype[Any],
+        as_is: bool = False,
+        interleaving: Interleaving = _ONE_CHANNEL,
+    ) -> None:
+        super().__init__(rate_hz, stored, as_is, interleaving)
         self._pipe, self.is_live = pipe, not pipe.is_file
 
     def open(self) -> None:
@@ -89,10 +118,17 @@ class PipeRadio(_ByteStream):
 
 
 class ZeroMqRadio(_ByteStream):
-    """A PUB Sink or a PUSH Sink. Both kinds of socket connect, and the sink shakes hands with only one."""
+    """Samples from a PUB Sink or a PUSH Sink. Both kinds of socket connect, and the sink takes only one."""
 
-    def __init__(self, address: str, rate_hz: float, stored: np.dtype[Any], as_is: bool = False) -> None:
-        super().__init__(rate_hz, stored, as_is)
+    def __init__(
+        self,
+        address: str,
+        rate_hz: float,
+        stored: np.dtype[Any],
+        as_is: bool = False,
+        interleaving: Interleaving = _ONE_CHANNEL,
+    ) -> None:
+        super().__init__(rate_hz, stored, as_is, interleaving)
         self._address = address
         self._context: Any = None
         self._sockets: list[Any] = []
@@ -125,11 +161,11 @@ class ZeroMqRadio(_ByteStream):
         import zmq
 
         try:
-            ready, _, _ = zmq.select(self._sockets, [], [], PATIENCE_S)
+            ready, _, _ = zmq.select(self._sockets, [], [], READ_TIMEOUT_S)
             if not ready:
                 return None
             socket, pieces = ready[0], []
-            wanted_bytes = BLOCK_S * self.sample_rate_hz * 2 * self.stored_type.itemsize
+            wanted_bytes = BLOCK_S * self.sample_rate_hz * 2 * self._interleaving.channels * self.stored_type.itemsize
             with suppress(zmq.Again):
                 while wanted_bytes > 0:
                     pieces.append(socket.recv_multipart(zmq.NOBLOCK)[-1])  # a key comes in a frame before the samples
