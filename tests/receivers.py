@@ -23,6 +23,7 @@ from skysift.live.station import Station
 
 SECRET = "whsec_c2t5c2lmdCB0ZXN0IHNlY3JldCBrZXkh"
 MARKUP = '<img src=x onerror="window.hacked=1">&\x1b[2J'
+EMERGENCY = {"reason": "emergency", "emergency": True}
 PILOT = {"operator_id": "GBR-OP-PRIVATE", "operator_latitude": 51.012345, "operator_longitude": 7.054321}
 
 
@@ -97,25 +98,24 @@ def fetch(url, method="GET", **headers):
         return response.status, response.read()
 
 
-class Webhook:
-    """`answer` gives the status for each message, or None to hang up."""
+class HttpServer:
+    """`respond` gives the status and JSON for a request's method, path, headers and body. No status hangs up."""
 
-    def __init__(self, tls=None):
-        self.posts, self.answer = [], lambda _: 204
-        webhook = self
-
+    def __init__(self, respond, tls=None):
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(length := int(self.headers.get("Content-Length", -1)))
                 if len(body) == length:  # or else its sender was killed
-                    status = webhook.answer(json.loads(body))
-                    webhook.posts.append((status, dict(self.headers), body, time.time()))
+                    status, answer = respond(self.command, self.path, self.headers, body)
                     if status is None:
                         return
                     with suppress(OSError):
                         self.send_response(status)
                         self.send_header("Location", "/elsewhere")
                         self.end_headers()
+                        self.wfile.write(b"" if answer is None else json.dumps(answer).encode())
+
+            do_PUT = do_POST
 
             def log_message(self, *_):
                 pass
@@ -123,7 +123,8 @@ class Webhook:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
-        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self._server.server_port}/alerts"
+        self.address = f"127.0.0.1:{self._server.server_port}"
+        self.origin = f"http{'s' * bool(tls)}://{self.address}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
@@ -132,6 +133,20 @@ class Webhook:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+
+class Webhook(HttpServer):
+    """`answer` gives the status for each message, or None to hang up."""
+
+    def __init__(self, tls=None):
+        self.posts, self.answer = [], lambda _: 204
+        super().__init__(self._respond, tls)
+        self.url = f"{self.origin}/alerts"
+
+    def _respond(self, _method, _path, headers, body):
+        status = self.answer(json.loads(body))
+        self.posts.append((status, dict(headers), body, time.time()))
+        return status, None
 
     def taken(self, event="alert"):
         messages = (json.loads(body) for status, _, body, _ in list(self.posts) if status and status < 300)

@@ -1,25 +1,21 @@
-"""Each protocol, against a real receiver on loopback."""
+"""Delivery, webhooks and MQTT, against real receivers on loopback."""
 
 import json
-import socket
-import ssl
+import re
 import subprocess
 import threading
-import uuid
-from contextlib import suppress
+import time
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from xml.etree import ElementTree
+from typing import get_args
 
 import pytest
-import trustme
-from airfield import SENSOR, at, site_of
-from google.protobuf.unknown_fields import UnknownFieldSet
+from airfield import SENSOR, site_of
 from hypothesis import given
 from hypothesis import strategies as st
+from peers import SapientPeer, cot_events, mutual_tls
 from receivers import (
     MARKUP,
-    PILOT,
     SECRET,
     Broker,
     Engine,
@@ -34,31 +30,20 @@ from receivers import (
     track,
     until,
 )
-from sapient_msg import proto_options_pb2
-from sapient_msg.bsi_flex_335_v2_0.sapient_message_pb2 import SapientMessage
 from standardwebhooks import Webhook as Verifier
-from support import program
-from ulid import ULID
+from support import ROOT, program
 
 from skysift import SkysiftError
 from skysift.live.test_alert import send_test_alert
-from skysift.site.destinations import parse_address
+from skysift.site.destinations import Protocol, parse_address
+from skysift.site.outputs import _Output
 
 AN_HOUR_AGO = datetime.now(UTC) - timedelta(hours=1)
 
 
 @pytest.fixture
 def tls(tmp_path):
-    """A server's context that demands a client's certificate, and the keys of an output that has one."""
-    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    server = authority.issue_cert("127.0.0.1")
-    server.configure_cert(context)
-    authority.configure_trust(context)
-    context.verify_mode = ssl.CERT_REQUIRED
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    server.private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
-    authority.issue_cert("sensor.example").private_key_and_cert_chain_pem.write_to_path(tmp_path / "client.pem")
-    return context, {"ca_file": "ca.pem", "cert_file": "client.pem"}
+    return mutual_tls(tmp_path)
 
 
 def test_a_webhook_is_signed_as_the_standard_library_expects(tmp_path, tls):
@@ -71,17 +56,41 @@ def test_a_webhook_is_signed_as_the_standard_library_expects(tmp_path, tls):
     assert (message["serial"], datetime.fromisoformat(message["time_utc"])) == (MARKUP, AN_HOUR_AGO)
 
 
+def test_a_webhook_sends_a_bearer_token_as_its_file_now_has_it(tmp_path):
+    (tmp_path / "token").write_text("Bearer " + "a" * 5000 + "\n")
+    with Webhook() as webhook:
+        with station(tmp_path, f'[[output]]\nurl = "{webhook.url}"\ntoken_file = "token"\n') as sensor:
+            until(lambda: webhook.posts)
+            (tmp_path / "token").write_text("renewed")
+            sensor.publish(alert())
+            until(webhook.taken)
+        assert send_test_alert(site_of(tmp_path, output(webhook.url, token="both"))) == {"webhook": None}
+    sent = [(headers["Authorization"], "webhook-signature" in headers) for _, headers, _, _ in webhook.posts]
+    assert list(dict.fromkeys(sent)) == [
+        ("Bearer " + "a" * 5000, False),
+        ("Bearer renewed", False),
+        ("Bearer both", True),
+    ]
+
+
+def test_a_token_that_no_header_can_hold_is_refused_unquoted(tmp_path):
+    with pytest.raises(SkysiftError, match="its token holds a space") as refusal:
+        station(tmp_path, output("http://127.0.0.1:1", token="hunter2 \N{EURO SIGN}")).__enter__()
+    assert "hunter2" not in str(refusal.value)
+
+
 def test_only_an_output_that_asks_gets_what_is_personal(tmp_path):
     with Webhook() as plain, Webhook() as police:
         outputs = output(plain.url, heartbeat_s=0.1), output(police.url, name="police", personal=True, heartbeat_s=0.1)
         with station(tmp_path, *outputs) as sensor:
             sensor.publish(track(evidence=("Network name PRIVATE, address 60:60:1f:00:00:01", "3 broadcasts")))
             sensor.publish(identity(operator_latitude=51.012345, operator_longitude=7.054321))
-            sensor.publish(alert(registration="PRIVATE"))
+            sensor.publish(alert(registration="PRIVATE", home_latitude=52.98765, home_longitude=7.054321))
+            sensor.publish(alert("A3", kind="controller", track="T3", latitude=None, mirror_bearing_deg=123.456))
             sensor.site_is_broken("[[allow]] 1 (GBR-OP-PRIVATE): no such key")
             sensor.publish(alert("A2", kind="controller", track="T2", latitude=51.012345, longitude=7.054321))
-            until(lambda: all(any(len(one["alerts"]) == 2 for one in to.taken("heartbeat")) for to in (plain, police)))
-    for secret in (b"PRIVATE", b"51.0123", b"7.0543", b"60:60"):
+            until(lambda: all(any(len(one["alerts"]) == 3 for one in to.taken("heartbeat")) for to in (plain, police)))
+    for secret in (b"PRIVATE", b"51.0123", b"7.0543", b"60:60", b"52.9876", b"123.456"):
         assert not any(secret in body for _, _, body, _ in plain.posts)
         assert any(secret in body for _, _, body, _ in police.posts)
     assert plain.taken("heartbeat")[-1]["tracks"][0]["evidence"] == ["3 broadcasts"]
@@ -114,6 +123,35 @@ def test_a_receiver_that_hangs_holds_up_no_other(tmp_path):
     assert notices[0] == "Output cot: Connection refused"
     assert "Output cot: 50 of the alert events will be delivered after the next start" in notices
     assert webhook.story() == [(f"A{number}", "raised") for number in range(50)]
+
+
+def test_other_alerts_pass_one_whose_answer_is_awaited_and_it_is_sent_only_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("skysift.outputs.senders.in_flight.PASSED_AFTER_S", 0.3)
+    monkeypatch.setattr("skysift.outputs.senders.http_client.TIMEOUT_S", 60)
+    release = threading.Event()
+    with Webhook() as webhook, station(tmp_path, output(webhook.url, heartbeat_s=0.1)) as sensor:
+        webhook.answer = lambda message: 200 if "POISON" not in json.dumps(message) or release.wait(60) else 500
+        sensor.publish(track(serial="POISON"))  # so heartbeats hang too
+        for event in (alert(serial="POISON"), alert(state="cleared"), alert("A2"), alert("A2", "cleared")):
+            sensor.publish(event)
+        until(lambda: webhook.story() == [("A2", "raised"), ("A2", "cleared")] and sensor.workers[0].undelivered == 2)
+        release.set()
+        until(lambda: sensor.workers[0].undelivered == 0 and sensor.workers[0].is_up)
+    assert webhook.story()[2:] == [("A1", "raised"), ("A1", "cleared")]
+    assert (sensor.workers[0].delivered, sensor.workers[0].failures) == (4, 0)
+
+
+def test_a_slow_receiver_gets_each_event_once_and_in_order_before_a_station_stops(tmp_path, monkeypatch):
+    monkeypatch.setattr("skysift.outputs.senders.in_flight.PASSED_AFTER_S", 0.01)
+    with (
+        Webhook() as webhook,
+        station(tmp_path, output(webhook.url), exercise=True, send=True, state_folder=None) as drill,
+    ):
+        webhook.answer = lambda _: time.sleep(0.05) or 200
+        for number in range(15):
+            drill.publish(alert(f"A{number % 3}", time_s=number))
+    arrived = sorted(((one["id"], one["time_s"]) for one in webhook.taken()), key=lambda one: one[0])
+    assert arrived == sorted((f"A{number % 3}", number) for number in range(15))
 
 
 def test_an_alert_that_a_receiver_chokes_on_is_held_and_blocks_no_other(tmp_path):
@@ -177,7 +215,7 @@ def test_a_conflict_in_answer_to_a_repeat_means_that_it_has_arrived(tmp_path):
 
 @pytest.mark.parametrize("dribble", [b"HTTP/1.1 100 Continue\r\n\r\n", b"H"])
 def test_an_answer_that_never_ends_is_a_failure(tmp_path, monkeypatch, dribble):
-    monkeypatch.setattr("skysift.outputs.senders.webhook.TIMEOUT_S", 0.3)
+    monkeypatch.setattr("skysift.outputs.senders.http_client.TIMEOUT_S", 0.3)
     with Engine() as server, station(tmp_path, output(f"http://{server.address}")) as sensor:
         connection = server.accept()
         with pytest.raises(ConnectionError):
@@ -222,7 +260,7 @@ def test_a_fault_is_told_without_waiting_for_the_next_heartbeat(tmp_path):
     assert webhook.taken("heartbeat")[-1]["state"] == "fault"
 
 
-def test_a_corrected_url_gets_what_its_output_is_owed(tmp_path):
+def test_a_corrected_url_gets_what_its_output_has_yet_to_get(tmp_path):
     with Webhook() as webhook, station(tmp_path, output(f"http://127.0.0.1:{free_port()}")) as sensor:
         sensor.publish(alert())
         sensor.set_site(site_of(tmp_path, output(webhook.url)))
@@ -282,200 +320,13 @@ def test_the_test_alert_is_marked_and_cleared_and_follows_no_redirect(tmp_path):
     assert len(moved.posts) == 1
 
 
-def cot_events(connection):
-    received = b""
-    while piece := connection.recv(1 << 16):
-        *documents, received = (received + piece).split(b"</event>")
-        yield from (ElementTree.fromstring(document + b"</event>") for document in documents)
-
-
-def first(events, condition):
-    return next(filter(condition, events))
-
-
-def test_cot_follows_an_aircraft_and_survives_a_dropped_connection(tmp_path, tls):
-    def is_drone(event):
-        return event.get("uid") == "skysift-T1"
-
-    with Engine(tls[0]) as server:
-        entry = output(f"cot+tls://{server.address}", heartbeat_s=0.1, personal=True, **tls[1])
-        with station(tmp_path, entry) as sensor:
-            events = cot_events(connection := server.accept())
-            assert next(events).get("type") == "a-f-G-E-S"
-            sensor.publish(alert(aircraft=MARKUP, time_utc=AN_HOUR_AGO, altitude_m=220.0, altitude_datum="wgs84"))
-            drone = first(events, lambda one: datetime.fromisoformat(one.get("time")) == AN_HOUR_AGO)
-            pilot = next(events)
-            assert (drone.get("type"), drone.find("point").get("hae")) == ("a-s-A-M-H-Q", "220.0")
-            assert drone.find("detail/contact").get("callsign") == MARKUP.replace("\x1b", "")
-            assert float(pilot.find("point").get("lat")) == PILOT["operator_latitude"]
-            assert pilot.find("detail/link").get("uid") == drone.get("uid")
-
-            sensor.publish(track())
-            sensor.publish(identity(**at(500), speed_m_s=12.0, course_deg=90.0))
-            moved = first(events, lambda one: one.find("detail/track") is not None)
-            assert float(moved.find("point").get("lon")) == pytest.approx(at(500)["longitude"])
-            assert moved.find("point").get("hae") == "9999999.0000000"
-
-            connection.close()
-            sensor.publish(alert(state="cleared"))
-            cleared = first(cot_events(server.accept()), is_drone)
-            assert cleared.get("stale") == cleared.get("time")
-
-
-def test_an_alert_stays_owed_to_a_server_that_refuses_our_certificate(tmp_path, tls):
-    with (
-        Engine(tls[0]) as server,
-        station(tmp_path, output(f"cot+tls://{server.address}", ca_file="ca.pem")) as sensor,
-    ):
-        sensor.publish(alert())
-        with pytest.raises(ssl.SSLError):
-            server.accept()
-        until(lambda: sensor.workers[0].failures)
-        assert sensor.workers[0].undelivered == 1
-        server.__exit__()
-
-
-def test_cot_over_udp_puts_a_signal_with_no_position_at_the_sensor(tmp_path):
-    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
-        receiver.bind(("127.0.0.1", 0))
-        receiver.settimeout(10)
-        entry = output(f"cot+udp://127.0.0.1:{receiver.getsockname()[1]}")
-        with station(tmp_path, entry, exercise=True, send=True) as sensor:
-            sensor.publish(alert(latitude=None, longitude=None, exercise=True))
-            datagrams = iter(lambda: ElementTree.fromstring(receiver.recv(1 << 16)), None)
-            drone = first(datagrams, lambda one: one.get("uid") == "skysift-T1")
-    assert [float(drone.find("point").get(name)) for name in ("lat", "lon", "ce")] == [51, 7, 5000]
-    assert drone.get("opex").startswith("e-")
-    assert drone.find("detail/contact").get("callsign") == "EXERCISE DJI Mini 2 (position unknown)"
-    assert "PRIVATE" not in drone.findtext("detail/remarks")
-
-
-def check_against_the_standard(message):
-    """By the marks that the standard's own definitions put on their fields."""
-    assert not UnknownFieldSet(message)
-    for field in message.DESCRIPTOR.fields:
-        marks, value = field.GetOptions().Extensions[proto_options_pb2.field_options], getattr(message, field.name)
-        is_set = message.HasField(field.name) if field.has_presence else bool(value)
-        assert is_set or not marks.is_mandatory, field.full_name
-        for one in value if field.is_repeated else [value] * is_set:
-            assert not marks.is_ulid or ULID.from_str(one)
-            assert not marks.is_uuid or uuid.UUID(one).version == 4
-            assert not field.enum_type or (one and one in field.enum_type.values_by_number)
-            if field.message_type:
-                check_against_the_standard(one)
-    for group in message.DESCRIPTOR.oneofs:
-        is_mandatory = group.GetOptions().Extensions[proto_options_pb2.oneof_options].is_mandatory
-        assert message.WhichOneof(group.name) or not is_mandatory, group.full_name
-
-
-def sapient_messages(connection):
-    scanned_ms = 0
-    with connection.makefile("rb") as file:
-        while length := file.read(4):
-            message = SapientMessage.FromString(file.read(int.from_bytes(length, "little")))
-            check_against_the_standard(message)
-            if message.HasField("detection_report"):
-                earlier_ms, scanned_ms = scanned_ms, message.timestamp.ToMilliseconds()
-                assert scanned_ms == earlier_ms or scanned_ms > earlier_ms + 80
-            yield message
-
-
-def tell(connection, **content):
-    data = SapientMessage(node_id=str(uuid.uuid4()), **content).SerializeToString()
-    connection.sendall(len(data).to_bytes(4, "little") + data)
-
-
-class SapientPeer(Engine):
-    """Like Apex, it answers only the registration and what it `refuses`, with an error that holds the packet."""
-
-    def __enter__(self):
-        self.url, self.alerts, self.refuses = f"sapient+tcp://{self.address}", [], lambda _: False
-        threading.Thread(target=self._serve, daemon=True).start()
-        return self
-
-    def _serve(self):
-        with suppress(OSError):
-            while connection := self.accept():
-                for message in sapient_messages(connection):
-                    if message.HasField("registration"):
-                        tell(connection, registration_ack={"acceptance": True})
-                    elif self.refuses(message):
-                        tell(connection, error={"packet": message.SerializeToString(), "error_message": ["Too old"]})
-                    elif message.HasField("alert"):
-                        self.alerts.append(message.alert)
-
-
-def test_an_alert_that_a_sapient_peer_refuses_stays_owed_and_blocks_no_other(tmp_path):
-    with SapientPeer() as peer:
-        peer.refuses = lambda message: "A1" in message.alert.description or message.HasField("detection_report")
-        with station(tmp_path, output(peer.url)) as sensor:
-            sensor.publish(alert())
-            sensor.publish(alert("A2"))
-            until(lambda: sensor.workers[0].delivered)
-            assert (sensor.workers[0].undelivered, sensor.workers[0].is_up) == (1, False)
-            assert "Too old" in sensor.live_state.standing()[1][-1]
-        peer.refuses = lambda _: False
-        with station(tmp_path, output(peer.url)) as sensor:
-            until(lambda: sensor.workers[0].undelivered == 0)
-    assert [one.description[:8] for one in peer.alerts] == ["Alert A2", "Alert A1"]
-
-
-def test_the_test_alert_fails_if_a_sapient_peer_refuses_it(tmp_path):
-    with SapientPeer() as refusing, SapientPeer() as taking:
-        refusing.refuses = lambda _: True
-        results = send_test_alert(site_of(tmp_path, output(refusing.url) + output(taking.url, name="taking")))
-    assert results == {"sapient": 'it answered "Too old"', "taking": None}
-    assert [one.status for one in taking.alerts] == [1, 5]
-
-
-def test_sapient_registers_reports_answers_and_says_goodbye(tmp_path, tls):
-    task_id = str(ULID())
-    with Engine(tls[0]) as server:
-        entry = output(f"sapient+tls://{server.address}", heartbeat_s=0.1, **tls[1])
-        with station(tmp_path, entry) as sensor:
-            sensor.publish(health())
-            sensor.publish(alert(serial=MARKUP, time_utc=AN_HOUR_AGO))
-            messages = sapient_messages(connection := server.accept())
-            hello = next(messages)
-            assert hello.registration.icd_version == "BSI Flex 335 v2.0"
-            assert hello.registration.node_definition[0].node_type == hello.registration.NODE_TYPE_PASSIVE_RF
-            tell(connection, registration_ack={"acceptance": True})
-            status, raised = next(messages).status_report, next(messages).alert
-            assert (status.system, status.node_location.y) == (status.SYSTEM_OK, 51)
-            assert datetime.fromisoformat(raised.additional_information) == AN_HOUR_AGO
-            report = first(messages, lambda one: one.HasField("detection_report")).detection_report
-            assert raised.associated_detection[0].object_id == report.object_id
-            assert (report.location.y, report.location.x) == tuple(at(100, 200).values())
-            assert "PRIVATE" not in str(report)
-            assert (raised.status, raised.alert_type) == (raised.ALERT_STATUS_ACTIVE, raised.ALERT_TYPE_CRITICAL)
-
-            sensor.publish(track())
-            sensor.publish(identity(**at(0), speed_m_s=10.0, course_deg=90.0))
-            moving = first(messages, lambda one: one.detection_report.HasField("enu_velocity")).detection_report
-            assert (moving.object_id, moving.enu_velocity.east_rate) == (report.object_id, 10)
-            tell(connection, task={"task_id": task_id})
-            assert first(messages, lambda one: one.HasField("task_ack")).task_ack.task_id == task_id
-            sensor.publish(health("lost"))
-            first(messages, lambda one: one.status_report.system == status.SYSTEM_ERROR)
-            sensor.publish(alert(state="cleared"))
-        rest = list(messages)
-    cleared = first(rest, lambda one: one.HasField("alert")).alert
-    assert (cleared.alert_id, cleared.status) == (raised.alert_id, raised.ALERT_STATUS_CLEAR)
-    assert rest[-1].status_report.system == status.SYSTEM_GOODBYE
-
-
-@pytest.mark.parametrize(
-    ("answer", "why"),
-    [
-        (lambda to: tell(to, registration_ack={"acceptance": False, "ack_response_reason": ["Who?"]}), "Who?"),
-        (lambda to: to.sendall(b"HTTP/1.1 400 Bad Request\r\n"), "not SAPIENT"),
-        (lambda to: to.sendall(b"\x02\0\0\0\xff\xff"), "not SAPIENT"),
-    ],
-)
-def test_sapient_says_why_it_could_not_register(tmp_path, answer, why):
-    with Engine() as server:
-        threading.Thread(target=lambda: answer(server.accept())).start()
-        assert why in send_test_alert(site_of(tmp_path, output(f"sapient+tcp://{server.address}")))["sapient"]
+def test_the_test_alert_is_cleared_if_its_answer_is_lost_and_named_if_it_cannot_be(tmp_path):
+    with Webhook() as lossy, Webhook() as stubborn:
+        lossy.answer = lambda message: None if message["state"] == "raised" else 200
+        stubborn.answer = lambda message: 200 if message["state"] == "raised" else 400
+        results = send_test_alert(site_of(tmp_path, output(lossy.url) + output(stubborn.url, name="stubborn")))
+    assert ([state for _, state in lossy.story()], bool(results["webhook"])) == (["cleared"], True)
+    assert results["stubborn"] == f"it answered HTTP 400; alert {stubborn.story()[0][0]} may still stand there"
 
 
 @pytest.mark.parametrize(
@@ -491,6 +342,19 @@ def test_sapient_says_why_it_could_not_register(tmp_path, answer, why):
         (output("mqtt://127.0.0.1", personnal=True), "did you mean personal"),
         (output("http://127.0.0.1", secret_env="X"), "one of secret, secret_env and secret_file"),
         ('[[output]]\nurl = "http://127.0.0.1"', "one of secret, secret_env and secret_file"),
+        (output("http://127.0.0.1", token="hunter2", token_env="X"), "one of token, token_env and token_file"),
+        (output("http://user:hunter2@127.0.0.1", token="hunter2"), "both a token and a user"),
+        (output("mqtt://127.0.0.1", token="hunter2"), "token is for webhook and blender outputs, not for mqtt"),
+        (output("http://127.0.0.1", min_severity="high"), "min_severity is for apprise"),
+        (output("blender+http://127.0.0.1"), "Flight Blender needs a token"),
+        (output("blender+http://127.0.0.1", client_id="a", client_secret="hunter2"), "needs token_url"),
+        (output("blender+http://127.0.0.1", token_url="mqtt://a:hunter2@127.0.0.1"), "token_url: it should start"),
+        (output("cot+tls://127.0.0.1", cert_file="a.p12", key_file="a.key"), "holds its own key"),
+        (output("cot+tls://127.0.0.1", server_name="a..b"), "server_name: it should be the name"),
+        (output("mailto://user:hunter2@127.0.0.1"), "or use `apprise`"),
+        ('[[output]]\napprise = ["json://a:hunter2@127.0.0.1"]', "should be text"),
+        ('[[output]]\napprise = "json://a:hunter2@127.0.0.1"\nmin_severity = "loud"', "min_severity: it should be"),
+        ("[[output]]\npersonal = true", "url is missing"),
         ("[keep]\ndays = 0", r"\[keep\]: days"),
     ],
 )
@@ -515,3 +379,11 @@ def test_any_url_is_read_or_refused(scheme, rest):
         return
     assert address.host.isascii()
     assert 0 < address.port < 65536
+
+
+def test_each_example_in_the_manual_loads_and_each_key_is_described(tmp_path):
+    page = (ROOT / "docs" / "alerts.md").read_text()
+    outputs = site_of(tmp_path, "".join(re.findall("```toml\n(.*?)```", page, re.DOTALL))).outputs
+    assert {one.address.protocol for one in outputs} == set(get_args(Protocol))
+    keys = {key.removesuffix("_env").removesuffix("_file") for key in _Output.model_fields}
+    assert all(re.search(f"`{key}(_file| = .*)?`", page) for key in keys)

@@ -8,8 +8,9 @@ from typing import Literal, TypeAlias
 from urllib.parse import unquote, urlsplit
 
 from skysift.core.errors import SkysiftError, blamed_on
+from skysift.core.events import Severity
 
-Protocol: TypeAlias = Literal["webhook", "mqtt", "cot", "sapient"]
+Protocol: TypeAlias = Literal["webhook", "mqtt", "cot", "sapient", "blender", "apprise"]
 Carrier: TypeAlias = Literal["tcp", "tls", "udp"]
 
 _SCHEMES: dict[str, tuple[Protocol, Carrier, int | None]] = {
@@ -22,12 +23,16 @@ _SCHEMES: dict[str, tuple[Protocol, Carrier, int | None]] = {
     "cot+udp": ("cot", "udp", None),
     "sapient+tls": ("sapient", "tls", None),
     "sapient+tcp": ("sapient", "tcp", None),
+    "blender+https": ("blender", "tls", 443),
+    "blender+http": ("blender", "tcp", 80),
 }
-_LONGEST_SECRET = 4096
+_LONGEST_SECRET = 1 << 16  # web servers take no longer header, so no token is longer
 
 
 @dataclass(frozen=True)
 class Address:
+    """The parts of an output's URL."""
+
     protocol: Protocol
     carrier: Carrier
     host: str
@@ -39,18 +44,24 @@ class Address:
 
     @property
     def topic(self) -> str:
+        """The first levels of MQTT's topics."""
         return unquote(self.path).strip("/") or "skysift"
 
 
+APPRISE_ADDRESS = Address("apprise", "tcp", "", 0)
+"""Apprise's own URL is a secret, and only Apprise can read it."""
+
+
 def parse_address(url: str) -> Address:
-    """No message repeats the URL, which may hold a password."""
+    """Split an output's URL. No message repeats the URL, which may hold a password."""
     try:
         parts = urlsplit(url.strip())
         port, host = parts.port, (parts.hostname or "").encode("idna").decode()
     except ValueError:
         raise SkysiftError("the URL's host or port is not valid; write it like mqtt://broker.example:1883") from None
     if parts.scheme not in _SCHEMES:
-        raise SkysiftError(f"the URL should start with one of {', '.join(f'{scheme}://' for scheme in _SCHEMES)}")
+        starts = ", ".join(f"{scheme}://" for scheme in _SCHEMES)
+        raise SkysiftError(f"the URL should start with one of {starts}; or use `apprise` for e-mail, SMS and chat")
     protocol, carrier, usual_port = _SCHEMES[parts.scheme]
     path = parts.path + (f"?{parts.query}" if parts.query else "")
     if not re.fullmatch("[!-~]+", host + path) or "#" in url:
@@ -66,13 +77,14 @@ def parse_address(url: str) -> Address:
 
 @dataclass(frozen=True)
 class Secret:
-    """It is read only when it is needed, so that `scan` can use the site file without it."""
+    """A password, key or token, or where to find it. It is read only when needed, so `scan` works without it."""
 
     text: str | None = field(default=None, repr=False)
     variable: str | None = None
     path: Path | None = None
 
     def read(self) -> str:
+        """The secret as it is now. No error repeats it."""
         text = self.text or os.environ.get(self.variable or "", "")
         if self.variable and not text:
             raise SkysiftError(f"the environment variable {self.variable} is not set; put the secret in it")
@@ -82,6 +94,17 @@ class Secret:
         if not (text := text.strip()) or not text.isprintable() or "\N{REPLACEMENT CHARACTER}" in text:
             raise SkysiftError(f"{self.path or self.variable or 'secret'} should hold the secret, as one line of UTF-8")
         return text
+
+
+@dataclass(frozen=True)
+class OAuthClient:
+    """What an OAuth 2.0 server needs to grant a token to a client (RFC 6749, section 4.4)."""
+
+    token_address: Address
+    client_id: str
+    client_secret: Secret
+    scope: str | None = None
+    audience: str | None = None
 
 
 @dataclass(frozen=True)
@@ -97,3 +120,13 @@ class Destination:
     cert_file: Path | None = None
     key_file: Path | None = None
     node_id: str | None = None
+    server_name: str | None = None
+    bearer: Secret | OAuthClient | None = None
+    """A bearer token, or the means to get one."""
+    min_severity: Severity | None = None
+    """If it is set, the output gets one event of each incident: the first that is at least this severe."""
+
+
+def is_pkcs12(path: Path | None) -> bool:
+    """Whether a certificate file is named as PKCS #12. Any other is PEM."""
+    return path is not None and path.suffix.lower() in (".p12", ".pfx")

@@ -1,1 +1,1 @@
-"""Getting alerts to other systems: the outbox, its couriers, and a channel for each protocol."""
+"""Sends alerts to other systems: the outbox, a worker for each output, and a connection for each protocol."""

@@ -6,15 +6,19 @@ import ssl
 from collections.abc import Collection
 from typing import Protocol, runtime_checkable
 
-from skysift.core.errors import blamed_on
 from skysift.core.events import AlertEvent, Event
-from skysift.outputs.records import Heartbeat
+from skysift.outputs.records import Heartbeat, LiveTrack
+from skysift.outputs.senders.tls import client_context
 from skysift.site.destinations import Destination
 
-TIMEOUT_S = 5.0
-OBJECTS_WITHIN_S = 1.0
+TIMEOUT_S = 5.0  # outlasts two retransmissions of a TCP handshake, which come after 1 and 3 s (RFC 6298)
+OBJECTS_WITHIN_S = 1.0  # Apex allows a message 0.9 s to arrive, and answers at once
 UNPLACED_ERROR_M = 5000.0
 """A signal with no position is put at its sensor, with about the distance from which one can be heard."""
+FIXED_WINGS = ("aeroplane", "glider", "hybrid-lift")
+"""The values of `aircraft_type` that fly on a wing."""
+ROTARY_WINGS = ("rotorcraft", "gyroplane", "tethered", None)
+"""Those that fly on rotors, as nearly every drone does that states no type."""
 
 
 class RefusedError(Exception):
@@ -22,7 +26,7 @@ class RefusedError(Exception):
 
 
 class ConflictError(RefusedError):
-    """Which is how some receivers say that they have it already."""
+    """The receiver answered HTTP 409, which is how some say that they have the message already."""
 
 
 class UnreachableError(ConnectionError):
@@ -33,23 +37,37 @@ class Connection(Protocol):
     """One connection, made by its constructor. After an OSError it is closed, and another is made."""
 
     def send_alert(self, alert: AlertEvent) -> None:
-        """Returns once the receiver has it, as far as the protocol can tell."""
+        """Send an alert, and return once the receiver has it, as far as the protocol can tell."""
 
-    def send_heartbeat(self, heartbeat: Heartbeat) -> None: ...
+    def send_heartbeat(self, heartbeat: Heartbeat) -> None:
+        """Send the sensor's state, and all that it hears."""
 
-    def close(self, *, goodbye: bool) -> None: ...
+    def close(self, *, goodbye: bool) -> None:
+        """End the connection. With `goodbye`, tell the receiver that the sensor is stopping."""
+
+
+class Connectionless:
+    """A protocol whose messages each have their own socket. Several threads may use it, also after `close`."""
 
 
 @runtime_checkable
 class Objecting(Protocol):
-    """A channel whose receiver answers only what it refuses. Silence for `OBJECTS_WITHIN_S` is acceptance."""
+    """A connection whose receiver answers only what it refuses. Silence for `OBJECTS_WITHIN_S` is acceptance."""
 
     def objections(self, alert_ids: Collection[str]) -> dict[str, str]:
         """Why it has refused any of those alerts since the last call."""
 
+    def flush(self) -> None:
+        """Wait until the receiver has dealt with all that was sent."""
+
+
+def track_id_of(subject: LiveTrack | AlertEvent) -> str:
+    """The id by which a receiver's map knows a track, or an alert's track."""
+    return subject.track if isinstance(subject, AlertEvent) else subject.id
+
 
 def message_of(event: Event) -> tuple[str, bytes]:
-    """Its id and JSON. The id follows from the content, so it is the same at every try and after a restart."""
+    """An event's message id and JSON. The id follows from the content, so it is the same at every try."""
     values = event.to_dict()
     # A whole number comes back from the store as a float.
     as_stored = {
@@ -60,13 +78,5 @@ def message_of(event: Event) -> tuple[str, bytes]:
 
 
 def tls_context(destination: Destination) -> ssl.SSLContext | None:
-    if destination.address.carrier != "tls":
-        return None
-    with blamed_on(destination.ca_file):
-        context = ssl.create_default_context(cafile=destination.ca_file)
-    if destination.cert_file:
-        unlocks = destination.secret if destination.address.protocol in ("cot", "sapient") else None
-        with blamed_on(" or ".join(map(str, filter(None, (destination.cert_file, destination.key_file))))):
-            # With no password at all, OpenSSL would wait for one to be typed.
-            context.load_cert_chain(destination.cert_file, destination.key_file, unlocks.read() if unlocks else "")
-    return context
+    """The output's TLS context, or None if its URL is not for TLS."""
+    return client_context(destination) if destination.address.carrier == "tls" else None

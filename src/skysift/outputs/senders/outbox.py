@@ -1,4 +1,4 @@
-"""Every alert event in one numbered row, along which each output moves at its own pace."""
+"""Every alert event in one numbered queue, along which each output moves at its own pace."""
 
 import sqlite3
 import threading
@@ -14,7 +14,7 @@ AT_ONCE = 100
 
 
 def _unless_damaged(read: Callable[[], list[QueuedAlert]]) -> list[QueuedAlert]:
-    """Letters that are lost must not hold up the new ones."""
+    """Events that are lost must not hold up the new ones."""
     try:
         return read()
     except sqlite3.Error as error:
@@ -24,7 +24,7 @@ def _unless_damaged(read: Callable[[], list[QueuedAlert]]) -> list[QueuedAlert]:
 
 
 class Outbox:
-    """The latest letters are in memory too, so an output that keeps up never waits for the disk, or needs it."""
+    """The queue. Its latest events are in memory too, so an output that keeps up never needs the disk."""
 
     def __init__(self, store_writer: StoreWriter) -> None:
         self.store_writer = store_writer
@@ -33,6 +33,7 @@ class Outbox:
         self._recent: deque[QueuedAlert] = deque(maxlen=MOST_UNSAVED)
 
     def add(self, incident: Incident) -> None:
+        """Store an incident, and queue its latest event."""
         with self._lock:
             queued_alert = QueuedAlert(self.last_number + 1, incident.latest)
             self.store_writer.add_incident(incident, queued_alert)
@@ -40,11 +41,11 @@ class Outbox:
             self.last_number = queued_alert.number
 
     def after(self, number: int) -> tuple[list[QueuedAlert], int]:
-        """The next letters, and the number that an output has reached once it has had them."""
+        """The next events, and the number that an output has reached once it has had them."""
         with self._lock:
-            owed, last_number = self.last_number - number, self.last_number
-            start = max(0, len(self._recent) - owed)
-            queued_alerts, are_next = list(islice(self._recent, start, start + AT_ONCE)), owed <= len(self._recent)
+            waiting, last_number = self.last_number - number, self.last_number
+            start = max(0, len(self._recent) - waiting)
+            queued_alerts, are_next = list(islice(self._recent, start, start + AT_ONCE)), waiting <= len(self._recent)
         if not are_next:
             queued_alerts = (
                 _unless_damaged(lambda: self.store_writer.database.alerts_after(number, AT_ONCE)) or queued_alerts
@@ -52,7 +53,7 @@ class Outbox:
         return queued_alerts, queued_alerts[-1].number if queued_alerts else last_number
 
     def find(self, numbers: Iterable[int]) -> dict[int, QueuedAlert]:
-        """Those that are still to be had."""
+        """The events of those numbers that are still stored."""
         with self._lock:
             first = self.last_number + 1 - len(self._recent)
             found = {number: self._recent[number - first] if number >= first else None for number in numbers}

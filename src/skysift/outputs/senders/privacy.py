@@ -24,7 +24,7 @@ _Subject = TypeVar("_Subject", bound=SubjectEvent)
 
 
 def impersonal(subject: _Subject) -> _Subject:
-    # A controller is where its pilot is.
+    """A track or alert without its personal data. A controller is where its pilot is, so it loses its position."""
     blanks: dict[str, Any] = dict.fromkeys(_PERSONAL + (POSITION_FIELDS if subject.kind == "controller" else ()))
     if isinstance(subject, TrackEvent):
         blanks["evidence"] = tuple(sentence for sentence in subject.evidence if not _ADDRESS.search(sentence))
@@ -33,11 +33,12 @@ def impersonal(subject: _Subject) -> _Subject:
 
 @lru_cache(1024)
 def registration_digest(registration: str, topic: str) -> str:
-    """Enough to tell a few aircraft apart, and too little to name one: one in 65,536 of all registrations shares it."""
+    """A digest that tells a few aircraft apart, and names none: one in 65,536 of all registrations shares it."""
     text = plain_id("registration", registration)
     return hashlib.scrypt(text.encode(), salt=f"skysift {topic}".encode(), n=1 << 11, r=8, p=1, dklen=2).hex()
 
 
 def impersonal_heartbeat(heartbeat: Heartbeat) -> Heartbeat:
+    """A heartbeat without its personal data."""
     alerts, tracks = tuple(map(impersonal, heartbeat.alerts)), tuple(map(impersonal, heartbeat.tracks))
     return replace(heartbeat, alerts=alerts, tracks=tracks)

@@ -8,21 +8,34 @@ import time
 from contextlib import suppress
 
 from skysift.outputs.senders.connection import TIMEOUT_S, tls_context
+from skysift.outputs.senders.tls import server_names
 from skysift.site.destinations import Destination
 
-_MOST_READS = 64
+_MOST_READS = 64  # 4 MB, so that a receiver which never stops talking cannot stop our sending
+_NAME_MISMATCHES = (62, 64)  # OpenSSL's X509_V_ERR_HOSTNAME_MISMATCH and X509_V_ERR_IP_ADDRESS_MISMATCH
+
+
+def _open(destination: Destination) -> socket.socket:
+    address, context = destination.address, tls_context(destination)
+    for name in (names := server_names(destination)):
+        connection = socket.create_connection((address.host, address.port), TIMEOUT_S)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        try:
+            return context.wrap_socket(connection, server_hostname=name) if context else connection
+        except ssl.SSLCertVerificationError as error:
+            if error.verify_code not in _NAME_MISMATCHES:
+                raise
+    raise ConnectionError(f"its certificate is not for {' or '.join(names)}; give the name in it as server_name")
 
 
 class Stream:
+    """A TCP or TLS connection."""
+
     def __init__(self, destination: Destination) -> None:
-        address, context = destination.address, tls_context(destination)
-        self._socket = socket.create_connection((address.host, address.port), TIMEOUT_S)
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if context:
-            self._socket = context.wrap_socket(self._socket, server_hostname=address.host)
+        self._socket = _open(destination)
 
     def receive(self, wait_s: float = 0.0) -> bytes:
-        """Whatever has come. Call it before sending, since it is what notices that the receiver has left."""
+        """Read whatever has come. Call it before sending, since it is what notices that the receiver has left."""
         received = b""
         for _ in range(_MOST_READS):
             self._socket.settimeout(0 if received else wait_s)
@@ -36,7 +49,7 @@ class Stream:
         return received
 
     def send(self, data: bytes) -> None:
-        """Returns once the other machine has acknowledged it: a write to a dead connection seems to succeed."""
+        """Write, and wait for the other machine to acknowledge it: a write to a dead connection seems to succeed."""
         self._socket.settimeout(TIMEOUT_S)
         self._socket.sendall(data)
         deadline_s = time.monotonic() + TIMEOUT_S

@@ -3,29 +3,18 @@
 import base64
 import binascii
 import hmac
-import socket
-import threading
 import time
-from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
 from skysift.core.errors import SkysiftError
 from skysift.core.events import AlertEvent, Event
 from skysift.outputs.records import Heartbeat
-from skysift.outputs.senders.connection import (
-    TIMEOUT_S,
-    ConflictError,
-    RefusedError,
-    UnreachableError,
-    message_of,
-    tls_context,
-)
+from skysift.outputs.senders.connection import Connectionless, message_of
+from skysift.outputs.senders.http_client import HttpClient
 from skysift.site.destinations import Destination, Secret
-
-_UNAVAILABLE = (408, 429, 502, 503, 504)
 
 
 def signing_key(secret: Secret) -> bytes:
+    """The key in a secret: what follows `whsec_`, decoded from Base64, or else its own bytes."""
     if not (text := secret.read()).startswith("whsec_"):
         return text.encode()
     try:
@@ -34,54 +23,19 @@ def signing_key(secret: Secret) -> bytes:
         raise SkysiftError("what follows whsec_ in its secret is not Base64; copy the secret again") from None
 
 
-def _status(connection: HTTPConnection, path: str, body: bytes, headers: dict[str, str]) -> int:
-    """A socket's timeout is for each read, so an answer that trickles or never ends needs a deadline too."""
-    try:
-        connection.connect()
-    except OSError as error:
-        raise UnreachableError(error.strerror or str(error)) from None
-
-    def cut_off(open_socket: socket.socket) -> None:
-        with suppress(OSError):
-            socket.socket.shutdown(open_socket, socket.SHUT_RDWR)  # under any TLS, which another thread is using
-
-    (deadline := threading.Timer(TIMEOUT_S, cut_off, [connection.sock])).daemon = True
-    deadline.start()
-    try:
-        connection.request("POST", path, body, headers)
-        with connection.getresponse() as response:
-            return response.status
-    except HTTPException:
-        raise ConnectionError("it gave no HTTP answer") from None
-    finally:
-        deadline.cancel()
-
-
-class Webhook:
-    """It follows no redirect and uses no proxy, so an alert goes only where the site file says."""
+class Webhook(Connectionless):
+    """Posts each alert event and heartbeat as JSON."""
 
     def __init__(self, destination: Destination) -> None:
-        assert destination.secret
-        address = self._address = destination.address
-        self._key, self._tls = signing_key(destination.secret), tls_context(destination)
-        self._headers = {"Content-Type": "application/json", "User-Agent": "skysift", "Connection": "close"}
-        if address.user:
-            login = f"{address.user}:{address.password or ''}".encode()
-            self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+        self._destination, self._client = destination, HttpClient(destination)
 
     def _post(self, event: Event) -> None:
-        (message_id, body), now, address = message_of(event), str(int(time.time())), self._address
-        signature = base64.b64encode(hmac.digest(self._key, f"{message_id}.{now}.".encode() + body, "sha256"))
-        signed = {"webhook-id": message_id, "webhook-timestamp": now, "webhook-signature": f"v1,{signature.decode()}"}
-        with closing(
-            HTTPSConnection(address.host, address.port, timeout=TIMEOUT_S, context=self._tls)
-            if self._tls
-            else HTTPConnection(address.host, address.port, timeout=TIMEOUT_S)
-        ) as connection:
-            status = _status(connection, "/" + address.path.removeprefix("/"), body, self._headers | signed)
-        if not 200 <= status < 300:
-            failure = ConnectionError if status in _UNAVAILABLE else ConflictError if status == 409 else RefusedError
-            raise failure(f"it answered HTTP {status}")
+        (message_id, body), now = message_of(event), str(int(time.time()))
+        headers = {"webhook-id": message_id, "webhook-timestamp": now}
+        if secret := self._destination.secret:
+            signature = hmac.digest(signing_key(secret), f"{message_id}.{now}.".encode() + body, "sha256")
+            headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
+        self._client.send("POST", self._destination.address.path, body, headers)
 
     def send_alert(self, alert: AlertEvent) -> None:
         self._post(alert)
@@ -90,4 +44,4 @@ class Webhook:
         self._post(heartbeat)
 
     def close(self, *, goodbye: bool) -> None:
-        """No connection outlasts its message."""
+        self._client.reload_certificates()

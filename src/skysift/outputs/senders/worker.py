@@ -4,28 +4,37 @@ import math
 import threading
 import time
 from collections import Counter, deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from skysift.core.errors import SkysiftError
 from skysift.core.units import count_of
 from skysift.outputs.live_state import LiveState
 from skysift.outputs.senders.connection import (
     OBJECTS_WITHIN_S,
     ConflictError,
     Connection,
+    Connectionless,
     Objecting,
     RefusedError,
     UnreachableError,
 )
+from skysift.outputs.senders.first_events import FirstEvents
+from skysift.outputs.senders.in_flight import InFlight, PendingError
 from skysift.outputs.senders.outbox import AT_ONCE, Outbox
 from skysift.outputs.senders.privacy import impersonal, impersonal_heartbeat
 from skysift.outputs.senders.protocols import connect, why_not
 from skysift.outputs.store.database import DeliveryCursor, QueuedAlert
 from skysift.site.destinations import Destination
 
-_LOOKS_EVERY_S = 0.5
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 5.0
-_PATIENCE_S = 2.0  # with a failure that may be the receiver's or the message's
+_LOOKS_EVERY_S = 0.5  # so that a radio's fault is told within a second
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 5.0  # an outage costs no more than one timeout beyond its own length
+_LONGEST_SERVICE_PAUSE_S = 30.0  # mail and SMS services shut out a client that keeps on failing
+_PATIENCE_S = 2.0
+"""With a failure that may be the receiver's or the message's.
+tuned: test_whatever_the_refusal_and_however_many_its_events_later_alerts_pass"""
+_HEARTBEAT = 0  # its number while in flight; the outbox's start at 1
 
 
 class _Sent(NamedTuple):
@@ -35,11 +44,12 @@ class _Sent(NamedTuple):
 
 
 class OutputWorker:
-    """Delivers in order, at least once.
+    """Delivers the outbox to one output, in order and at least once.
 
     An alert that the receiver will not take is held, with its later events, and tried again while others pass. Anyone
     can broadcast a serial number that a receiver chokes on, and that must not silence the sensor. The oldest that is
-    held is always tried first, so a receiver that refused everything still gets it all in order.
+    held is always tried first, so a receiver that refused everything still gets it all in order. An alert whose
+    answer is slow is held likewise, until the answer comes.
     """
 
     def __init__(
@@ -49,11 +59,17 @@ class OutputWorker:
         self.delivered = self.failures = 0
         self.is_up = False
         self._subject = f"Output {destination.name}"
-        if destination.name not in outbox.store_writer.delivery_cursors:
+        if is_new := destination.name not in outbox.store_writer.delivery_cursors:
             outbox.store_writer.add_delivery_cursor(destination.name, DeliveryCursor(outbox.last_number))
+        self._first_events = destination.min_severity and FirstEvents(
+            destination.min_severity, () if is_new else live_state.open_incidents(), outbox.last_number
+        )
+        is_service = destination.address.protocol == "apprise"
+        self._longest_pause_s = _LONGEST_SERVICE_PAUSE_S if is_service else _LONGEST_PAUSE_S
+        self._in_flight = InFlight(self.wake)
         self._reached = self._lost_count = 0
         self._held: dict[int, str] = {}
-        """The alert's id, by the letter's number."""
+        """The alert's id, by the event's number."""
         self._held_counts: Counter[str] = Counter()
         self._unsettled: deque[_Sent] = deque()
         """Those that the receiver may yet object to."""
@@ -61,9 +77,9 @@ class OutputWorker:
         self._tried: set[int] = set()
         """Like the inherited ones, they may have arrived although no answer said so."""
         self._failing_since_s: float | None = None
-        """Since a new letter failed, if none has been accepted since."""
+        """Since a new event failed, if none has been accepted since."""
         self._retried_number, self._told_state = 0, ""
-        self._channel: Connection | None = None
+        self._connection: Connection | None = None
         self._heartbeat_at_s = self._retry_at_s = 0.0
         self._held_pause_s = _FIRST_PAUSE_S
         self._stop_at_s, self._wake = math.inf, threading.Event()
@@ -72,19 +88,21 @@ class OutputWorker:
 
     @property
     def undelivered(self) -> int:
+        """How many alert events the output has yet to get."""
         delivery_cursor = self._outbox.store_writer.delivery_cursors[self.destination.name]
         return self._outbox.last_number - delivery_cursor.reached + len(delivery_cursor.held)
 
     def wake(self) -> None:
+        """Have it look at the outbox now."""
         self._wake.set()
 
     def stop(self, within_s: float) -> None:
-        """It goes on delivering for that long at most."""
+        """Have it end once all is delivered, or after that long."""
         self._stop_at_s = min(self._stop_at_s, time.monotonic() + within_s)
         self.wake()
 
     def join(self) -> None:
-        """One that is stuck on a dead receiver is left behind. What it owes is stored."""
+        """Wait for it to end. One that is stuck on a dead receiver is left behind. Its cursor is stored."""
         self._thread.join(max(0, self._stop_at_s - time.monotonic()) + _LOOKS_EVERY_S)
 
     def _run(self) -> None:
@@ -107,10 +125,10 @@ class OutputWorker:
                 pause_s = _FIRST_PAUSE_S if is_patient or self._reached != reached else pause_s
                 time.sleep(_FIRST_PAUSE_S)
                 self._wake.wait(pause_s)
-                pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+                pause_s = min(2 * pause_s, self._longest_pause_s)
             else:
                 pause_s = _FIRST_PAUSE_S
-                if is_stopping and not (has_more or self._unsettled):
+                if is_stopping and not (has_more or self._unsettled or self._in_flight.answers.keys() - {_HEARTBEAT}):
                     break
                 if not has_more:
                     due_s = min(self._heartbeat_at_s, self._retry_at_s if self._held else math.inf)
@@ -130,7 +148,7 @@ class OutputWorker:
         return True
 
     def _do_round(self) -> bool:
-        """Returns whether more letters may be waiting."""
+        """Returns whether more events may be waiting."""
         self._connected()
         self._settle()
         queued_alerts, reached = self._outbox.after(self._reached)
@@ -142,6 +160,7 @@ class OutputWorker:
             self._deliver_new(queued_alerts, reached)
         is_deaf = self._live_state.standing()[0] == "fault"
         is_due = time.monotonic() >= self._heartbeat_at_s or is_deaf != (self._told_state == "fault")
+        is_due = is_due and _HEARTBEAT not in self._in_flight.answers
         if is_due and (self.is_up or len(queued_alerts) < AT_ONCE):  # one that fails would hold up a backlog
             self._send_heartbeat()
         return has_more or bool(queued_alerts)
@@ -151,8 +170,10 @@ class OutputWorker:
             self._pass_over(queued_alert.number - 1)
             if time.monotonic() >= self._stop_at_s:
                 return
-            is_behind_another, began_s = queued_alert.alert.id in self._held_counts, time.monotonic()
-            if error := None if is_behind_another else self._try(queued_alert):
+            is_behind_another = queued_alert.alert.id in self._held_counts and self._wants(queued_alert)
+            began_s = time.monotonic()
+            error = None if is_behind_another else self._try(queued_alert)
+            if error and not isinstance(error, PendingError):
                 self._failing_since_s = self._failing_since_s or began_s
                 if isinstance(error, OSError) and time.monotonic() - self._failing_since_s < _PATIENCE_S:
                     raise error
@@ -166,7 +187,7 @@ class OutputWorker:
         self._pass_over(reached)
 
     def _pass_over(self, number: int) -> None:
-        """Letters are numbered without a gap, so any that are missing up to this one were lost."""
+        """Events are numbered without a gap, so any that are missing up to this one were lost."""
         if number > self._reached:
             self._lose(number - self._reached)
             self._reached = number
@@ -185,7 +206,8 @@ class OutputWorker:
         passed_over: set[str] = set()
         sent_count, has_failed = 0, False
         for number, alert_id in sorted(self._held.items()):
-            if alert_id in passed_over or (has_failed and number <= self._retried_number):
+            is_waiting = number in self._in_flight.answers
+            if alert_id in passed_over or is_waiting or (has_failed and number <= self._retried_number):
                 passed_over.add(alert_id)
             elif sent_count == AT_ONCE or time.monotonic() >= self._stop_at_s:
                 return True
@@ -200,7 +222,7 @@ class OutputWorker:
         else:
             self._retried_number = 0
         self._retry_at_s = time.monotonic() + self._held_pause_s
-        self._held_pause_s = min(2 * self._held_pause_s, _LONGEST_PAUSE_S)
+        self._held_pause_s = min(2 * self._held_pause_s, self._longest_pause_s)
         return False
 
     def _try_again(self, number: int) -> bool:
@@ -209,6 +231,7 @@ class OutputWorker:
         if queued_alert and self._try(queued_alert):
             return False
         self._lose(queued_alert is None)
+        self._in_flight.answers.pop(number, None)
         alert_id = self._held.pop(number)
         if (left := self._held_counts.pop(alert_id) - 1) > 0:
             self._held_counts[alert_id] = left
@@ -217,11 +240,16 @@ class OutputWorker:
 
     def _try(self, queued_alert: QueuedAlert) -> Exception | None:
         """Returns why the receiver did not take it, or raises if the receiver cannot be reached."""
-        channel, number = self._connected(), queued_alert.number
+        if not self._wants(queued_alert):
+            return None
+        connection, number = self._connected(), queued_alert.number
+        alert = queued_alert.alert if self.destination.personal else impersonal(queued_alert.alert)
         try:
-            channel.send_alert(queued_alert.alert if self.destination.personal else impersonal(queued_alert.alert))
+            self._send(number, lambda: connection.send_alert(alert))
         except UnreachableError:
             raise
+        except PendingError as error:
+            return error
         except Exception as error:  # or there is something in this alert that the protocol cannot carry
             if not isinstance(error, ConflictError):
                 self._tried.add(number)
@@ -231,11 +259,20 @@ class OutputWorker:
                     self._close(goodbye=False)
                 return error
         self._tried.discard(number)
-        if isinstance(channel, Objecting):
+        if isinstance(connection, Objecting):
             self._unsettled.append(_Sent(number, queued_alert.alert.id, time.monotonic()))
         else:
             self._count_as_delivered(number)
         return None
+
+    def _wants(self, queued_alert: QueuedAlert) -> bool:
+        return not self._first_events or self._first_events.wants(queued_alert)
+
+    def _send(self, number: int, send: Callable[[], None]) -> None:
+        if isinstance(self._connection, Connectionless):
+            self._in_flight.send(number, send)
+        else:
+            send()
 
     def _count_as_delivered(self, number: int) -> None:
         self.delivered, self._failing_since_s = self.delivered + 1, None
@@ -244,9 +281,14 @@ class OutputWorker:
             self._report(None)
 
     def _settle(self) -> None:
-        """Count what has stood unanswered long enough as delivered, and hold again what the receiver objects to."""
-        if isinstance(self._channel, Objecting):
-            objections = self._channel.objections({one.alert_id for one in self._unsettled})
+        """Take in late answers and objections, and count what has stood unopposed long enough as delivered."""
+        for number in self._in_flight.answered():
+            if number == _HEARTBEAT:
+                self._try_heartbeat(lambda: None)
+            elif self._try_again(number):
+                self._retry_at_s = 0.0  # its later events are held too
+        if isinstance(self._connection, Objecting):
+            objections = self._connection.objections({one.alert_id for one in self._unsettled})
             self._take_back([one for one in self._unsettled if one.alert_id in objections])
             for why in objections.values():
                 self._report(why)
@@ -269,10 +311,16 @@ class OutputWorker:
         self._outbox.store_writer.add_delivery_cursor(self.destination.name, DeliveryCursor(self._reached, held))
 
     def _send_heartbeat(self) -> None:
-        channel, heartbeat = self._connected(), self._live_state.heartbeat(self.destination.heartbeat_s)
+        connection, heartbeat = self._connected(), self._live_state.heartbeat(self.destination.heartbeat_s)
         self._heartbeat_at_s, self._told_state = time.monotonic() + self.destination.heartbeat_s, heartbeat.state
+        heartbeat = heartbeat if self.destination.personal else impersonal_heartbeat(heartbeat)
+        self._try_heartbeat(lambda: connection.send_heartbeat(heartbeat))
+
+    def _try_heartbeat(self, send: Callable[[], None]) -> None:
         try:
-            channel.send_heartbeat(heartbeat if self.destination.personal else impersonal_heartbeat(heartbeat))
+            self._send(_HEARTBEAT, send)
+        except PendingError:
+            pass
         except RefusedError as error:
             self._report(f"{error} to a heartbeat")
         else:
@@ -285,12 +333,14 @@ class OutputWorker:
         self._live_state.set_problem(self._subject, problem)
 
     def _connected(self) -> Connection:
-        self._channel = self._channel or connect(self.destination, self._live_state)
-        return self._channel
+        self._connection = self._connection or connect(self.destination, self._live_state)
+        return self._connection
 
     def _close(self, *, goodbye: bool) -> None:
-        channel, self._channel, self._heartbeat_at_s = self._channel, None, 0.0
+        connection, self._heartbeat_at_s = self._connection, 0.0
+        if not isinstance(connection, Connectionless):
+            self._connection = None
         self._take_back(list(self._unsettled))
-        with suppress(OSError):
-            if channel:
-                channel.close(goodbye=goodbye)
+        with suppress(OSError, RefusedError, SkysiftError):
+            if connection:
+                connection.close(goodbye=goodbye)
