@@ -1,18 +1,22 @@
 """Scanning, for Python programs. The command line calls nothing else."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
+
+import numpy as np
 
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import AlertEvent, BurstEvent, Event, IdentityEvent, SummaryEvent, TrackEvent
-from skysift.core.units import count_of
+from skysift.core.units import count_of, parse_seconds
 from skysift.links.link import Link
 from skysift.messages.makers import Makers, load_makers
+from skysift.outputs import notebook, wording
 from skysift.outputs.findings import Findings
 from skysift.outputs.report.digest import ScanDigest
 from skysift.outputs.sigmf import Annotator
@@ -28,17 +32,27 @@ from skysift.sources.options import FileOptions, check_option_names, start_of
 from skysift.sources.recording import Recording
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
     from skysift.models.model import Model
     from skysift.outputs.report.page import Report
 
 
-class ScanOptions(FileOptions, total=False):
+class LinkOptions(FileOptions, total=False):
+    """What you say of a file, and your own links."""
+
+    links: str | os.PathLike[str] | Mapping[str, Link] | None
+    """A file of your own links, or what `load_links` made of one."""
+
+
+class ScanOptions(LinkOptions, total=False):
+    """The keyword arguments of `scan`."""
+
     site: str | os.PathLike[str] | Site | None
     """A site file, or what `load_site` made of one. With none, nothing is authorised."""
     makers: str | os.PathLike[str] | Makers | None
     """Your own table of drone makers' Wi-Fi addresses and names, or what `load_makers` made of one."""
-    links: str | os.PathLike[str] | Mapping[str, Link] | None
-    """A file of your own links, or what `load_links` made of one."""
     model: "str | os.PathLike[str] | Model | None"
     """A model that `train` saved, or what `load_model` made of one."""
     bursts: bool
@@ -52,35 +66,102 @@ class ScanOptions(FileOptions, total=False):
     """Called with the samples done, and the total if it is known."""
 
 
-@dataclass(frozen=True)
+_TABLES: dict[str, type[Event]] = {
+    "tracks": TrackEvent,
+    "drones": TrackEvent,
+    "alerts": AlertEvent,
+    "identities": IdentityEvent,
+    "bursts": BurstEvent,
+}
+
+
+@dataclass(frozen=True, repr=False)
 class ScanResult:
+    """All that a scan found. In a notebook it shows itself as a table."""
+
     events: tuple[Event, ...]
+    _scanned: tuple[Source, ScanOptions] | None = field(default=None, compare=False)
+    """What `plot` reads again."""
+
+    def __repr__(self) -> str:
+        counts = f"{count_of(len(self.tracks), 'track')}, {count_of(len(self.alerts), 'alert')}"
+        return f"<ScanResult: {wording.headline(Findings(self.events))} {counts}; {wording.extent(self.summary)}>"
+
+    def _repr_html_(self) -> str:
+        return notebook.html_of(Findings(self.events), self.summary)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        is_file = self._scanned and isinstance(self._scanned[0], str | os.PathLike)
+        return ScanResult, (self.events, self._scanned if is_file else None)
+
+    def to_pandas(self, what: Literal["tracks", "drones", "alerts", "identities", "bursts"] = "tracks") -> "DataFrame":
+        """Give one of its lists as a table, with a column for each field of the events.
+
+        >>> import skysift
+        >>> result = skysift.scan(skysift.Scene([skysift.Signal("ocusync")], 20e6, 0.02).recording(), bursts=True)
+        >>> result.to_pandas()[["id", "link", "kind"]]
+           id     link   kind
+        0  T1  ocusync  drone
+        >>> result.to_pandas("bursts")["track"].unique().tolist()
+        ['T1']
+        """
+        if what not in _TABLES:
+            raise SkysiftError(f"{what!r} is not a table; use one of {', '.join(_TABLES)}")
+        if what == "bursts" and not self.bursts and self.summary.sample_count and self.summary.burst_count:
+            raise SkysiftError("this scan did not keep its bursts; scan with bursts=True")
+        return notebook.table_of(getattr(self, what), _TABLES[what])
+
+    def plot(self, start_s: float | str = 0.0, duration_s: float | str | None = None) -> "Figure":
+        """Draw the waterfall, or a part of it, with a box round each burst. It scans the source again.
+
+        >>> import skysift
+        >>> result = skysift.scan(skysift.Scene([skysift.Signal("ocusync")], 20e6, 0.02).recording())
+        >>> result.plot(duration_s="10ms").savefig("waterfall.png")
+        """
+        from skysift.outputs.waterfall_plot import plot_waterfall  # loads Matplotlib
+
+        if not self._scanned or not self.summary.sample_count:
+            raise SkysiftError("only samples that can be read again can be drawn; scan a recording or an array")
+        source, options = self._scanned
+        recording, settings = recording_of(source, options), settings_of(options)
+        end_s = math.inf if duration_s is None else parse_seconds(start_s) + parse_seconds(duration_s)
+        items = scan_samples(recording, replace(settings, bursts=True, pictures=True))
+        return notebook.showing_itself(plot_waterfall(items, recording, parse_seconds(start_s), end_s))
 
     @property
     def tracks(self) -> list[TrackEvent]:
-        """Each track once, as it ended, but for those that were merged into another."""
+        """List each track once, as it ended, but for those that were merged into another."""
         ended = (event for event in self.events if isinstance(event, TrackEvent) and event.state == "ended")
         return [track for track in ended if not track.merged_into]
 
     @property
     def drones(self) -> list[TrackEvent]:
+        """List the tracks of kind `drone`."""
         return [track for track in self.tracks if track.kind == "drone"]
 
     @property
     def alerts(self) -> list[AlertEvent]:
-        """Each alert that was not withdrawn, once, the most severe first."""
+        """List each alert that was not withdrawn, once, the most severe first."""
         return Findings(self.events).alerts
 
     @property
     def identities(self) -> list[IdentityEvent]:
+        """List each decoded broadcast."""
         return [event for event in self.events if isinstance(event, IdentityEvent)]
 
     @property
     def bursts(self) -> list[BurstEvent]:
-        return [event for event in self.events if isinstance(event, BurstEvent)]
+        """List each burst, if the scan had `bursts=True`. One whose track was merged names the track that remained."""
+        leaders: dict[str | None, str] = {}
+        for event in reversed(self.events):
+            if isinstance(event, TrackEvent) and event.merged_into:
+                leaders[event.id] = leaders.get(event.merged_into, event.merged_into)
+        bursts = (event for event in self.events if isinstance(event, BurstEvent))
+        return [replace(one, track=leaders[one.track]) if one.track in leaders else one for one in bursts]
 
     @property
     def summary(self) -> SummaryEvent:
+        """Give the last event, which sums the scan up."""
         last = self.events[-1]
         assert isinstance(last, SummaryEvent)
         return last
@@ -90,26 +171,45 @@ def scan(source: Source, **options: Unpack[ScanOptions]) -> ScanResult:
     """Scan a recording, a packet capture, an array of IQ samples, or an iterable of such arrays.
 
     Raises `SkysiftError` for input that cannot be used.
+
+    >>> import skysift
+    >>> skysift.scan(skysift.Scene([skysift.Signal("ocusync")], 20e6, 0.02).recording())
+    <ScanResult: Drone found: DJI OcuSync... 1 track, 1 alert; 20 ms at 20 MS/s, centre unknown, ... bursts>
     """
-    return ScanResult(tuple(iter_events(source, **options)))
+    events = tuple(iter_events(source, **options))
+    again = cast(ScanOptions, {name: options.get(name) for name in options.keys() & LinkOptions.__annotations__})
+    return ScanResult(events, (source, again) if can_be_read_again(source) else None)
 
 
 def iter_events(source: Source, **options: Unpack[ScanOptions]) -> Iterator[Event]:
-    """As `scan`, but yields each event when it is known, and keeps none. The summary comes last."""
+    """Scan as `scan` does, but yield each event when it is known, and keep none. The summary comes last.
+
+    >>> import skysift
+    >>> events = skysift.iter_events(skysift.Scene([skysift.Signal("ocusync")], 20e6, 0.02).recording())
+    >>> [event.state for event in events if isinstance(event, skysift.AlertEvent)]
+    ['raised']
+    """
     check_option_names(options, ScanOptions.__annotations__)
     settings, start_utc = settings_of(options), start_of(options)
     if path := packet_capture_path(source, options):
         yield from deliver(PacketScanner(path, settings, start_utc).run(), None, settings, options)
     else:
         recording = recording_of(source, options)
-        if recording.channels > 1 and options.get("channel") is None and _can_be_read_again(source):
+        if recording.channels > 1 and options.get("channel") is None and _is_a_file(source):
             yield from _writing_report(partial(_scan_each_channel, source, recording.channels, settings), options)
         else:
             yield from deliver(scan_samples(recording, settings), recording, settings, options)
 
 
-def _can_be_read_again(source: Source) -> bool:
+def _is_a_file(source: Source) -> bool:
     return isinstance(source, str | os.PathLike) and not (Path(source).is_fifo() or Path(source).is_char_device())
+
+
+def can_be_read_again(source: Source) -> bool:
+    """Tell a file or an array from a pipe or an iterator."""
+    if isinstance(source, Recording):
+        return _is_a_file(source.path) if source.path else source.sample_count is not None
+    return _is_a_file(source) or isinstance(source, np.ndarray)
 
 
 def _scan_each_channel(source: Source, count: int, settings: Options, options: ScanOptions) -> Iterator[Event]:
@@ -178,7 +278,7 @@ def settings_of(options: ScanOptions) -> Options:
 
 
 def packet_capture_path(source: Source, options: ScanOptions) -> Path | None:
-    """None for samples."""
+    """Give the source's path if it is a packet capture, and None for samples."""
     if not (isinstance(source, str | os.PathLike) and not options.get("format") and is_packet_capture(Path(source))):
         return None
     if options.get("annotate"):
@@ -187,6 +287,7 @@ def packet_capture_path(source: Source, options: ScanOptions) -> Path | None:
 
 
 def recording_of(source: Source, options: ScanOptions) -> Recording:
+    """Open a source of samples with the options that describe it."""
     recording = open_recording(
         source,
         sample_rate_hz=options.get("sample_rate_hz"),
@@ -239,6 +340,7 @@ def scan_samples(
     track_stage: TrackStage | None = None,
     flow_control: FlowControl | None = None,
 ) -> Iterator[Item]:
+    """Run the pipeline over a recording, and name its file in any error."""
     with blamed_on(recording.path):
         yield from Scanner(recording, settings, track_stage, flow_control).run()
 

@@ -15,21 +15,22 @@ import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 from learning import RATE_HZ, dask_cluster, made_up_window, scene_of, write_folders
-from sklearn import metrics
+from scipy.stats import binomtest
 from sklearn.ensemble import ExtraTreesClassifier
 from support import ROOT, capture, noise, run_cli
 
 import skysift
 from skysift import SkysiftError, training
+from skysift.analysis.windows import scan_into
 from skysift.models.classifier import Classifier
-from skysift.models.features import describe
+from skysift.models.features import describe, feature_names
 from skysift.models.file import load_model, model_bytes
 from skysift.models.novelty import footprint
 from skysift.models.windows import Windower
+from skysift.simulate.receiver import LOW_COST
 from skysift.training import fitting
-from skysift.training.extraction import scan_into
 from skysift.training.folds import deal_folds
-from skysift.training.scores import score
+from skysift.training.scores import calibration_error, score, wilson_interval
 from skysift.training.table import Table
 
 LINKS = {"mavic": ["ocusync"], "phantom": ["lightbridge"], "spark/flying": ["wifi-narrow"]}
@@ -125,6 +126,82 @@ def test_links_that_a_later_release_adds_are_read_as_unnamed(root, trained):
 def test_real_wifi_is_unknown_to_a_model_that_never_heard_any(trained, name):
     (answer,) = answers_for(trained.model, capture(f"ambient/{name}"), sample_rate_hz=RATE_HZ)
     assert answer.label == "unknown"
+
+
+@pytest.mark.parametrize("rate_hz", [15.36e6, 56e6])
+def test_a_model_works_on_a_faulty_8_bit_radio_at_another_rate(trained, rate_hz):
+    def recording(links, seed):
+        scene = scene_of(links, [8, seed])
+        return replace(scene, sample_rate_hz=rate_hz, format="cs8", receiver=LOW_COST).recording()
+
+    data = {label: [recording(links, seed) for seed in range(6)] for label, links in LINKS.items()}
+    assert training.evaluate(data, trained.model).macro_f1 >= 0.95
+
+
+def test_mixed_rates_are_all_taught_and_a_rate_that_gives_a_label_away_is_noted(root):
+    def recordings(link, *rates_hz):
+        return [replace(scene_of([link], n, 0.02), sample_rate_hz=hz).recording() for n, hz in enumerate(rates_hz)]
+
+    data = {"mavic": recordings("ocusync", 16e6, 30e6), "phantom": recordings("lightbridge", 16e6, 25e6)}
+    mixed = training.train(data | {"background": recordings("zigbee", 8e6, 8e6)})
+    assert (mixed.recordings, mixed.skipped) == ({"background": 2, "mavic": 2, "phantom": 2}, [])
+    (note,) = mixed.notes
+    assert "sample rate of background" in note
+    assert set(skysift.predict(scene_of(["ocusync"], 9, 0.04).recording(), mixed.model).answers["label"]) == {"mavic"}
+
+
+def test_a_radio_too_narrow_for_a_link_says_so_and_names_nothing(trained):
+    recording = replace(scene_of([], 3), signals=[skysift.Signal("ocusync")], sample_rate_hz=5e6).recording()
+    result = skysift.scan(recording, model=trained.model)
+    assert any("too narrow for the model to know mavic, phantom;" in hint for hint in result.summary.hints)
+    assert not any(track.aircraft for track in result.tracks)
+    assert trained.model.hints_for(12e6) == []
+
+
+def test_each_window_has_its_answer_probabilities_and_named_features(root, trained):
+    scene = skysift.Scene([skysift.Signal("lightbridge", start_s=0.032)], RATE_HZ, 0.09)
+    found = skysift.predict(scene.recording(), root / "model")
+    assert found.answers["label"].tolist() == ["background", "phantom", "phantom"]
+    assert found.probabilities.iloc[0].isna().all()
+    assert found.probabilities.iloc[1:].sum(axis=1).tolist() == pytest.approx([1, 1])
+    assert found.probabilities["phantom"].iloc[1] == pytest.approx(found.answers["probability"].iloc[1])
+    assert found.features.equals(skysift.window_features(scene.recording(), 0.03))
+    assert found.features.columns.is_unique
+    assert len(found.features.columns) == len(feature_names(trained.model.card.preprocessing.links))
+    # Lightbridge is 9.4 MHz wide, and its useful symbol lasts 91 us.
+    busy = found.features.iloc[2]
+    assert busy.filter(like="airtime_width").idxmax() in ("airtime_width_8000khz", "airtime_width_11314khz")
+    assert busy.filter(like="airtime_symbol").idxmax() in ("airtime_symbol_80.6us", "airtime_symbol_101.6us")
+
+
+def test_arrays_give_the_answers_that_their_files_do(root, trained):
+    paths = sorted((root / "new").rglob("*.sigmf-meta"))
+    labels = [path.parent.relative_to(root / "new").as_posix() for path in paths]
+    matrix = np.array([skysift.read_samples(path) for path in paths])
+    from_arrays = training.evaluate(matrix, trained.model, labels=np.array(labels), sample_rate_hz="20M")
+    assert from_arrays.finest == training.evaluate(root / "new", trained.model).finest
+
+
+def test_arrays_of_one_group_are_one_recording(root):
+    arrays = [noise(20_000, seed) for seed in range(4)]
+    with pytest.raises(SkysiftError, match="only one of a"):
+        training.evaluate(arrays, labels="aabb", groups=[0, 0, 1, 2], sample_rate_hz=4e6)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        ([noise(9000)], {}, "needs one label"),
+        ([noise(9000)], {"labels": ["a", "b"]}, "1 recordings, 2 labels"),
+        ({"a": [np.zeros(9000)]}, {}, r"recording 0 \(a\): .* is not IQ"),
+        ({"a": "a.cf32"}, {}, "needs a label and samples"),
+        ({"a": noise(9000)}, {"sample_rate_hz": None}, "sample rate is unknown"),
+        (".", {"labels": ["a"]}, "from their folders"),
+    ],
+)
+def test_wrong_arrays_are_refused(root, data, options, message):
+    with pytest.raises(SkysiftError, match=message):
+        training.train(data, **{"sample_rate_hz": 4e6, **options})
 
 
 def test_a_run_resumes_from_its_cache_to_the_same_file(root, trained, tmp_path):
@@ -238,12 +315,22 @@ def test_the_saved_trees_vote_as_scikit_learn_does(monkeypatch):
     np.testing.assert_allclose(forest.votes(new)[:, [0, 2]], grown[0].predict_proba(new), atol=1e-6)
 
 
-@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["a", "b", "c", "unknown"])), min_size=1))
-def test_scores_agree_with_scikit_learn(pairs):
-    truth, answers = np.array(pairs).T
-    result = score(truth, answers, np.zeros(len(pairs)))
-    assert result.accuracy == pytest.approx(metrics.accuracy_score(truth, answers))
-    assert result.macro_f1 == pytest.approx(metrics.f1_score(truth, answers, labels=np.unique(truth), average="macro"))
+def test_unknown_counts_as_wrong_and_is_no_class_of_its_own():
+    result = score(np.array(["a", "a", "b", "background"]), np.array(["a", "unknown", "b", "b"]), np.arange(4))
+    assert (result.labels, result.accuracy) == (["background", "a", "b", "unknown"], 0.5)
+    assert result.confusion == [[0, 0, 1, 0], [0, 1, 0, 1], [0, 0, 1, 0]]
+    assert result.macro_f1 == pytest.approx((0 + 2 / 3 + 2 / 3) / 3)
+
+
+@given(st.integers(0, 50), st.integers(1, 50))
+def test_intervals_agree_with_scipy(right, wrong):
+    expected = binomtest(right, right + wrong).proportion_ci(method="wilson")
+    assert wilson_interval(right / (right + wrong), right + wrong) == pytest.approx(tuple(expected), abs=1e-9)
+
+
+def test_calibration_error_weighs_each_bin_by_its_answers():
+    probabilities, right = np.array([0.95, 0.95, 0.95, 0.55]), np.array([True, True, True, False])
+    assert calibration_error(probabilities, right) == pytest.approx((3 * 0.05 + 0.55) / 4)
 
 
 @given(st.lists(st.integers(2, 14), min_size=2, max_size=5), st.integers(0, 99))

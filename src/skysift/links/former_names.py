@@ -1,9 +1,10 @@
-"""The names by which trained models know links, where those differ from the names in a scan."""
+"""The names by which trained models know links, where those differ from a scan's, and the names that name nothing."""
 
 from typing import NamedTuple
 
+from skysift.core.bursts import Match
 from skysift.core.modulation import SPACING_30_KHZ
-from skysift.links import ocusync, ocusync_control, unknown_video
+from skysift.links import LINKS, ocusync, ocusync_control, unknown_video
 
 
 class FormerName(NamedTuple):
@@ -23,3 +24,10 @@ FORMER_NAMES = (
     FormerName(ocusync_control.LINK.name, "unknown", 1, SPACING_30_KHZ.spacing_hz),
 )
 """A link that a model does not list is read as `unknown`, and needs no row unless it had another name."""
+
+
+def is_nameless(match: Match | None) -> bool:
+    """Tell whether a burst has no name, or only that of a stranger or of a hopper of no known family."""
+    if match is None or match.type is unknown_video.LINK.type:
+        return True
+    return match.link in LINKS and LINKS[match.link].takes_unlisted_hoppers and match.variant is None

@@ -6,37 +6,55 @@ Their tests run after the built-in ones, so that no row can take a known drone's
 import json
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    model_validator,
+)
 
 from skysift.core.bands import inside
-from skysift.core.bursts import LinkType, Match, Role
+from skysift.core.bursts import Box, LinkType, Match, Role
 from skysift.core.documents import read_document
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.modulation import Chirps, Numerology
 from skysift.core.units import format_hz, parse_hz, parse_seconds
 from skysift.links import LINKS
 from skysift.links.hopper import Fsk, HopMode, HopTiming
-from skysift.links.link import Gate, Link, Rejection, Stage, Test, Transmission, Waveform
+from skysift.links.link import Detection, Gate, Link, Rejection, Result, Stage, Test, Transmission, Waveform
 from skysift.links.ofdm import NO_CYCLIC_PREFIX, OfdmMode, ofdm_link, random_symbols, transmit_plain
 from skysift.links.rc_hopper.generate import transmit as transmit_hopper
 from skysift.links.wifi.standard import FULL_CLOCK_HZ, has_its_symbol_time
 from skysift.measure.envelope import BOX_BLUR_HZ
 from skysift.measure.iq_buffer import IqBuffer
-from skysift.measure.symbols import Symbols
+from skysift.measure.symbols import read_enough
 
 VERSION = 1
 MOST_ROWS = 64
 """Each is another test of every unnamed burst."""
+LONGEST_BURST_S = 0.05
+"""The simulator renders a burst whole, and a longer one is as good as continuous."""
+LONGEST_PERIOD_S = 0.1
+"""The hop search remembers two seconds, and needs some twenty packets."""
 _LARGEST_FILE_MB = 1
 _ROLES: dict[str, Role] = {"drone": "video", "controller": "control", "ambient": "traffic"}
 _PREFIX_SHARES = (1 / 64, 1 / 2)  # of the useful symbol; standards use 1/32 to 1/4
 _FEWEST_SUBCARRIERS, _FEWEST_SYMBOLS = 16, 4  # fewer cannot show a sure cyclic prefix
+_WHERE = "in your links file"
+_CONFIDENCE = 0.8  # between a built-in link that its band settles, and one that its numerology does
+_SYMBOL_COUNTS = (17, 68)  # as the built-in links read; then more, for short prefixes, if the row's times are exact
+_USUAL_BURST_S = 2e-3
 _SHORTEST_SHARE = 0.3  # of a typical burst: what a collision or a light load leaves of one
 _WIDTH_SHARES = (0.5, 1.15)  # of a row's width: a fade may halve a box, and its skirts widen it
 _BURSTS_NEEDED = 3  # a sure cyclic prefix comes by chance less than once an hour, in the harshest air
@@ -49,19 +67,22 @@ _Hz: TypeAlias = Annotated[float, BeforeValidator(parse_hz), Field(gt=0)]
 _Seconds: TypeAlias = Annotated[float, BeforeValidator(parse_seconds), Field(gt=0)]
 
 
+def check_name(name: str) -> str:
+    """Refuse a name that a user's link cannot have."""
+    if not re.fullmatch(r"[a-z][a-z0-9-]{0,23}", name):
+        raise SkysiftError("a link's name is up to 24 small letters, digits and hyphens, like acme-video")
+    if name in (*LINKS, "unknown", "noise"):
+        raise SkysiftError(f"skysift uses the name {name!r} itself; choose another")
+    return name
+
+
 class _Row(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
     table: ClassVar[str]
 
-    name: Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,23}$")]
+    name: Annotated[str, AfterValidator(check_name)]
     """The `link` of its events. Rows of one name are modes of one link."""
     kind: Literal["drone", "controller", "ambient"]
-
-    @model_validator(mode="after")
-    def _check_name(self) -> Self:
-        if self.name in (*LINKS, "unknown", "noise"):
-            raise SkysiftError(f"skysift uses the name {self.name!r} itself; choose another")
-        return self
 
     def to_toml(self) -> str:
         """Write the row as a links file holds it."""
@@ -89,7 +110,7 @@ class OfdmRow(_Row):
     symbol_s: _Seconds
     """With its cyclic prefix."""
     width_hz: Annotated[_Hz, Field(ge=0.25e6, le=160e6)]
-    burst_s: Annotated[_Seconds, Field(le=0.05)] = 2e-3
+    burst_s: Annotated[_Seconds, Field(le=LONGEST_BURST_S)] = _USUAL_BURST_S
     """A typical length."""
     period_s: Annotated[_Seconds, Field(le=10)] | None = None
     """From one simulated burst's start to the next. With none, the simulator makes no pause."""
@@ -119,29 +140,33 @@ class OfdmRow(_Row):
             raise SkysiftError("many drones have these symbol times, so it would hide them; declare a fixed emitter")
         return self
 
-    def _signature(self, type: LinkType, iq: IqBuffer, symbols: Symbols) -> Match | Rejection:
-        box = symbols.box
-        if not symbols.has_sure_cyclic_prefix:
-            return NO_CYCLIC_PREFIX
+    def _prove(self, type: LinkType, iq: IqBuffer, box: Box) -> Result:
         if self.bands_hz and not inside(self.bands_hz, box.frequency_hz):
             return Rejection("not known to lie in its bands")
+        readings = (read_enough(iq, box, self.numerology, count) for count in _SYMBOL_COUNTS)
+        if not (symbols := next((one for one in readings if one.has_sure_cyclic_prefix), None)):
+            return NO_CYCLIC_PREFIX
+        is_over_wide = box.bandwidth_hz > _WIDTH_SHARES[1] * self.width_hz + BOX_BLUR_HZ
+        box = symbols.fitted(box)[0] if is_over_wide else box
         is_cut = any(box.is_cut(side, iq.sample_rate_hz) for side in (-1, 1))
         if box.bandwidth_hz < _WIDTH_SHARES[0] * self.width_hz and not is_cut:
             return Rejection("not its width")
-        evidence = (f"That, {format_hz(box.bandwidth_hz)} wide, fits {self.name} in your links file",)
-        # A proven channel is confirmed before any other test runs, which would let an ambient row hide a drone.
-        is_conclusive = self.kind != "ambient"
-        return Match(
-            type, 0.85, evidence, self.width_hz, None, _BURSTS_NEEDED, is_conclusive=is_conclusive, hops=self.hops
-        )
+        evidence = str(self.numerology), f"That, {format_hz(box.bandwidth_hz)} wide, fits {self.name} {_WHERE}"
+        # Not conclusive, since a proven channel is confirmed ahead of the built-in tests.
+        match = Match(type, _CONFIDENCE, evidence, self.width_hz, bursts_needed=_BURSTS_NEEDED, is_conclusive=False)
+        return Detection(replace(match, hops=self.hops, numerology=self.numerology), box, symbols=symbols)
 
-    def mode(self, type: LinkType) -> OfdmMode:
-        """Make the row that the OFDM recogniser reads."""
-        burst_s = _SHORTEST_SHARE * min(self.burst_s, OfdmRow.model_fields["burst_s"].default), math.inf
-        mode = OfdmMode(type, f"{self.name} in your links file", self.numerology, (self.width_hz,), burst_s, self.hops)
+    def test(self, type: LinkType) -> Test:
+        """Make its test. A cell's numerology needs the built-in recogniser, which knows where cells may be."""
+        burst_s = _SHORTEST_SHARE * min(self.burst_s, _USUAL_BURST_S), math.inf
+        mode = OfdmMode(type, f"{self.name} {_WHERE}", self.numerology, (self.width_hz,), burst_s, self.hops)
         if self.numerology.is_cellular and not self.bands_hz:
-            return mode
-        return replace(mode, signature=partial(self._signature, type), is_told_by_band=False)
+            (test,) = ofdm_link([mode], {}).tests
+            assert isinstance(test, Test)
+            return replace(test, stage=Stage.SEARCH)
+        # The box of a weak signal that never pauses may be the whole band.
+        gates = [*mode.gates, Gate((self.width_hz, math.inf), continuous=True)]
+        return Test(gates, partial(self._prove, type), stage=Stage.SEARCH)
 
     def transmit(self, rng: np.random.Generator) -> Iterator[Transmission]:
         """Simulate it, with random data."""
@@ -161,7 +186,7 @@ class HopperRow(_Row):
     width_hz: Annotated[_Hz, Field(ge=10e3, lt=_WIDEST_PACKET_HZ)]
     spreading_factor: int | None = None
     packet_s: Annotated[_Seconds, Field(gt=_PACKET_S[0])]
-    period_s: Annotated[_Seconds, Field(le=0.1)]
+    period_s: Annotated[_Seconds, Field(le=LONGEST_PERIOD_S)]
     packets_per_hop: Annotated[int, Field(ge=1, le=64)] = 1
     channels: Annotated[int, Field(ge=3, le=1000)] = 20
     """Only the simulator reads it."""
@@ -192,7 +217,7 @@ class HopperRow(_Row):
             modulations[self.modulation],
             HopTiming(self.period_s, packets_per_hop=self.packets_per_hop),
         )
-        return HopMode(type, self.name, "in your links file", modulation, self.packet_s, timing, self.channels)
+        return HopMode(type, self.name, _WHERE, modulation, self.packet_s, timing, self.channels)
 
     def transmit(self, rng: np.random.Generator) -> Iterator[Transmission]:
         """Simulate it, with random data. MSK stands in for any FSK, and OFDM for any other modulation."""
@@ -217,12 +242,9 @@ def row_of(table: str, values: Mapping[str, Any]) -> Row:
     except ValidationError as errors:
         error = min(errors.errors(), key=lambda one: one["type"] != "extra_forbidden")
         key = str(error["loc"][0])[:40]
-        problems = {
-            "extra_forbidden": f"{key!r} is not a key; use {', '.join(_TABLES[table].model_fields)}",
-            "string_pattern_mismatch": "name must be up to 24 small letters, digits and hyphens, like acme-video",
-        }
-        problem = f"{key}: {error['msg'][:1].lower()}{error['msg'][1:]}"
-        raise SkysiftError(problems.get(error["type"], problem)) from None
+        if error["type"] == "extra_forbidden":
+            raise SkysiftError(f"{key!r} is not a key; use {', '.join(_TABLES[table].model_fields)}") from None
+        raise SkysiftError(f"{key}: {error['msg'][:1].lower()}{error['msg'][1:]}") from None
 
 
 def rows_in(document: Mapping[str, Any]) -> list[Row]:
@@ -250,15 +272,20 @@ def _link(rows: Sequence[Row]) -> Link:
         raise SkysiftError(f"the rows of {name} differ in kind; give them one kind, or two names")
     type = LinkType(name, name, kind, _ROLES[kind])
     waveforms: dict[str, Waveform] = {str(number): row.transmit for number, row in enumerate(rows, 1)}
-    modes = [row.mode(type) for row in rows]
-    tests = [test for mode in modes if isinstance(mode, OfdmMode) for test in ofdm_link([mode], {}).tests]
-    last = [replace(test, stage=Stage.SEARCH) for test in tests if isinstance(test, Test)]
-    return Link(type, waveforms, last, hop_modes=[mode for mode in modes if isinstance(mode, HopMode)])
+    tests = [row.test(type) for row in rows if isinstance(row, OfdmRow)]
+    return Link(type, waveforms, tests, hop_modes=[row.mode(type) for row in rows if isinstance(row, HopperRow)])
 
 
 def links_of(rows: Sequence[Row]) -> dict[str, Link]:
     """Make a link of each name's rows. Its waveforms are the rows, numbered from 1."""
     return {name: _link([row for row in rows if row.name == name]) for name in dict.fromkeys(row.name for row in rows)}
+
+
+def read_rows(path: str | os.PathLike[str]) -> list[Row]:
+    """Read and check a links file."""
+    with blamed_on(path):
+        links_of(rows := rows_in(read_document(path, "TOML", _LARGEST_FILE_MB)))
+    return rows
 
 
 def load_links(path: str | os.PathLike[str]) -> dict[str, Link]:
@@ -270,5 +297,4 @@ def load_links(path: str | os.PathLike[str]) -> dict[str, Link]:
     >>> list(skysift.load_links("links.toml"))
     ['acme']
     """
-    with blamed_on(path):
-        return links_of(rows_in(read_document(path, "TOML", _LARGEST_FILE_MB)))
+    return links_of(read_rows(path))

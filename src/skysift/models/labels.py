@@ -2,18 +2,19 @@
 
 from skysift.links import LINKS
 
-BACKGROUND = "background"
-UNKNOWN = "unknown"
-_BACKGROUND_NAMES = {BACKGROUND, "backgrounds", "ambient", "noise", "none", "nodrone"}
-_AMBIENT_LINKS = {name for name, link in LINKS.items() if link.type.kind == "ambient"}
-
 
 def _plain(name: str) -> str:
     return "".join(filter(str.isalnum, name)).lower()
 
 
+BACKGROUND = "background"
+UNKNOWN = "unknown"
+_BACKGROUND_NAMES = {BACKGROUND, "backgrounds", "ambient", "noise", "none", "nodrone"}
+_AMBIENT_LINKS = {_plain(name) for name, link in LINKS.items() if link.type.kind not in ("drone", "controller")}
+
+
 def tidy_label(text: str) -> str:
-    """At most `aircraft/mode`, with one spelling for background, whose subfolders are places and not classes."""
+    """Cut a label to `aircraft/mode`. Background has one spelling, and its subfolders are places, not classes."""
     name, *rest = (part.strip() for part in text.split("/"))
     if _plain(name) in _BACKGROUND_NAMES:
         return BACKGROUND
@@ -21,10 +22,11 @@ def tidy_label(text: str) -> str:
 
 
 def aircraft_of(label: str) -> str | None:
-    """None for background, ambient links and `unknown`."""
+    """Give a label's aircraft. None for background, ambient links and `unknown`."""
     name = label.partition("/")[0]
     return None if _plain(name) in {UNKNOWN, BACKGROUND, *_AMBIENT_LINKS} else name
 
 
 def mode_of(label: str) -> str | None:
+    """Give a label's flight mode, if it has one."""
     return (label.partition("/")[2] or None) if aircraft_of(label) else None

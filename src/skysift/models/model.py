@@ -7,7 +7,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from skysift.core.arrays import Floats, Ints, Mask
+from skysift.core.errors import SkysiftError
 from skysift.core.units import format_seconds
+from skysift.links import LINKS
 from skysift.links.former_names import FORMER_NAMES
 from skysift.models.features import describe, feature_names, symbol_times
 from skysift.models.forest import Forest
@@ -17,6 +19,7 @@ from skysift.models.windows import BURST_TYPE, WIDTH_COUNT, Window
 
 FORMAT_VERSION: Final = 2
 SHORTEST_WINDOW_S, LONGEST_WINDOW_S = 50e-6, 10.0
+USUAL_WINDOW_S = 0.05  # holds a frame of video and several beats of a control link
 SPECTRA_FEATURE_COUNT = 256
 _SAME_SPACING = 0.01  # twice the error of a blind measurement
 _LEAST_VOTE = 0.01  # about one tree's, so that no label is impossible
@@ -37,9 +40,6 @@ class Preprocessing(BaseModel):
     window_s: Annotated[float, Field(ge=SHORTEST_WINDOW_S, le=LONGEST_WINDOW_S)]
     links: Annotated[tuple[str, ...], Field(max_length=256)]
     """The links that had names in training."""
-
-    def check_rate(self, sample_rate_hz: float) -> None:
-        """Accept any rate."""
 
     def as_taught(self, window: Window) -> Window:
         """Give each burst the name that it would have had in training."""
@@ -65,6 +65,13 @@ class Preprocessing(BaseModel):
             return [f"spectrum_{index}" for index in range(SPECTRA_FEATURE_COUNT)]
         features, _ = self.measure(Window(0, self.window_s, np.empty(0, BURST_TYPE), np.zeros(WIDTH_COUNT), 1))
         return feature_names(self.links)[: len(features)]
+
+
+def new_preprocessing(sample_rate_hz: float, window_s: float) -> Preprocessing:
+    """Give the preprocessing of a model that is trained today."""
+    if not SHORTEST_WINDOW_S <= window_s <= LONGEST_WINDOW_S:
+        raise SkysiftError(f"a window of {window_s:g} s is outside 50us to 10s; give it like --window 50ms")
+    return Preprocessing(version=FORMAT_VERSION, sample_rate_hz=sample_rate_hz, window_s=window_s, links=tuple(LINKS))
 
 
 class Card(BaseModel):

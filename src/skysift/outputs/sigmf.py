@@ -31,14 +31,34 @@ from skysift.sources.recording import Recording
 SCAN_GENERATOR = "skysift scan"
 TRUTH_GENERATOR = "skysift simulate"
 _DESCRIBED_BY_SCAN = "Described by skysift scan"
+_MACHINE_MADE = " (machine-made label), "
 MOST_ANNOTATIONS = 50_000
 """Of drones and controllers, and as many again of other bursts."""
 
 
 def is_by_scan(annotation: dict[str, Any]) -> bool:
     """Tell whether a scan made an annotation. One that was given a label other than a link's is the user's."""
-    is_link = annotation.get("core:label") in ("unknown", *LINKS)
+    label, comment = annotation.get("core:label"), str(annotation.get("core:comment"))
+    is_link = label in ("unknown", *LINKS) or comment.startswith(f"{label}{_MACHINE_MADE}")
     return is_link and str(annotation.get("core:generator")).startswith(SCAN_GENERATOR)
+
+
+def _size(bandwidth_hz: float, snr_db: float | None) -> str:
+    return f"{format_hz(bandwidth_hz)} wide{'' if snr_db is None else f', SNR {snr_db:.1f} dB'}"
+
+
+def scan_comment(link: str, bandwidth_hz: float, snr_db: float | None) -> str:
+    """Describe a burst, and say that a machine labelled it."""
+    return f"{link}{_MACHINE_MADE}{_size(bandwidth_hz, snr_db)}"
+
+
+def check_overwrites_only(meta_path: Path, header: dict[str, Any]) -> None:
+    """Refuse to replace a pair of files, unless its global fields have these values."""
+    check_writable(meta_path)
+    with blamed_on(meta_path):
+        found = read_metadata(meta_path)["global"] if meta_path.is_file() else {}
+        if any(found.get(key) != header[key] for key in header) and any(one.exists() for one in pair_paths(meta_path)):
+            raise SkysiftError("a recording of that name is there already; choose another")
 
 
 def _new_metadata(recording: Recording) -> Metadata:
@@ -57,9 +77,10 @@ def _annotations(
     for link, burst in bursts:
         first = whole_number(header, "core:offset") + round(burst.start_s * rate_hz)
         center_hz = center_of(captures[starts[max(0, bisect_right(starts, first) - 1)]], header) or 0
-        snr = "" if burst.snr_db is None else f", SNR {burst.snr_db:.1f} dB"
+        size = burst.bandwidth_hz, burst.snr_db
+        comment = _size(*size) if generator == TRUTH_GENERATOR else scan_comment(link, *size)
         low_hz, high_hz = (center_hz + scale * (burst.offset_hz + side * burst.bandwidth_hz / 2) for side in (-1, 1))
-        count, comment = max(1, int(burst.duration_s * rate_hz)), f"{format_hz(burst.bandwidth_hz)} wide{snr}"
+        count = max(1, int(burst.duration_s * rate_hz))
         annotations.append(Annotation(first, count, link, (round(low_hz), round(high_hz)), comment, generator))
     return annotations
 
@@ -150,12 +171,14 @@ class Annotator:
 
 
 def write_scene(scene: Scene, path: str | os.PathLike[str]) -> Path:
-    """Write a scene as a SigMF pair, and return the metadata's path. Only an earlier scene is overwritten."""
-    meta_path, data_path = pair_paths(Path(path))
-    with blamed_on(meta_path):
-        simulated = meta_path.is_file() and read_metadata(meta_path)["global"].get("core:recorder") == TRUTH_GENERATOR
-        if not simulated and (meta_path.exists() or data_path.exists()):
-            raise SkysiftError("a recording of that name is there already; choose another")
+    """Write a scene as a SigMF pair, and return the metadata's path. Only an earlier scene is overwritten.
+
+    >>> import skysift
+    >>> skysift.write_scene(skysift.Scene([skysift.Signal("wifi")], 20e6, 0.01), "office").name
+    'office.sigmf-meta'
+    """
+    meta_path, _ = pair_paths(Path(path))
+    check_overwrites_only(meta_path, {"core:recorder": TRUTH_GENERATOR})
     metadata = _new_metadata(scene.recording())
     metadata.recorder, metadata.description = TRUTH_GENERATOR, f"Simulated, seed {scene.seed}"
     with writing_pair(meta_path, metadata) as writer:

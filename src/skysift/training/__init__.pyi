@@ -10,3 +10,5 @@ from .papers.figures import draw_cepstrum as draw_cepstrum
 from .papers.figures import draw_feg as draw_feg
 from .scores import Evaluation as Evaluation
 from .scores import Score as Score
+from .untrained import ScanEvaluation as ScanEvaluation
+from .untrained import evaluate_scan as evaluate_scan

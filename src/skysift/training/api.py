@@ -19,16 +19,18 @@ from skysift.outputs.files import check_writable, replacing
 from skysift.training.data.finding import DataSet
 from skysift.training.fitting import fit, split
 from skysift.training.folds import deal_folds, lone_labels, recordings_by_label, shuffled_labels
-from skysift.training.job import DataPath, Job, JobOptions, must_succeed, start_job
+from skysift.training.job import Data, DataPath, Job, JobOptions, Labels, must_succeed, start_job
 from skysift.training.scores import Evaluation, calibration_error, for_task, score
 from skysift.training.table import Loaded, Table, load_table
 
-_LIGHT_ROWS = 300
+_LIGHT_ROWS = 300  # fewer are fitted before other processes could start
 _ASK_FOR_BACKGROUND = "record the site with no drone near, and put that in a folder named background"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Trained:
+    """A new model, and what it was trained on."""
+
     model: Model
     layout: str
     recordings: dict[str, int]
@@ -36,6 +38,10 @@ class Trained:
     windows: dict[str, int]
     notes: list[str]
     skipped: list[str]
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{label} {count:,}" for label, count in self.recordings.items())
+        return f"<Trained on {count_of(sum(self.recordings.values()), 'recording')}: {counts}>"
 
 
 class _Answers(NamedTuple):
@@ -72,17 +78,34 @@ def _check_output(path: Path) -> None:
 
 
 def train(
-    data: DataPath,
+    data: Data,
     output: DataPath | None = None,
     *,
+    labels: Labels = None,
+    groups: Labels = None,
     window_s: float | str | None = None,
     **options: Unpack[JobOptions],
 ) -> Trained:
-    """Train the default model, and write it to `output`. The same data and seed give the same file."""
+    """Train the default model, and write it to `output`. The same data and seed give the same file.
+
+    `data` is a path; a dictionary of labels and their recordings; or recordings, with `labels` and perhaps `groups`.
+    A recording is an IQ array or a `Recording`. Those of one group were cut from one capture.
+
+    >>> import skysift
+    >>> from skysift import Scene, Signal, training
+    >>> def iq(link, seed):
+    ...     return Scene([Signal(link)], 20e6, 0.02, seed=seed).samples()
+    >>> data = {"mavic": [iq("ocusync", 1), iq("ocusync", 2)], "phantom": [iq("lightbridge", 1), iq("lightbridge", 2)]}
+    >>> trained = training.train(data, sample_rate_hz=20e6)
+    >>> trained
+    <Trained on 4 recordings: mavic 2, phantom 2>
+    >>> skysift.predict(iq("ocusync", 3), trained.model, sample_rate_hz=20e6)
+    <Prediction of 1 window: mavic 1>
+    """
     if output is not None:
         _check_output(Path(output))
     with start_job(options) as job:
-        found = job.find(data)
+        found = job.find(data, labels, groups)
         table, steps, digests = _load_for_training(job, found, window_s)
         if lone := lone_labels(table.labels, table.groups):
             job.notes.append(f"{', '.join(lone)}: one recording is too few to calibrate on; add another, made apart")
@@ -92,7 +115,7 @@ def train(
     provenance = {
         "skysift": metadata.version("skysift"),
         "scikit-learn": metadata.version("scikit-learn"),
-        "data": Path(data).resolve().name,
+        "data": Path(data).resolve().name if isinstance(data, str | os.PathLike) else None,
         "layout": found.layout,
         "seed": job.seed,
         "recordings": recordings,
@@ -131,19 +154,30 @@ def _ungrouped(table: Table) -> Table:
 
 
 def evaluate(
-    data: DataPath,
+    data: Data,
     model: DataPath | Model | None = None,
     *,
+    labels: Labels = None,
+    groups: Labels = None,
     window_s: float | str | None = None,
     grouped: bool = True,
     **options: Unpack[JobOptions],
 ) -> Evaluation:
-    """Score a model on data or, with none, cross-validate the default model with whole recordings held out."""
+    """Score a model on data or, with none, cross-validate the default model with whole recordings held out.
+
+    It takes the data that `train` takes.
+
+    >>> from skysift import Scene, Signal, training
+    >>> links = ["ocusync", "lightbridge"] * 3
+    >>> arrays = [Scene([Signal(link)], 20e6, 0.02, seed=seed).samples() for seed, link in enumerate(links)]
+    >>> training.evaluate(arrays, labels=links, sample_rate_hz=20e6)
+    <Evaluation: accuracy 100.0%, macro F1 100.0%; 6 windows of 20 ms from 6 recordings; 3 folds, grouped by recording>
+    """
     if model is not None and (window_s is not None or not grouped):
         raise SkysiftError("a model has its own window, and needs no folds; leave out --window and --ungrouped")
     model = load_model(model) if isinstance(model, str | os.PathLike) else model
     with start_job(options) as job:
-        found, fold_count = job.find(data), None
+        found, fold_count = job.find(data, labels, groups), None
         if model:
             table, steps, digests = load_table(job, found, None, model)
             _note_overlaps(job, model, table, digests)

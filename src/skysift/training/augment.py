@@ -7,10 +7,10 @@ from functools import cache
 
 import numpy as np
 
+from skysift.analysis.samples import BLOCK_SAMPLES, sample_blocks
 from skysift.core.arrays import Complex
 from skysift.sources.arrays import open_blocks
 from skysift.sources.recording import Recording
-from skysift.training.data.examples import BLOCK_SAMPLES, sample_blocks
 
 _GAIN_DB = 20
 _OFFSET_SHARE = 0.1  # of the sample rate

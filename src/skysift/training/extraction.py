@@ -1,18 +1,13 @@
-"""An example's windows, from the very scan that a model will later be fed by."""
+"""Reading an example's windows, and those of altered copies."""
 
 import hashlib
 import math
-from collections.abc import Iterator
 from contextlib import closing
-from typing import Protocol, TypeVar
 
 import numpy as np
 
-from skysift.core.events import BurstEvent
-from skysift.core.pictures import Waterfall
+from skysift.analysis.windows import scan_into
 from skysift.models.windows import Window, Windower, merge
-from skysift.pipeline.scanner import Scanner
-from skysift.pipeline.settings import Options, Progress
 from skysift.sources.recording import Recording
 from skysift.training.augment import altered
 from skysift.training.data.examples import Example, sample_blocks
@@ -20,29 +15,6 @@ from skysift.training.job import Arrays
 
 _ALTERED_WINDOWS = 4  # from each example, so that the cost does not grow with its length
 _DIGEST_SAMPLES = 1 << 19
-
-Made = TypeVar("Made")
-
-
-class Consumer(Protocol[Made]):
-    """A `Windower` or a `Classifier`."""
-
-    def add_rows(self, waterfall: Waterfall) -> None: ...
-    def add_bursts(self, bursts: list[BurstEvent], now_s: float) -> list[Made]: ...
-    def finish(self) -> list[Made]: ...
-
-
-def scan_into(recording: Recording, consumer: Consumer[Made]) -> Iterator[Made]:
-    bursts: list[BurstEvent] = []
-    for item in Scanner(recording, Options("training", bursts=True, pictures=True)).run():
-        if isinstance(item, Waterfall):
-            consumer.add_rows(item)
-        elif isinstance(item, BurstEvent):
-            bursts.append(item)
-        elif isinstance(item, Progress):
-            yield from consumer.add_bursts(bursts, item.samples_done / recording.sample_rate_hz)
-            bursts = []
-    yield from consumer.finish()
 
 
 def _windows(recording: Recording, window_s: float) -> list[Window]:
@@ -58,18 +30,19 @@ def _typical_snr_db(windows: list[Window]) -> float:
 
 
 def sample_rate(example: Example) -> Arrays:
+    """Read an example's sample rate."""
     return {"rate_hz": np.array(example.open()[0].sample_rate_hz)}
 
 
 def duration(example: Example) -> Arrays:
-    """It may have to read every sample."""
+    """Measure an example's length. It may have to read every sample."""
     recording = example.open()[0]
     count = recording.sample_count or sum(map(len, sample_blocks(recording)))
     return {"duration_s": np.array(count / recording.sample_rate_hz)}
 
 
 def digest_of(recording: Recording) -> str:
-    """Knows a recording again under another name."""
+    """Hash a recording's first samples, so that it is known again under another name."""
     with closing(sample_blocks(recording, _DIGEST_SAMPLES)) as blocks:
         return hashlib.sha256(next(blocks, np.empty(0)).tobytes()).hexdigest()[:16]
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -21,16 +21,21 @@ from skysift.core.units import count_of, parse_hz
 from skysift.outputs.files import replacing
 from skysift.training.data.examples import Example, Given, total_bytes
 from skysift.training.data.finding import DataSet, find_data
+from skysift.training.data.in_memory import Labelled, from_arrays
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Arrays: TypeAlias = dict[str, Array]
 DataPath: TypeAlias = str | os.PathLike[str]
+Data: TypeAlias = DataPath | Labelled
+Labels: TypeAlias = Collection[object] | None
 
 _LIGHT_BYTES = 400 << 20  # less is read before other processes could start
 
 
 class JobOptions(TypedDict, total=False):
+    """The keyword arguments that training and evaluation share."""
+
     sample_rate_hz: float | str | None
     """With the centre and format, for files that do not say."""
     center_hz: float | str | None
@@ -69,6 +74,8 @@ def _blaming(function: Callable[[Example], Arrays], example: Example) -> Arrays:
 
 @dataclass
 class Job:
+    """One run of training or evaluation."""
+
     options: JobOptions
     workers: Workers
     skipped: list[str] = field(default_factory=list)
@@ -76,19 +83,25 @@ class Job:
 
     @property
     def seed(self) -> int:
+        """Give the seed of all that is random in it."""
         return self.options.get("seed", 0)
 
-    def find(self, data: DataPath) -> DataSet:
+    def find(self, data: Data, labels: Labels = None, groups: Labels = None) -> DataSet:
+        """List the examples under a path, or make them of arrays."""
         rate, center = self.options.get("sample_rate_hz"), self.options.get("center_hz")
         rate_hz, center_hz = (None if hz is None else parse_hz(hz) for hz in (rate, center))
         given = Given(rate_hz, center_hz, self.options.get("format"), as_is=self.options.get("as_is", False))
+        if not isinstance(data, str | os.PathLike):
+            return from_arrays(data, labels, groups, given)
+        if labels is not None or groups is not None:
+            raise SkysiftError("files take their labels from their folders or annotations; leave out labels and groups")
         found = find_data(Path(data), given, self.skipped.append)
         if not found.examples and not found.spectra:
             raise self.refusal(f"{data}: no labelled recordings; give a folder that holds a folder for each label")
         return found
 
     def refusal(self, message: str) -> SkysiftError:
-        """With the first file that was left out, which is often the cause."""
+        """Make an error that names the first file that was left out, which is often the cause."""
         if not self.skipped:
             return SkysiftError(message)
         return SkysiftError(f"{message} ({count_of(len(self.skipped), 'file')} left out; {self.skipped[0]})")
@@ -96,7 +109,7 @@ class Job:
     def map(
         self, title: str, function: Callable[[Item], Result], items: Sequence[Item], *, light: bool
     ) -> Iterator[Result | Failure]:
-        """Light work stays in this process, unless the user has said where it should go."""
+        """Apply a function to each item. Light work stays in this process, unless the user chose workers."""
         chosen = self.options.get("scheduler") or self.options.get("workers")
         workers = Workers(count=1) if light and not chosen else self.workers
         on_progress = self.options.get("on_progress") or (lambda *_: None)
@@ -108,7 +121,7 @@ class Job:
     def resumable(
         self, title: str, function: Callable[[Item], Arrays], items: Sequence[Item], key: object, *, light: bool
     ) -> list[Arrays | Failure]:
-        """Each result is kept as it comes, under the `repr` of its item and of `key`, which stands for the function."""
+        """Map, and cache each result under the `repr` of its item and of `key`, which stands for the function."""
         folder = Path(self.options.get("cache") or platformdirs.user_cache_path("skysift"))
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
@@ -130,7 +143,7 @@ class Job:
         *,
         light: bool = True,
     ) -> list[tuple[Example, Arrays]]:
-        """The examples that could be read, each with its result. The others are listed as skipped."""
+        """Give the examples that could be read, each with its result. The others are listed as skipped."""
         light = light and total_bytes(examples) < _LIGHT_BYTES
         results = self.resumable(title, partial(_blaming, function), examples, function, light=light)
         self.skipped += [result.message for result in results if isinstance(result, Failure)]
@@ -150,6 +163,7 @@ class Job:
 
 
 def must_succeed(result: Result | Failure) -> Result:
+    """Raise a worker's failure here."""
     if isinstance(result, Failure):
         raise SkysiftError(result.message)
     return result
@@ -157,6 +171,7 @@ def must_succeed(result: Result | Failure) -> Result:
 
 @contextmanager
 def start_job(options: JobOptions) -> Iterator[Job]:
+    """Check the options, and hold the workers for as long as the job lasts."""
     if unknown := options.keys() - JobOptions.__optional_keys__:
         raise TypeError(f"unexpected option {min(unknown)!r}; use {', '.join(JobOptions.__annotations__)}")
     if not 0 <= options.get("seed", 0) < 2**31:

@@ -11,15 +11,14 @@ import numpy as np
 from skysift.core.arrays import Array, Floats, Ints, Mask
 from skysift.core.errors import SkysiftError
 from skysift.core.units import count_of
-from skysift.links import LINKS
 from skysift.models.labels import aircraft_of
 from skysift.models.model import (
-    FORMAT_VERSION,
-    LONGEST_WINDOW_S,
     SHORTEST_WINDOW_S,
     SPECTRA_FEATURE_COUNT,
+    USUAL_WINDOW_S,
     Model,
     Preprocessing,
+    new_preprocessing,
 )
 from skysift.models.novelty import footprint_size
 from skysift.models.windows import Window, merge
@@ -30,7 +29,6 @@ from skysift.training.data.spectra import CHUNK_VALUES, Spectra, read_published
 from skysift.training.extraction import duration, extract, sample_rate, unpack_windows
 from skysift.training.job import Arrays, Job
 
-_USUAL_WINDOW_S = 0.05  # holds a frame of video and several beats of a control link
 _PROBED_EXAMPLES = 5  # enough for a median; measuring one may read all of it
 _RATE_FIGURES = 3  # a radio may report a rate a little off the one that it was asked for
 _MEASURING = "Measuring recordings"
@@ -73,20 +71,20 @@ class _Row(NamedTuple):
 
 def _choose_steps(job: Job, examples: list[Example], window_s: float | None) -> Preprocessing:
     """The commonest rate, and a window that divides the typical recording evenly."""
-    if window_s is not None and not SHORTEST_WINDOW_S <= window_s <= LONGEST_WINDOW_S:
-        raise SkysiftError(f"a window of {window_s:g} s is outside 50us to 10s; give it like --window 50ms")
     probe = replace(job, skipped=[])
     rates_hz = {
         one: float(read["rate_hz"]) for one, read in probe.read(partial(sample_rate), examples, "Reading rates")
     }
     ((rate_hz, _),), usable = Counter(rates_hz.values()).most_common(1), list(rates_hz)
+    if window_s is not None:
+        return new_preprocessing(rate_hz, window_s)
     try:
         extents = probe.read(partial(duration), usable[:: math.ceil(len(usable) / _PROBED_EXAMPLES)], _MEASURING)
     except SkysiftError:
         extents = probe.read(partial(duration), usable, _MEASURING)
     typical_s = float(np.quantile([one["duration_s"] for _, one in extents], 0.5, method="lower"))
-    window_s = window_s or max(typical_s / math.ceil(typical_s / _USUAL_WINDOW_S - 1e-3), SHORTEST_WINDOW_S)
-    return Preprocessing(version=FORMAT_VERSION, sample_rate_hz=rate_hz, window_s=window_s, links=tuple(LINKS))
+    window_s = max(typical_s / math.ceil(typical_s / USUAL_WINDOW_S - 1e-3), SHORTEST_WINDOW_S)
+    return new_preprocessing(rate_hz, window_s)
 
 
 def _labelled_rows(job: Job, read: list[tuple[Example, Arrays]]) -> list[_Row]:

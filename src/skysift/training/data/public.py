@@ -62,6 +62,7 @@ def _open_csv_pair(example: Example) -> list[Recording]:
 
 
 def find_dronerf(files: list[DataFile], given: Given, report: Report) -> Iterator[Example]:
+    """Find DroneRF's pairs of CSV files."""
     pairs: dict[tuple[str, int], dict[str, DataFile]] = defaultdict(dict)
     for file in sorted(files, key=lambda file: file.packed):
         if (match := dronerf.FILE_NAME.fullmatch(file.full_path.name)) and match["code"] in DRONERF_LABELS:
@@ -76,6 +77,7 @@ def find_dronerf(files: list[DataFile], given: Given, report: Report) -> Iterato
 
 
 def find_dronedetect(files: list[DataFile], given: Given, report: Report) -> Iterator[Example]:
+    """Find DroneDetect's files."""
     for file in files:
         if match := DRONEDETECT_PATH.fullmatch(with_folder(file.full_path)):
             label = f"{_DRONEDETECT_AIRCRAFT[match['aircraft'].upper()]}/{_DRONEDETECT_MODES[match['mode'].upper()]}"
@@ -83,10 +85,14 @@ def find_dronedetect(files: list[DataFile], given: Given, report: Report) -> Ite
 
 
 def find_rfuav(files: list[DataFile], given: Given, report: Report) -> Iterator[Example]:
-    """A pack is one capture, cut into seconds."""
+    """Find RFUAV's files. A pack is one capture, cut into seconds."""
     by_path = {file.full_path: file for file in files}
+    has_packs = any(RFUAV_NAME.fullmatch(path.name) for path in by_path)
     for file in files:
-        if match := RFUAV_NAME.fullmatch(file.full_path.name):
+        if not (match := RFUAV_NAME.fullmatch(file.full_path.name)):
+            if has_packs and file.full_path.suffix.lower() == ".iq":
+                report(f"{file}: RFUAV's files are named like pack1_0-1s.iq; rename it so")
+        else:
             folder = file.full_path.parent
             model = folder.parent if folder.name.upper().startswith("VTSBW") else folder
             found = (file, *filter(None, (by_path.get(folder / name) for name in sidecar_names(file.full_path))))
@@ -100,6 +106,7 @@ def _open_both_bands(example: Example) -> list[Recording]:
 
 
 def find_dronerfa(files: list[DataFile], given: Given, report: Report) -> Iterator[Example]:
+    """Find DroneRFa's files, each with two bands."""
     for file in files:
         match = DRONERFA_NAME.fullmatch(file.full_path.name)
         if match and (index := int(match["type"], 2)) < len(_DRONERFA_LABELS):
