@@ -283,7 +283,7 @@ def test_a_driver_prints_nothing_among_the_events_and_does_not_outlive_the_watch
 
 def test_blocks_that_are_kept_are_not_overwritten_and_do_not_starve_the_radio(noise):
     with reading("usrp,marks=1,rate=1M", center_hz="2440M") as (reader, blocks):
-        kept = take(blocks, 200)
+        kept = list(take_until(blocks, lambda block: block.sample_index > 1.5e6))  # more than the shared memory
     assert all((one.samples[:, 1] == (one.sample_index + np.arange(len(one.samples))) % 127).all() for one in kept)
     assert reader.gap_count == 0
 

@@ -6,16 +6,19 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from skysift.core.arrays import Array
 from skysift.core.bands import Band
 from skysift.core.errors import SkysiftError
+from skysift.detect.spectrogram import Grid
 from skysift.live.radios.schedule import SETTLE_S, Schedule, without
 from skysift.live.radios.throughput import STALLED_AFTER_S, Throughput
 from skysift.live.radios.timeline import Epoch, Stamp, Timeline
+from skysift.pipeline.chunks import samples_in_a_chunk
 from skysift.sources.levels import Level, Meter
-from skysift.sources.radios.radio import ClockKind, GapError, LostError, Radio, TuningError
+from skysift.sources.radios.radio import BLOCK_S, ClockKind, GapError, LostError, Radio, TuningError
 
 __all__ = ["Block", "Epoch", "RadioReader"]
 
@@ -23,6 +26,8 @@ _REOPEN_AFTER_S = 2.5 * STALLED_AFTER_S  # so that health has told of the stall
 _RETRY_S = (0.5, 10.0)  # the first and the longest wait between tries at opening
 _METER_S = 0.5  # twice for each health event
 _LONGEST_RETUNE_S = 0.15  # tuned: test_listening.py::TestOneSource
+_LATE_S = BLOCK_S / 2  # what a radio reads between the end of a dwell and its retune
+_EXPECTED_S = 1.0  # how far ahead a radio is told what will be needed; it is told again at each block
 _LONGEST_LAG_S = 1.0  # more than any driver buffers
 _DRIFT_S, _DRIFT_AFTER_S = 0.1, 600.0  # a crystal that is 170 ppm out would drift so far in that time
 
@@ -165,7 +170,7 @@ class RadioReader:
         count, metered_s = 0, 0.0
         self._start_waiting()
         try:
-            read = self._adjust(center_hz)
+            read = self._adjust(center_hz, remaining)
         except TuningError:
             return
         self.dwell_s = self.dwell_s or remaining / rate_hz
@@ -182,6 +187,7 @@ class RadioReader:
             block = self._block(read, remaining, origin_s + count / rate_hz, center_hz)
             read, count, remaining = None, count + len(block.samples), remaining - len(block.samples)
             self._end_s = origin_s + count / rate_hz
+            self._expect(count, remaining)
             self._meter.add(block.samples)
             yield block
             if (metered_s := metered_s + len(block.samples) / rate_hz) > _METER_S or not self.levels:
@@ -191,6 +197,23 @@ class RadioReader:
         else:
             self._measure(center_hz)
         yield None
+
+    @cached_property
+    def _chunk_samples(self) -> int:
+        return samples_in_a_chunk(Grid.for_rate(self.radio.sample_rate_hz))
+
+    def _expect(self, count: int, remaining: float) -> None:
+        """Tell the radio where the engine's chunks and the dwell end. A negative `count` is yet to be discarded.
+
+        It needs short blocks while its timeline is uncertain, and while a sweep may have to leave for a visit.
+        """
+        radio, schedule = self.radio, self.schedule
+        if radio.arrival_s and self._timeline.is_anchored and not (schedule.visits and schedule.revisit_s):
+            chunk, ahead = self._chunk_samples, max(0, -count)
+            last = int(min(ahead + remaining, _EXPECTED_S * radio.sample_rate_hz))
+            radio.expect(ahead + chunk - max(0, count) % chunk, chunk, last)
+        else:
+            radio.expect(0, 0, 0)
 
     def _block(self, read: _Read, most: float, time_s: float, center_hz: float | None) -> Block:
         radio, samples = self.radio, read.samples
@@ -247,7 +270,7 @@ class RadioReader:
         known, known_ns = self._timed
         return known_ns + round((stamp.sample_index - known.sample_index) * 1e9 / radio.sample_rate_hz)
 
-    def _adjust(self, center_hz: float | None) -> _Read | None:
+    def _adjust(self, center_hz: float | None, dwell_samples: float) -> _Read | None:
         """Tune the radio and set its gain. If either changed, return the first samples taken after it settled."""
         radio = self.radio
         if not radio.reach or center_hz is None:
@@ -265,6 +288,7 @@ class RadioReader:
         self._set_to, set_s = (center_hz, gain_db), radio.now_s()
         if self._end_s:  # some radios send nothing while they retune, which slows the sweep and is no loss
             self.throughput.add(min(set_s - asked_s, _LONGEST_RETUNE_S), set_s)
+        self._expect(-round((SETTLE_S + _LATE_S) * radio.sample_rate_hz), dwell_samples)
         return self._settled(set_s, excused_s=set_s - asked_s + SETTLE_S)
 
     def _tune(self, center_hz: float) -> None:

@@ -8,7 +8,7 @@ from skysift.sources.radios.radio import BLOCK_S, Radio
 _CRYSTAL_ERROR = 2e-4  # ten times a HackRF's 20 ppm, so that the estimate also recovers from a bad start
 _PROMPT_S = BLOCK_S / 4  # samples that come within this of the promptest did not wait in a buffer
 _STEADY_S = 100 * _PROMPT_S  # samples that keep time so long come within 1% of their rate: no backlog drains or grows
-_LAG_WINDOW_S = 1.0  # over a hundred blocks, so that some are prompt even on a busy machine
+_LAG_WINDOW_S = 1.0  # thirty blocks or more, so that some are prompt even on a busy machine
 _LARGEST_STEP_S = 1.0  # more than any driver buffers, so a timestamp that is further out has been set
 _RATE_ERROR = 0.01  # how far a driver's rate may be from what it says
 _MOST_STEPS, _STEPS_WITHIN_S = 3, 10.0  # a clock is set once; timestamps that keep stepping are wrong

@@ -18,7 +18,7 @@ import numpy as np
 
 from skysift.core.arrays import Array
 from skysift.sources.radios import driver_server
-from skysift.sources.radios.driver_server import CLOSING_S, SLOT_COUNT, SLOTS_OFFSET, send
+from skysift.sources.radios.driver_server import CLOSING_S, PLAN, SLOT_COUNT, SLOTS_OFFSET, send
 from skysift.sources.radios.radio import READ_TIMEOUT_S, GapError, LostError
 
 _LENT_SLOTS = SLOT_COUNT * 3 // 5  # later ones are copied, so that whoever keeps blocks cannot starve the radio
@@ -109,14 +109,18 @@ class DriverProcess:
             self._messages.extendleft(reversed(of_stream))
         raise LostError("its driver has stopped answering")
 
-    def set_up_stream(self, stored: np.dtype[Any], channel_count: int, block_samples: int, **layout: object) -> int:
+    def set_up_stream(self, stored: np.dtype[Any], channel_count: int, slot_samples: int, **layout: object) -> int:
         """Set up the receiving stream and its shared memory. Gives the length of one of the driver's buffers."""
-        self._stored, self._shape = stored, (channel_count, block_samples, 2)
-        self._slot_bytes = channel_count * block_samples * 2 * stored.itemsize
+        self._stored, self._channel_count, self._slot_samples, self._read_count = stored, channel_count, slot_samples, 0
+        self._slot_bytes = channel_count * slot_samples * 2 * stored.itemsize
         os.ftruncate(self._shared, SLOTS_OFFSET + SLOT_COUNT * self._slot_bytes)
         self._memory = mmap.mmap(self._shared, 0)
-        layout |= {"channel_count": channel_count, "block_samples": block_samples, "sample_bytes": 2 * stored.itemsize}
+        layout |= {"channel_count": channel_count, "slot_samples": slot_samples, "sample_bytes": 2 * stored.itemsize}
         return int(self.call("setupStream", layout | {"timeout_s": READ_TIMEOUT_S}))
+
+    def plan_blocks(self, first: int, every: int, last: int) -> None:
+        """Have blocks end `first` samples after those read so far, and `every` so many on, until `last`."""
+        PLAN.pack_into(self._memory, SLOT_COUNT, self._read_count + first, every, self._read_count + last)
 
     def read(self) -> Samples | None:
         """Give the next block, or None if none comes for a while. Raises `GapError` where the driver saw a loss."""
@@ -124,10 +128,13 @@ class DriverProcess:
             return None
         if message[0] == "gap":
             raise GapError
-        _, slot, count, time_ns, arrival_s = message
-        # Every view refers to this array, so the slot is freed when the last of them goes.
-        whole = np.ndarray(self._shape, self._stored, self._memory, SLOTS_OFFSET + slot * self._slot_bytes)
-        weakref.finalize(whole, self._memory.__setitem__, slot, 0).atexit = False
+        _, slot, slot_count, count, time_ns, arrival_s = message
+        shape, self._read_count = (self._channel_count, slot_count * self._slot_samples, 2), self._read_count + count
+        # Every view refers to this array, so the slots are freed when the last of them goes.
+        whole = np.ndarray(shape, self._stored, self._memory, SLOTS_OFFSET + slot * self._slot_bytes)
+        weakref.finalize(
+            whole, self._memory.__setitem__, slice(slot, slot + slot_count), bytes(slot_count)
+        ).atexit = False
         return Samples(whole[:, :count] if slot < _LENT_SLOTS else whole[:, :count].copy(), time_ns, arrival_s)
 
     def _receive(self) -> list[Any] | None:

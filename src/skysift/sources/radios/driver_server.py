@@ -11,6 +11,7 @@ import os
 import queue
 import signal
 import socket
+import struct
 import sys
 import threading
 import time
@@ -21,12 +22,15 @@ from typing import Any
 from skysift.sources.radios.soapy_library import CORRUPTION, HAS_TIME, OVERFLOW, TIMEOUT, Device, SoapyError
 
 SLOT_COUNT = 160
-"""Blocks in the shared memory: twice what a queue holds before it drops them. Only those in use take memory."""
+"""Each holds a short block: in all, twice what a queue holds before it drops them. Only those in use take memory."""
+PLAN = struct.Struct("3q")
+"""Follows the flags. The parent wants blocks that end at sample `first`, and `every` so many on, until `last`."""
 SLOTS_OFFSET = mmap.PAGESIZE
-"""Before the slots comes a byte for each, which this process sets when it fills one and the parent clears."""
+"""The shared memory starts with a flag for each slot, which this process sets and the parent clears."""
 CLOSING_S = 2.0
 """How long a driver may take to close."""
-_READS_A_BLOCK = 2  # a request waits for one read
+_READS_A_SHORT_BLOCK = 4  # a request waits for one read
+_MOST_SLOTS_A_BLOCK = 8  # two chunks, and well inside a read's timeout
 _IDLE_S = 0.005  # an unplugged Pluto times out at once, which must not take a whole core
 
 
@@ -36,12 +40,15 @@ def send(connection: socket.socket, *message: object) -> None:
 
 
 class _Stream:
-    """Reads a stream into the slots. A block never spans a loss, so it may be short."""
+    """Reads a stream into blocks, each in a row of slots. A block never spans a loss.
+
+    Waking a process costs as much as copying a short block, so blocks are long while the parent has a plan for them.
+    """
 
     def __init__(self, device: Device, connection: socket.socket, memory: mmap.mmap, layout: Mapping[str, Any]) -> None:
         self._device, self._connection, self._memory = device, connection, memory
         self.handle = device.receive_stream(layout["format"], layout["channel_count"], layout["arguments"])
-        self._block_samples: int = layout["block_samples"]
+        self._slot_samples: int = layout["slot_samples"]
         self._sample_bytes: int = layout["sample_bytes"]
         self._sample_ns: float = 1e9 / layout["rate_hz"]
         self._timeout_us, self._has_time = round(layout["timeout_s"] * 1e6), HAS_TIME * layout["has_true_timestamps"]
@@ -49,19 +56,20 @@ class _Stream:
         self._buffers = (ctypes.c_void_p * layout["channel_count"])()
         self._flags, self._time_ns = ctypes.c_int(), ctypes.c_longlong()
         self._flags_at, self._time_at = ctypes.byref(self._flags), ctypes.byref(self._time_ns)
-        self._slot, self._count, self._arrival_s = -1, 0, 0.0
+        self._slot, self._slot_count, self._sent_count = -1, 0, 0
+        self._count = self._block_samples = self._read_samples = 0
         self._first_ns: int | None = None
+        self._arrival_s = 0.0
 
     def read(self) -> None:
         """Make one read, and pass on a block if that ends one."""
-        if self._slot < 0 and not self._take_slot():
+        if self._slot < 0 and not self._start_block():
             time.sleep(_IDLE_S)  # the driver overflows meanwhile, which is then a gap like any other
             return
         device, buffers = self._device, self._buffers
         for channel in range(len(buffers)):
             buffers[channel] = self._address_of(channel)
-        wanted = min(self._block_samples - self._count, self._block_samples // _READS_A_BLOCK + 1)
-        self._flags.value = 0
+        wanted, self._flags.value = min(self._block_samples - self._count, self._read_samples), 0
         count = device.read_stream(
             device.handle, self.handle, buffers, wanted, self._flags_at, self._time_at, self._timeout_us
         )
@@ -79,13 +87,13 @@ class _Stream:
     def flush(self) -> None:
         """Pass on the samples that have been read."""
         if self._count:
-            send(self._connection, "block", self._slot, self._count, self._first_ns, self._arrival_s)
-            self._slot, self._count = -1, 0
+            send(self._connection, "block", self._slot, self._slot_count, self._count, self._first_ns, self._arrival_s)
+            self._slot, self._count, self._sent_count = -1, 0, self._sent_count + self._count
 
     def _add(self, count: int, time_ns: int | None) -> None:
         is_marked, self._device.has_lost_datagram = self._device.has_lost_datagram, False
         if is_marked or self._has_jumped(time_ns):
-            is_placed = self._start_block(count)
+            is_placed = self._move_to_new_block(count)
             if is_marked or not is_placed:
                 send(self._connection, "gap")
             if not is_placed:
@@ -93,7 +101,7 @@ class _Stream:
         if not self._count:
             self._first_ns = time_ns
         self._count, self._arrival_s = self._count + count, time.monotonic()
-        if self._count == self._block_samples:
+        if self._count >= self._block_samples:
             self.flush()
 
     def _has_jumped(self, time_ns: int | None) -> bool:
@@ -101,26 +109,37 @@ class _Stream:
             return False
         return self._first_ns is None or abs((time_ns - self._first_ns) / self._sample_ns - self._count) > 0.5
 
-    def _start_block(self, count: int) -> bool:
-        """End the block before the `count` samples just read, and move them to a new one, if a slot is free."""
+    def _move_to_new_block(self, count: int) -> bool:
+        """End the block before the `count` samples just read, and start one with them, if there is room."""
         pieces = [ctypes.string_at(address, count * self._sample_bytes) for address in self._buffers]
         self.flush()
-        if self._slot < 0 and not self._take_slot():
+        if self._slot < 0 and not self._take_slots(count):
             return False
         for channel, piece in enumerate(pieces):
             ctypes.memmove(self._address_of(channel), piece, len(piece))
         return True
 
-    def _take_slot(self) -> bool:
-        """Take the lowest free one, so that few are ever touched."""
-        self._slot = self._memory.find(b"\0", 0, SLOT_COUNT)
+    def _start_block(self) -> bool:
+        first, every, last = PLAN.unpack_from(self._memory, SLOT_COUNT)
+        if (sent := self._sent_count) < last and every > 0:  # the parent may be in the middle of writing it
+            end = min(last, first if sent < first else sent + every - (sent - first) % every)
+            if self._take_slots(min(end - sent, _MOST_SLOTS_A_BLOCK * self._slot_samples)):
+                self._read_samples = self._block_samples
+                return True
+        self._read_samples = self._slot_samples // _READS_A_SHORT_BLOCK + 1
+        return self._take_slots(self._slot_samples)
+
+    def _take_slots(self, sample_count: int) -> bool:
+        """Take the lowest free ones, so that few are ever touched."""
+        self._block_samples, self._slot_count = sample_count, -(-sample_count // self._slot_samples)
+        self._slot = self._memory.find(bytes(self._slot_count), 0, SLOT_COUNT)
         if self._slot >= 0:
-            self._memory[self._slot] = 1
+            self._memory[self._slot : self._slot + self._slot_count] = b"\1" * self._slot_count
         return self._slot >= 0
 
     def _address_of(self, channel: int) -> int:
-        row = self._slot * len(self._buffers) + channel
-        return self._address + (row * self._block_samples + self._count) * self._sample_bytes
+        slots_before = self._slot * len(self._buffers) + channel * self._slot_count
+        return self._address + (slots_before * self._slot_samples + self._count) * self._sample_bytes
 
 
 class _Server:

@@ -86,6 +86,12 @@ class Radio(ABC):
         Raises `GapError`, `LostError`, or `EOFError` at the end.
         """
 
+    def expect(self, first: int, every: int, last: int) -> None:  # noqa: B027 - most gain nothing by it
+        """Learn that samples are needed only after `first` more, and then `every` so many, until `last` more.
+
+        It may then give longer blocks that end there, which costs less.
+        """
+
     def tune(self, center_hz: float) -> None:
         """Move every channel to a frequency. Raises `TuningError` or `LostError`."""
         raise NotImplementedError

@@ -109,6 +109,10 @@ class SoapyRadio(Radio):
         self.clock = self._time.kind_at(self.time_ns) if self._time else "free"
         return values if self.channel_count > 1 else values[0]
 
+    def expect(self, first: int, every: int, last: int) -> None:
+        if self._has_short_buffers:  # or else only short blocks show how promptly the samples come
+            self._driver.plan_blocks(first, every, last)
+
     def _set_up(self, *, is_on_usb_2: bool) -> None:
         self._silence_transmitter()
         asked, available = self._asked_channel_count, self._driver.call("getNumChannels", RECEIVE)
@@ -185,6 +189,7 @@ class SoapyRadio(Radio):
             has_true_timestamps=self._profile.has_true_timestamps,
         )
         self.latency_s = self._profile.sends_full_buffers * max(buffer_samples / rate_hz, _LONGEST_BUFFER_S)
+        self._has_short_buffers = max(buffer_samples / rate_hz, self.latency_s) < BLOCK_S
         window_bytes = float(self._arguments["remote:window"]) if self._is_remote else 0
         self.buffer_s = (_MOST_BUFFERED + window_bytes / (2 * self.stored_type.itemsize)) / rate_hz
 
