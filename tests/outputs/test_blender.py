@@ -152,6 +152,11 @@ def test_a_drone_with_no_position_is_at_its_sensor_and_says_so(tmp_path, utm):
     assert [one["metadata"][name] for name in names] == [False, 5000, "unknown", 75]
 
 
+def test_a_drone_that_claims_to_be_far_away_is_shown_at_its_sensor_too(tmp_path, utm):
+    connected(tmp_path, utm.entry()).send_alert(alert(latitude=30.0, range_m=2.3e6, bearing_deg=180.0))
+    assert [(one["lat_dd"], one["icao_address"][:3]) for one in utm.posts[0]] == [(30, "UAS"), (51, "NO-")]
+
+
 def test_a_drone_that_cannot_be_placed_at_all_is_left_out_but_not_in_silence(tmp_path, utm):
     notices = []
     with station(tmp_path, utm.entry(heartbeat_s=0.1), site="", on_notice=notices.append) as sensor:

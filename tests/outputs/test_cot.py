@@ -111,6 +111,7 @@ def test_cot_says_what_it_is_and_how_well_its_place_is_known(tmp_path):
         "bearing": nowhere,
         "mirrored": nowhere | {"mirror_bearing_deg": 285.0},
         "guess": {"aircraft": "mavic-3", "aircraft_source": "model", "aircraft_probability": 0.87, "serial": None},
+        "far": {"latitude": 30.0, "range_m": 2.3e6, "bearing_deg": 180.0},
         "falling": EMERGENCY,
     }
     markers = markers_of(tmp_path, *(alert(name, track=name, **values) for name, values in cases.items()))
@@ -123,6 +124,8 @@ def test_cot_says_what_it_is_and_how_well_its_place_is_known(tmp_path):
     assert markers["mirrored"].find("detail/sensor") is None
     assert "075° or 285°" in callsigns["mirrored"]
     assert callsigns["guess"] == "possibly mavic-3 (a model's guess, 87%)"
+    assert [float(markers[name][0].get("lat")) for name in ("far", "far-heard")] == [30, 51]
+    assert callsigns["far-heard"] == "DJI Mini 2 (position unknown)"
     assert callsigns["falling"] == "EMERGENCY DJI Mini 2"
 
 

@@ -41,7 +41,7 @@ class Chat(HttpServer):
         return status, {"error": path}
 
     def alert_ids(self):
-        return [re.match(r"Alert ([\w-]+)", one["message"])[1] for one in self.messages]
+        return [re.search(r"Alert ([\w-]+)", one["message"])[1] for one in self.messages]
 
 
 @pytest.fixture
@@ -119,7 +119,7 @@ def test_a_message_is_short_and_personal_only_if_asked(tmp_path, chat, personal)
     with station(tmp_path, entry(chat.url, personal=personal), site=f'time_zone = "Europe/Berlin"\n{SENSOR}') as sensor:
         publish_all(sensor, alert(time_utc=at, home_latitude=52.98765, home_longitude=7.1))
     (message,) = (one["message"] for one in chat.messages)
-    assert message.startswith("Alert A1, DJI Mini 2 (T1): not authorised, inside runway. 01 Jul 14:00:00 CEST")
+    assert message.startswith("DJI Mini 2: not authorised, inside runway. Alert A1 at 01 Jul 14:00:00 CEST")
     assert len(message) < 300
     assert [text in message for text in ("Pilot 51.0123", "Take-off point 52.98765")] == [personal] * 2
     assert personal or "PRIVATE" not in message
@@ -138,7 +138,7 @@ def test_a_message_marks_a_guess_an_emergency_and_a_bearing(tmp_path, chat):
 def test_an_sms_is_cut_between_sentences(tmp_path, chat, monkeypatch):
     monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 160)
     monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.title_maxlen", 0)
-    connected(tmp_path, entry(chat.url))[0].send_alert(alert())
+    connected(tmp_path, entry(chat.url))[0].send_alert(alert("A1-snkn1r19"))
     (text,) = (one["message"] for one in chat.messages)
     assert (len(text) <= 160, text.startswith("CRITICAL drone alert")) == (True, True)
     assert re.search(r"Position 51\.\d{5}, 7\.\d{5}\.", text), text

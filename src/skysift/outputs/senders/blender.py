@@ -17,7 +17,7 @@ from skysift.core.units import count_of
 from skysift.outputs import wording
 from skysift.outputs.live_state import LiveState
 from skysift.outputs.records import Heartbeat, LiveTrack, plain_text, time_of
-from skysift.outputs.senders.connection import UNPLACED_ERROR_M, Connectionless, RefusedError, track_id_of
+from skysift.outputs.senders.connection import UNPLACED_ERROR_M, Connectionless, RefusedError, as_heard, track_id_of
 from skysift.outputs.senders.http_client import HttpClient
 from skysift.site.destinations import Destination
 
@@ -95,6 +95,11 @@ class Blender(Connectionless):
             "metadata": metadata,
         }
 
+    def _observations(
+        self, subject: LiveTrack | AlertEvent, alert: AlertEvent | None, now: Event
+    ) -> list[dict[str, Any]]:
+        return [self._observation(one, alert, now) for one in (subject, as_heard(subject)) if one]
+
     def _post(self, observations: list[dict[str, Any]]) -> None:
         self._idle_until_s = -math.inf
         self._client.send("POST", self._traffic_path, json.dumps({"observations": observations}).encode())
@@ -115,14 +120,15 @@ class Blender(Connectionless):
             return
         if not self._announces:
             self._post([])
-        elif observation := self._observation(alert, alert, alert):
-            self._post([observation])
+        elif any(observations := self._observations(alert, alert, alert)):
+            self._post(list(filter(None, observations)))
 
     def send_heartbeat(self, heartbeat: Heartbeat) -> None:
         observations = [
-            self._observation(subject, alert, heartbeat)
+            observation
             for subject, alert in heartbeat.subjects()
             if subject.kind != "controller" and (alert or subject.latitude is not None)
+            for observation in self._observations(subject, alert, heartbeat)
         ]
         count = observations.count({})
         problem = f"{count_of(count, 'drone')} with no position; place the sensor in [sensor]" if count else None

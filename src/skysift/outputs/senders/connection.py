@@ -4,9 +4,11 @@ import hashlib
 import json
 import ssl
 from collections.abc import Collection
-from typing import Protocol, runtime_checkable
+from dataclasses import replace
+from typing import Any, Protocol, runtime_checkable
 
-from skysift.core.events import AlertEvent, Event
+from skysift.airspace.zones import FARTHEST_HEARD_M
+from skysift.core.events import POSITION_FIELDS, AlertEvent, Event
 from skysift.outputs.records import Heartbeat, LiveTrack
 from skysift.outputs.senders.tls import client_context
 from skysift.site.destinations import Destination
@@ -64,6 +66,12 @@ class Objecting(Protocol):
 def track_id_of(subject: LiveTrack | AlertEvent) -> str:
     """The id by which a receiver's map knows a track, or an alert's track."""
     return subject.track if isinstance(subject, AlertEvent) else subject.id
+
+
+def as_heard(subject: LiveTrack | AlertEvent) -> LiveTrack | AlertEvent | None:
+    """If it claims to be further off than can be heard, the same with no position. The local map must show it too."""
+    blanks: dict[str, Any] = dict.fromkeys(POSITION_FIELDS)
+    return replace(subject, **blanks) if (subject.range_m or 0) > FARTHEST_HEARD_M else None
 
 
 def message_of(event: Event) -> tuple[str, bytes]:

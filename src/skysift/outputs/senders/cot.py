@@ -9,7 +9,7 @@ from skysift.core.events import AlertEvent, Event
 from skysift.outputs import wording
 from skysift.outputs.live_state import LiveState
 from skysift.outputs.records import Heartbeat, LiveTrack, plain_text, time_of, utc_text
-from skysift.outputs.senders.connection import FIXED_WINGS, ROTARY_WINGS, UNPLACED_ERROR_M, track_id_of
+from skysift.outputs.senders.connection import FIXED_WINGS, ROTARY_WINGS, UNPLACED_ERROR_M, as_heard, track_id_of
 from skysift.outputs.senders.stream import Datagrams, Stream
 from skysift.site.destinations import Destination
 
@@ -84,6 +84,9 @@ class Cot:
         if subject.speed_m_s is not None and subject.course_deg is not None:
             SubElement(detail, "track", course=f"{subject.course_deg:.1f}", speed=f"{subject.speed_m_s:.1f}")
         yield marker
+        if heard := as_heard(subject):
+            (at_sensor := next(self._markers(heard, alert, now))).set("uid", f"{marker.attrib['uid']}-heard")
+            yield at_sensor
         for suffix, its_type, name, there in (
             ("pilot", f"a-{side}-G", "Pilot", place_of(subject.operator_latitude, subject.operator_longitude)),
             ("take-off", _SPOT_MARKER, "Take-off point", place_of(subject.home_latitude, subject.home_longitude)),

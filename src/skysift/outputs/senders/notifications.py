@@ -19,7 +19,7 @@ from skysift.outputs.records import Heartbeat, time_of
 from skysift.outputs.senders.connection import TIMEOUT_S, Connectionless, RefusedError
 from skysift.site.destinations import Destination, Secret
 
-_LONGEST_MESSAGE = 2 * 153  # the characters in an SMS of two parts
+_LONGEST_MESSAGE = 3 * 153  # the characters in an SMS of three parts
 _DELAYED_AFTER = timedelta(minutes=1)  # the least that the message's clock time would show a reader at a glance
 _ANSWER_WITHIN_S = 2 * TIMEOUT_S  # a message that is given up on is sent again, and a person cannot drop repeats
 _DEAF_FOR_S, _FAULTS_APART_S = 60.0, 3600.0
@@ -82,10 +82,12 @@ def alert_message(alert: AlertEvent, zone: tzinfo | None) -> tuple[str, list[str
     """An alert's title and sentences, with those that matter most first."""
     title = "EXERCISE " * alert.exercise + f"{alert.severity.upper()} {alert.kind} alert"
     title += ", EMERGENCY" * alert.emergency + " (delayed)" * (datetime.now(UTC) - time_of(alert) > _DELAYED_AFTER)
-    facts = wording.whereabouts(alert) | wording.names(alert)
-    known = [f"{name} {value}" for name, value in facts.items() if value != wording.title(alert)]
-    heard = f"{_clock_time(time_of(alert), zone)}, sensor {alert.sensor_id}"
-    return title, [wording.alert_line(alert), heard, *filter(None, [alert.detail]), *known]
+    name, where = wording.title(alert), wording.whereabouts(alert)
+    first = {key: where[key] for key in ("Position", "Measured bearing", "Pilot") if key in where}
+    facts = [f"{key} {value}" for key, value in (first | wording.names(alert) | where).items() if value != name]
+    what = f"{name}: " + ", ".join(filter(None, [alert.reason, wording.proximity(alert)]))
+    when = f"Alert {alert.id} at {_clock_time(time_of(alert), zone)}, sensor {alert.sensor_id}"
+    return title, [what, when, *facts[: len(first)], *filter(None, [alert.detail]), *facts[len(first) :]]
 
 
 class Notifier(Connectionless):

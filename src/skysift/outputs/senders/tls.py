@@ -32,7 +32,8 @@ def client_context(destination: Destination) -> ssl.SSLContext:
     """A context that trusts the output's authority, and offers its client certificate."""
     ca_file, cert_file, protocol = destination.ca_file, destination.cert_file, destination.address.protocol
     password = destination.secret.read() if destination.secret and protocol in ("cot", "sapient") else ""
-    passwords = (password, _TAK_PASSWORD if protocol == "cot" else "", "")
+    stock_password = _TAK_PASSWORD if protocol == "cot" else ""
+    passwords = (password, stock_password, "")
     with blamed_on(ca_file):
         if ca_file and is_pkcs12(ca_file):
             context = ssl.create_default_context(cadata=_read_pkcs12(ca_file, passwords)[1])
@@ -50,7 +51,7 @@ def client_context(destination: Destination) -> ssl.SSLContext:
                 context.load_verify_locations(cadata=chain)
         elif cert_file:
             # With no password at all, OpenSSL would wait for one to be typed.
-            context.load_cert_chain(cert_file, destination.key_file, password)
+            context.load_cert_chain(cert_file, destination.key_file, password or stock_password)
     return context
 
 
