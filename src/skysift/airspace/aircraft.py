@@ -2,21 +2,22 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
-from operator import attrgetter
+from typing import NamedTuple
 
 from skysift.airspace.senders import STALE_S, UNHEARD_S, Claim, Senders
+from skysift.airspace.steady import LONGEST_S, SHORTEST_S, Steady
 from skysift.core.bursts import Burst
 from skysift.core.earth import Fix, place_of
 from skysift.core.events import Mode
-from skysift.core.identity import IDENTITY_FIELDS, Broadcast, Identity
+from skysift.core.identity import Broadcast, Identity
 from skysift.emitters.emitter import Emitter
-from skysift.site.site import NAME_FIELDS, ids_of
+from skysift.site.site import NAME_FIELDS, Permit, Site, ids_of
 
 _MOVING_M_S = 1.0  # a hover drifts at a few tenths
 _LEAP_S = 18  # some send GPS time, which is this far ahead of UTC
-_values_of = attrgetter(*IDENTITY_FIELDS)
+_FLAGS = ("role", "encrypted", "malformed", "position_invalid")  # each message has its own
 # A message with a position gives all of these afresh, so that an old height never stands beside a new place.
 _OF_THE_MOMENT = (
     *("altitude_m", "altitude_datum", "height_m", "speed_m_s", "climb_m_s", "course_deg"),
@@ -24,8 +25,7 @@ _OF_THE_MOMENT = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Sighting:
+class Sighting(NamedTuple):
     """An identity, and how it was heard: in a burst, or in a packet capture."""
 
     identity: Identity
@@ -41,8 +41,10 @@ class Sighting:
     @classmethod
     def of_packet(cls, broadcast: Broadcast, time_s: float, time_utc: datetime | None, clock: int = 0) -> "Sighting":
         """Make one from a packet capture's broadcast."""
-        heard = broadcast.link, time_s, time_utc, broadcast.frequency_hz, broadcast.level_dbm
-        return cls(broadcast.identity, *heard, clock=clock if broadcast.clock_s else None)
+        identity, timed_by = broadcast.identity, clock if broadcast.clock_s else None
+        return cls(
+            identity, broadcast.link, time_s, time_utc, broadcast.frequency_hz, broadcast.level_dbm, None, timed_by
+        )
 
     @property
     def level_db(self) -> float | None:
@@ -83,18 +85,54 @@ class Aircraft:
         self.senders = Senders()
         self.merged_into: Aircraft | None = None
         self.in_flood = False
+        self.has_news = True
+        """Whether it has said anything since it was last judged that could change its verdict."""
+        self._steady: Steady | None = None
+        self._repeats: dict[bool, Sighting] = {}
+        """The latest that have only been counted so far: one with a position, and one without."""
         self._fix: Fix | None = None
         self._clock = first.clock
         self._trail: deque[Fix] = deque(maxlen=4)
 
     def add(self, sighting: Sighting) -> None:
         """Take one of its broadcasts."""
+        self.catch_up()
+        self.has_news, self._steady = True, None
+        self.end_s = max(self.end_s, sighting.time_s)
+        self.broadcast_count += 1
+        self.malformed_count += sighting.identity.malformed
+        self._read(sighting)
+
+    def add_repeat(self, sighting: Sighting) -> bool:
+        """Only count a packet's broadcast, if it cannot change the verdict. Say whether that was so."""
+        steady, identity, time_s = self._steady, sighting.identity, sighting.time_s
+        if not steady or time_s < self.end_s or sighting.clock != self.latest.clock or not steady.covers(identity):
+            return False
+        self._repeats[identity.latitude is None] = sighting
+        self.end_s = time_s
+        self.broadcast_count += 1
+        self.has_news |= time_s > steady.until_s
+        return True
+
+    def catch_up(self) -> None:
+        """Read the latest repeats. Call it before asking the aircraft anything but its ids and times."""
+        if self._repeats:
+            for sighting in sorted(self._repeats.values(), key=lambda one: one.time_s):
+                self._read(sighting)
+            self._repeats.clear()
+
+    def settle(self, site: Site, permits: list[Permit]) -> None:
+        """Note that it has been judged, so that repeats can be told from news."""
+        self.has_news, self._steady, fix = False, None, self.fix
+        if self.senders.is_single and not (self.latest.burst or self.is_in_emergency or (self._fix and not fix)):
+            may_lapse = self.senders.has_older_claims or any(permit.is_timed for permit in permits)
+            until_s = (fix.time_s if fix else self.end_s) + (SHORTEST_S if may_lapse else LONGEST_S)
+            self._steady = Steady(site, permits, self.said, fix, until_s)
+
+    def _read(self, sighting: Sighting) -> None:
         identity, burst, fix = sighting.identity, sighting.burst, sighting.fix()
         self._take(identity, afresh=_OF_THE_MOMENT if fix else ())
         self.latest = sighting
-        self.end_s = max(self.end_s, sighting.time_s)
-        self.broadcast_count += 1
-        self.malformed_count += identity.malformed
         if identity.emergency:
             self.emergency_s = self.end_s
         self.ways[identity.protocol, identity.transport] = identity
@@ -102,7 +140,7 @@ class Aircraft:
             radio = self.radios.setdefault(sighting.link, Emitter(burst, scattered=True))
             if burst not in radio.recent:
                 radio.add(burst, burst.position_hz)
-        ids = self.ids if self.said is identity else ids_of(identity)
+        ids = ids_of(identity)
         sender = self.senders.add(identity.transport, ids, sighting.time_s, gives_name=self.name_field in ids)
         if fix:
             if sender.is_frozen(identity.position_time_s, sighting.time_s):
@@ -111,6 +149,8 @@ class Aircraft:
 
     def absorb(self, other: "Aircraft") -> None:
         """Take in what turned out to be the same aircraft."""
+        self.catch_up()
+        other.catch_up()
         mine, self.said = self.said, other.said
         self._take(mine)
         self.start_s = min(self.start_s, other.start_s)
@@ -126,14 +166,16 @@ class Aircraft:
         other.merged_into = self
 
     def _take(self, identity: Identity, afresh: tuple[str, ...] = ()) -> None:
-        changes = zip(IDENTITY_FIELDS, _values_of(self.said), _values_of(identity), strict=True)
-        kept = {name: old for name, old, new in changes if new is None and old is not None and name not in afresh}
-        self.said = replace(identity, **kept) if kept else identity
+        values = dict(vars(self.said))
+        for name in (*_FLAGS, *afresh):
+            values.pop(name, None)
+        values.update([item for item in vars(identity).items() if item[1] is not None])
+        self.said = Identity.of(values)
         self.ids = ids_of(self.said)
 
     def _move(self, claim: Claim) -> None:
-        fix = claim.fix
-        if self.senders.has_jumped(claim) or claim.clock != self._clock or (self._fix and self._fix.is_stale):
+        fix, has_jumped = claim.fix, self.senders.has_jumped(claim)
+        if has_jumped or claim.clock != self._clock or (self._fix and self._fix.is_stale):
             self._trail.clear()
         if not self._trail or fix.seconds_from(self._trail[-1]) >= 1:
             self._trail.append(fix)
@@ -142,7 +184,7 @@ class Aircraft:
             speed_m_s = earlier.place.distance_m(fix.place) / elapsed_s
             fix = fix._replace(speed_m_s=speed_m_s, course_deg=earlier.place.bearing_deg(fix.place))
         self._fix, self._clock = fix, claim.clock
-        self.senders.claim(replace(claim, fix=fix) if fix is not claim.fix else claim)
+        self.senders.claim(replace(claim, fix=fix) if fix is not claim.fix else claim, has_jumped=has_jumped)
 
     @property
     def radio(self) -> Emitter | None:

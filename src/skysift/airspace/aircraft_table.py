@@ -6,7 +6,7 @@ from collections.abc import Callable
 from skysift.airspace.aircraft import Aircraft, Sighting
 from skysift.airspace.flood import FLOOD_COUNT, FLOOD_WINDOW_S, REPEATED_AFTER_S, Flood
 from skysift.airspace.zones import locate
-from skysift.site.site import NAME_FIELDS, Site, ids_of
+from skysift.site.site import NAME_FIELDS, Site, ids_of, plain_id
 
 LOST_AFTER_S = 15.0
 """Three misses of a DroneID that comes round every 4.5 s."""
@@ -57,7 +57,12 @@ class AircraftTable:
 
     def add(self, sighting: Sighting, site: Site) -> Aircraft | None:
         """File a broadcast, and return its aircraft, or None if it is part of the flood."""
-        ids = ids_of(sighting.identity)
+        identity = sighting.identity
+        if identity.address and not sighting.burst:
+            sender = self._by_key.get((identity.role, "address", plain_id("address", identity.address)))
+            if sender and sender.add_repeat(sighting):
+                return sender
+        ids = ids_of(identity)
         keys = _keys(sighting, ids)
         known = (self._by_key[key] for key in keys if key in self._by_key)
         alike = list(dict.fromkeys(one for one in known if not differ(ids, one.ids)))

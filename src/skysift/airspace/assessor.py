@@ -11,7 +11,7 @@ from skysift.airspace.flood import Flood
 from skysift.airspace.judgement import Judgement, pending, unidentified
 from skysift.airspace.marks import Marks
 from skysift.airspace.track import Assessment, Subject, Track, is_video
-from skysift.airspace.verdicts import judge
+from skysift.airspace.verdicts import judge, permits_of
 from skysift.airspace.zones import at_least, locate
 from skysift.core.bursts import Kind
 from skysift.core.events import Clock
@@ -83,7 +83,10 @@ class Assessor:
             self._apply_marks(track)
 
     def _aircraft(self, track: Track, aircraft: Aircraft, can_wait: bool) -> Assessment:
-        judgement = judge(self._site, aircraft, can_wait=can_wait)
+        aircraft.catch_up()
+        permits = permits_of(self._site, aircraft)
+        judgement = judge(self._site, aircraft, permits, can_wait=can_wait)
+        aircraft.settle(self._site, permits)
         if aircraft.is_encrypted and judgement.severity and not judgement.doubt:
             if owner := self._associator.owners.get(aircraft):
                 return self._owned(track, aircraft, self._tracks[owner])

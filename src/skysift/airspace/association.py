@@ -160,6 +160,8 @@ class Associator:
 
     def __init__(self) -> None:
         self.owners: dict[Follower, Aircraft] = {}
+        self.is_in_use = False
+        """Whether it holds anything from samples. Packets' levels are of no use until it does."""
         self._evidence: dict[tuple[Aircraft, Follower], str] = {}
         self._ties: dict[tuple[Aircraft, Follower], dict[Hashable, _Tie]] = {}
         self._broadcasts: dict[Aircraft, dict[Hashable, deque[_Level]]] = {}
@@ -185,7 +187,7 @@ class Associator:
         """Note the level of a broadcast, from samples or from a packet."""
         burst, time_s = sighting.burst, sighting.time_s
         if (level_db := sighting.level_db) is not None:
-            ways = self._broadcasts.setdefault(aircraft, {})
+            self.is_in_use, ways = True, self._broadcasts.setdefault(aircraft, {})
             levels = ways.setdefault((sighting.identity.transport, burst is None), deque(maxlen=_LEVELS_KEPT))
             receiver = burst.center_hz if burst else (source, sighting.frequency_hz)
             levels.append(_Level(time_s, burst.end_s if burst else time_s, level_db, receiver, burst))
@@ -194,6 +196,7 @@ class Associator:
         """Compare what is new, forget what has gone, and decide who owns what."""
         self._broadcasts = {one: ways for one, ways in self._broadcasts.items() if one in aircraft}
         self._videos = {video: self._with_new_levels(video) for video in videos}
+        self.is_in_use = bool(videos) or any(one.radios for one in aircraft)
         drowned = {video.drowns for video in videos}  # their levels are partly the louder link's
         followers: dict[Follower, deque[_Level]] = {
             video: deque() if video in drowned else levels for video, levels in self._videos.items()

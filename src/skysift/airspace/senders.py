@@ -18,7 +18,7 @@ UNHEARD_S = 15.0  # as long as a track outlasts its last broadcast
 BACK_FOR_S = 3.0  # so that a flight along the edge of a zone or volume is one event
 _FASTEST_M_S = 100.0  # racing drones reach about 70
 _HARDEST_TURN_M_S2 = 20.0
-_JUMP_ERROR_M = 100.0  # a poor fix, and the lag between two transmitters on one aircraft
+JUMP_ERROR_M = 100.0  # a poor fix, and the lag between two transmitters on one aircraft
 _RECEIVERS_APART_M = 60.0  # 14 CFR 89.310 allows each position an error of 100 feet,
 LAG_S = 1.0  # and an age of a second
 _MOST_SENDERS = 8
@@ -64,7 +64,7 @@ class Claim:
 def could_fly(one: Fix, other: Fix) -> bool:
     """Whether one aircraft could have been at both."""
     speed_m_s = max(_FASTEST_M_S, one.speed_m_s or 0, other.speed_m_s or 0)
-    return one.distance_m(other) <= _JUMP_ERROR_M + speed_m_s * one.seconds_from(other)
+    return one.distance_m(other) <= JUMP_ERROR_M + speed_m_s * one.seconds_from(other)
 
 
 def _is_off_the_path(fix: Fix, before: Fix, after: Fix) -> bool:
@@ -99,8 +99,20 @@ class Senders:
         return [one.ids for one in self._firsts()]
 
     @property
+    def is_single(self) -> bool:
+        """Whether one transmitter alone gives the identity, and nothing has put it in doubt."""
+        return len(self._senders) == 1 and not self.doubt
+
+    @property
+    def has_older_claims(self) -> bool:
+        """Whether a position that it has left still counts, as of the last `worst_fix`."""
+        return any(claim is not self._latest for claim in self._claims)
+
+    @property
     def is_unplaced(self) -> bool:
         """Whether a sender gives no position, and a later one of its kind, which may be another aircraft, does."""
+        if len(self._senders) == 1:
+            return False
         placed = {one.transport for one in self._senders.values() if one.latest}
         unplaced = (one for one in self._firsts() if not one.latest and one.transport in placed)
         return any(self._now_s - one.heard_s <= UNHEARD_S for one in unplaced)
@@ -129,10 +141,10 @@ class Senders:
         last = self._latest
         return last is not None and claim.is_comparable(last) and not could_fly(last.fix, claim.fix)
 
-    def claim(self, claim: Claim) -> None:
+    def claim(self, claim: Claim, *, has_jumped: bool) -> None:
         """Note a position, and whether it contradicts the others."""
         fix, own = claim.fix, claim.sender.latest
-        if self._latest and self.has_jumped(claim):
+        if self._latest and has_jumped:
             last, left = self._latest.fix, self._jumped_from
             if left and fix.time_s - left.time_s < STALE_S and could_fly(left, fix):
                 self.distrust(f"The same identity is in two places, {last.distance_m(fix):,.0f} m apart")
@@ -158,7 +170,7 @@ class Senders:
             self.distrust(other.doubt)
         if last := other._latest:
             last.sender.latest = None
-            self.claim(last)
+            self.claim(last, has_jumped=self.has_jumped(last))
 
     def recall(self, fix: Fix | None, doubt: str | None) -> None:
         """Take up what was known before a restart, until whoever said it has had time to be heard again."""

@@ -115,11 +115,17 @@ class Track:
         return is_quiet and not self.assessment.judgement.verdict
 
     @property
+    def may_follow(self) -> bool:
+        """Whether it is a video link or an encrypted broadcast, which an aircraft may speak for."""
+        subject = self.subject
+        return subject.is_encrypted if isinstance(subject, Aircraft) else is_video(subject)
+
+    @property
     def depends_on_others(self) -> bool:
         """Whether its assessment may change while it is silent, with the other tracks or as a measurement ages."""
-        if isinstance(subject := self.subject, Emitter):
+        if isinstance(self.subject, Emitter):
             return not self.is_ambient
-        return (isinstance(subject, Aircraft) and subject.is_encrypted) or not self.measurements.is_empty
+        return self.may_follow or not self.measurements.is_empty
 
     @property
     def emitters(self) -> list[Emitter]:
@@ -171,6 +177,8 @@ class Track:
     def event(self, state: Literal["new", "updated", "ended"], site: Site, clock: Clock, time_s: float) -> TrackEvent:
         """The track as it stands."""
         subject, assessment = self.subject, self.assessment
+        if isinstance(subject, Aircraft):
+            subject.catch_up()
         return TrackEvent(
             **self._subject_fields(site, clock, time_s, None),
             **measured_fields(subject),

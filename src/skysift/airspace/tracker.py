@@ -19,7 +19,6 @@ from skysift.airspace.undecoded import UndecodedBursts
 from skysift.core.bursts import Burst
 from skysift.core.earth import Bearing, Fix
 from skysift.core.events import AlertEvent, Clock, Event, IdentityEvent, TrackEvent
-from skysift.core.identity import IDENTITY_FIELDS
 from skysift.emitters.ageing import Listening
 from skysift.emitters.emitter import Emitter
 from skysift.site.site import Site
@@ -57,6 +56,7 @@ class Tracker:
         """Of the latest bursts that carried an identity, or should have."""
         self._unreviewed: set[Track] = set()
         self._has_only_ambient = False
+        self._uncounted: Listening | None = None
         self._reviewed_s = self._refreshed_s = 0.0
         self._answer_count = 0
         self.on_refresh: Callable[[list[TrackEvent]], None] | None = None
@@ -131,14 +131,44 @@ class Tracker:
                 undecoded = [one for one in bursts if not one.identities and one.type.role == "identity"]
             elif emitter.believed and not any(one.is_a_link for one in emitter.recent[-1].identities):
                 links.append(emitter)
-        links = self._pieces.without(links, lost)
-        return self._update(sightings, undecoded, links, lost, clock, now_s, listening or Listening(-inf, now_s))
+        links, listening = self._pieces.without(links, lost), listening or Listening(-inf, now_s)
+        self._refresh(clock, now_s)
+        self._senders.clear()
+        is_quiet = self._has_only_ambient and not (sightings or undecoded or lost)
+        if is_quiet and now_s - self._reviewed_s < _REVIEWED_EVERY_S and all(map(self._tracks.__contains__, links)):
+            return
+        subjects, senders = self._file(sightings), {}
+        for sighting, subject in zip(sightings, subjects, strict=True):
+            if burst := sighting.burst:
+                senders[burst] = subject
+                if burst.type.role == "identity" and isinstance(subject, Aircraft):
+                    self._take_nameless(subject, burst)
+        for burst in undecoded:
+            senders[burst] = self._undecoded.add(burst, self._aircraft_table.aircraft, self._is_overdue)
+        nameless = [one for one in senders.values() if one is self._undecoded.nameless]
+        heard_subjects = dict.fromkeys([*links, *subjects, *nameless])
+        has_newcomers = self._start_tracks(heard_subjects, clock, now_s)
+        self._senders = {burst: self._tracks[one] for burst, one in senders.items() if one in self._tracks}
+        yield from self._identity_events(sightings, subjects, clock)
+        yield from self._update(heard_subjects, has_newcomers or bool(sightings), lost, clock, now_s, listening)
 
     def update_from_packets(
         self, sightings: list[Sighting], clock: Clock, now_s: float, listening: Listening | None = None
     ) -> Iterator[Event]:
         """Take a batch of a packet capture's broadcasts, which may be empty."""
-        return self._update(sightings, [], [], (), clock, now_s, listening or Listening(-inf, now_s))
+        self._refresh(clock, now_s)
+        subjects, listening = self._file(sightings), listening or Listening(-inf, now_s)
+        heard = dict.fromkeys([one for one in subjects if not isinstance(one, Aircraft) or one.has_news])
+        if heard:
+            self._start_tracks(heard, clock, now_s)
+        yield from self._identity_events(sightings, subjects, clock)
+        # While only repeats come, the time in which they do is counted against the silent tracks once a second.
+        if (earlier := self._uncounted) and listening.start_s <= earlier.end_s:
+            listening = Listening(earlier.start_s, listening.end_s, listening.band)
+        may_wait = sightings and not heard and now_s - self._reviewed_s < _REFRESHED_EVERY_S
+        self._uncounted = listening if may_wait else None
+        if not may_wait:
+            yield from self._update(heard, bool(heard), (), clock, now_s, listening)
 
     def consider(self, answers: "list[Answer]", clock: Clock, now_s: float, *, are_last: bool) -> Iterator[Event]:
         """Put each of a model's answers on the track nearest to the bursts that it names."""
@@ -158,42 +188,36 @@ class Tracker:
         for track in tracks:
             yield self._end(track, clock, now_s)
 
+    def _refresh(self, clock: Clock, now_s: float) -> None:
+        if self.on_refresh and now_s - self._refreshed_s >= _REFRESHED_EVERY_S:
+            self._refreshed_s = now_s
+            self.on_refresh([track.event("updated", self.site, clock, now_s) for track in self._tracks.values()])
+
+    def _identity_events(self, sightings: list[Sighting], subjects: list[Subject], clock: Clock) -> list[IdentityEvent]:
+        """Describe each sighting, and note its level."""
+        events = []
+        for sighting, subject in zip(sightings, subjects, strict=True):
+            events.append(_identity_event(sighting, self._tracks[subject], clock))
+            if (sighting.burst or self._associator.is_in_use) and isinstance(subject, Aircraft):
+                self._associator.hear(subject, sighting, clock.source)
+        return events
+
     def _update(
         self,
-        sightings: list[Sighting],
-        undecoded: list[Burst],
-        links: list[Emitter],
+        heard: Collection[Subject],
+        has_news: bool,
         lost: Collection[Emitter],
         clock: Clock,
         now_s: float,
         listening: Listening,
     ) -> Iterator[Event]:
-        tracks = self._tracks
-        if self.on_refresh and now_s - self._refreshed_s >= _REFRESHED_EVERY_S:
-            self._refreshed_s = now_s
-            self.on_refresh([track.event("updated", self.site, clock, now_s) for track in tracks.values()])
-        self._senders.clear()
-        is_review_due = now_s - self._reviewed_s >= _REVIEWED_EVERY_S
-        is_quiet = self._has_only_ambient and not (sightings or undecoded or lost or is_review_due)
-        if is_quiet and all(map(tracks.__contains__, links)):
-            return
-        subjects, senders = self._file(sightings, undecoded)
-        nameless = [one for one in senders.values() if one is self._undecoded.nameless]
-        heard = dict.fromkeys([*links, *subjects, *nameless])
-        has_newcomers = self._start_tracks(heard, clock, now_s)
-        self._senders = {burst: tracks[sender] for burst, sender in senders.items() if sender in tracks}
-        for sighting, subject in zip(sightings, subjects, strict=True):
-            yield _identity_event(sighting, tracks[subject], clock)
-            if isinstance(subject, Aircraft):
-                self._associator.hear(subject, sighting, clock.source)
-        for subject in list(tracks):
-            if isinstance(subject, Aircraft) and subject not in self._aircraft_table:
-                self._merge(subject, self._standing_for(subject))
-
-        ending = [track for track in tracks.values() if self._has_gone(track, lost, listening)]
+        """Merge, judge and end the tracks, once all that was heard has been filed."""
+        for subject in [one for one in self._tracks if isinstance(one, Aircraft) and (one.merged_into or one.in_flood)]:
+            self._merge(subject, self._standing_for(subject))
+        ending = [track for track in self._tracks.values() if self._has_gone(track, lost, listening)]
         self._pair()
         self._note_levels(heard)
-        is_review_due |= has_newcomers or bool(sightings or ending)
+        is_review_due = has_news or bool(ending) or now_s - self._reviewed_s >= _REVIEWED_EVERY_S
         yield from self._review(self._due(heard, ending, is_review_due, now_s), ending, clock, now_s)
         yield from self._report_merges(clock, now_s)
         for track in ending:
@@ -206,20 +230,12 @@ class Tracker:
             self._has_only_ambient = False
             yield from self._incidents.expire(self._aircraft_table.aircraft, listening, clock)
 
-    def _file(self, sightings: list[Sighting], undecoded: list[Burst]) -> tuple[list[Subject], dict[Burst, Subject]]:
-        """Return the subject of each sighting, and of each burst."""
+    def _file(self, sightings: list[Sighting]) -> list[Subject]:
+        """File each sighting, and return its subject."""
         self.identity_count += len(sightings)
-        self.malformed_count += sum(one.identity.malformed for one in sightings)
+        self.malformed_count += sum([one.identity.malformed for one in sightings])
         filed = [self._aircraft_table.add(sighting, self.site) for sighting in sightings]
-        subjects, senders = [self._standing_for(aircraft) for aircraft in filed], {}
-        for sighting, subject in zip(sightings, subjects, strict=True):
-            if burst := sighting.burst:
-                senders[burst] = subject
-                if burst.type.role == "identity" and isinstance(subject, Aircraft):
-                    self._take_nameless(subject, burst)
-        for burst in undecoded:
-            senders[burst] = self._undecoded.add(burst, self._aircraft_table.aircraft, self._is_overdue)
-        return subjects, senders
+        return [self._standing_for(aircraft) for aircraft in filed]
 
     def _take_nameless(self, sender: Aircraft, burst: Burst) -> None:
         """Hand an aircraft the track of the undecoded bursts, if they were its own."""
@@ -258,9 +274,9 @@ class Tracker:
         return aircraft in self._tracks and self._tracks[aircraft].is_overdue
 
     def _pair(self) -> None:
-        present = [one for one, track in self._tracks.items() if isinstance(one, Aircraft) and not track.is_overdue]
-        videos = [one for one in self._tracks if isinstance(one, Emitter) and is_video(one)]
-        self._associator.pair(present, videos)
+        if self._associator.is_in_use or any(track.may_follow for track in self._tracks.values()):
+            present = [one for one, track in self._tracks.items() if isinstance(one, Aircraft) and not track.is_overdue]
+            self._associator.pair(present, [one for one in self._tracks if isinstance(one, Emitter) and is_video(one)])
 
     def _note_levels(self, heard: Iterable[Subject]) -> None:
         """Whether a signal is growing matters only while it gives no position."""
@@ -336,16 +352,10 @@ class Tracker:
 
 
 def _identity_event(sighting: Sighting, track: Track, clock: Clock) -> IdentityEvent:
-    return IdentityEvent(
-        sensor_id=clock.sensor_id,
-        source=clock.source,
-        time_utc=sighting.time_utc,
-        exercise=clock.exercise,
-        **{name: getattr(sighting.identity, name) for name in IDENTITY_FIELDS},
-        track=track.id,
-        link=sighting.link,
-        time_s=sighting.time_s,
-        frequency_hz=sighting.frequency_hz,
-        snr_db=sighting.burst.snr_db if sighting.burst else None,
-        level_dbm=sighting.level_dbm,
-    )
+    identity, link, time_s, time_utc, frequency_hz, level_dbm, burst, _ = sighting
+    values = vars(identity).copy()
+    values["sensor_id"], values["source"], values["exercise"] = clock.sensor_id, clock.source, clock.exercise
+    values["time_utc"], values["time_s"], values["track"] = time_utc, time_s, track.id
+    values["link"], values["frequency_hz"] = link, frequency_hz
+    values["snr_db"], values["level_dbm"] = burst.snr_db if burst else None, level_dbm
+    return IdentityEvent.of(values)

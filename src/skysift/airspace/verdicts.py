@@ -85,9 +85,9 @@ def permits_of(site: Site, aircraft: Aircraft) -> list[Permit]:
     return list(dict.fromkeys(permit for ids in aircraft.vouched_ids for permit in site.permits_for(ids)))
 
 
-def judge(site: Site, aircraft: Aircraft, *, can_wait: bool) -> Judgement:
+def judge(site: Site, aircraft: Aircraft, permits: list[Permit], *, can_wait: bool) -> Judgement:
     """Judge it at the time when it was last heard, by the worst of the positions that are claimed for it."""
-    permits, doubt, emergency = permits_of(site, aircraft), aircraft.senders.doubt, aircraft.is_in_emergency
+    doubt, emergency = aircraft.senders.doubt, aircraft.is_in_emergency
     stranger = None if permits else _stranger(site, aircraft, can_wait)
     refusals: dict[Fix | None, list[_Refusal | None]] = {}
 

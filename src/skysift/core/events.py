@@ -2,9 +2,12 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from functools import cache
+from json.encoder import encode_basestring_ascii
+from operator import attrgetter
 from typing import Any, ClassVar, Literal, TypeAlias, TypedDict, cast, get_args
 
 from skysift.core.bands import Band
@@ -42,6 +45,8 @@ FAULTS: tuple[Fault, ...] = get_args(Fault)
 
 
 class Stamp(TypedDict):
+    """The fields that every event has."""
+
     sensor_id: str
     source: str | None
     time_utc: datetime | None
@@ -58,12 +63,14 @@ class Clock:
     exercise: bool = False
 
     def time_utc(self, time_s: float) -> datetime | None:
+        """The date of a time from the first sample, if that is known."""
         try:
             return self.zero_utc and self.zero_utc + timedelta(seconds=time_s)
         except OverflowError:
             return None
 
     def stamp(self, time_s: float) -> Stamp:
+        """The common fields of an event at that time."""
         time_utc = self.time_utc(time_s)
         return {"sensor_id": self.sensor_id, "source": self.source, "time_utc": time_utc, "exercise": self.exercise}
 
@@ -73,18 +80,24 @@ def _field_names(kind: Any) -> tuple[str, ...]:
     return tuple(one.name for one in fields(kind))
 
 
+def _utc_text(time_utc: datetime) -> str:
+    return time_utc.isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
 def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, float):
         return float(f"{value:.12g}") if math.isfinite(value) else None
     if isinstance(value, datetime):
-        return value.isoformat(timespec="microseconds").replace("+00:00", "Z")
+        return _utc_text(value)
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
+    """What every event says: where it came from, and when."""
+
     event: ClassVar[str]
     sensor_id: str
     source: str | None
@@ -92,15 +105,54 @@ class Event:
     exercise: bool = False
 
     def to_dict(self) -> dict[str, Any]:
+        """Its fields as JSON's types, with its kind and version."""
         values = {name: _plain(getattr(self, name)) for name in _field_names(cast(Any, type(self)))}
         return {"event": self.event, "schema_version": SCHEMA_VERSION, **values}
 
     def to_json(self) -> str:
+        """Its line of `--json`."""
         return json.dumps(self.to_dict())
 
 
+_WRITERS: dict[type, Callable[[Any], str]] = {
+    str: encode_basestring_ascii,
+    bool: {True: "true", False: "false"}.__getitem__,
+    int: str,
+    datetime: lambda time_utc: f'"{_utc_text(time_utc)}"',
+}
+
+
+def _json_of(value: Any) -> str:
+    return json.dumps(_plain(value))
+
+
+@cache
+def _json_form(kind: Any) -> tuple[str, Callable[[Any], tuple[Any, ...]]]:
+    names = _field_names(kind)
+    members = (f'"event": "{kind.event}"', f'"schema_version": {SCHEMA_VERSION}', *(f'"{name}": %s' for name in names))
+    return "{" + ", ".join(members) + "}", attrgetter(*names)
+
+
+class _FlatEvent(Event):
+    """An event that comes in thousands, and so is written straight to text."""
+
+    def to_json(self) -> str:
+        form, values_of = _json_form(cast(Any, type(self)))
+        texts = [
+            "null"
+            if value is None
+            else f"{value:.12}"
+            if isinstance(value, float) and math.isfinite(value)
+            else _WRITERS.get(type(value), _json_of)(value)
+            for value in values_of(self)
+        ]
+        return form % tuple(texts)
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
-class BurstEvent(Event):
+class BurstEvent(_FlatEvent):
+    """One burst, as it was measured and named."""
+
     event: ClassVar[str] = "burst"
     start_s: float
     duration_s: float
@@ -122,8 +174,10 @@ class BurstEvent(Event):
     track: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class IdentityEvent(Identity, Event):
+@dataclass(frozen=True, kw_only=True)
+class IdentityEvent(Identity, _FlatEvent):
+    """One decoded broadcast, and how it was heard."""
+
     event: ClassVar[str] = "identity"
     track: str
     link: str
@@ -188,6 +242,8 @@ POSITION_FIELDS = (
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class TrackEvent(SubjectEvent):
+    """One emitter, aircraft or flood of identities, when it begins, changes or ends."""
+
     event: ClassVar[str] = "track"
     state: Literal["new", "updated", "ended"]
     verdict: Verdict | None
@@ -212,6 +268,8 @@ class TrackEvent(SubjectEvent):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class AlertEvent(SubjectEvent):
+    """A track that needs attention, when that begins, changes or ends."""
+
     event: ClassVar[str] = "alert"
     state: Literal["raised", "updated", "cleared"]
     severity: Severity
@@ -226,10 +284,12 @@ class AlertEvent(SubjectEvent):
 
     @property
     def rank(self) -> int:
+        """Its severity as a number, from 0 for `info`."""
         return SEVERITIES.index(self.severity)
 
     @property
     def is_urgent(self) -> bool:
+        """Whether it is above `low`."""
         return self.rank > SEVERITIES.index("low")
 
 
@@ -258,11 +318,14 @@ class HealthEvent(Event):
 
     @property
     def is_fault(self) -> bool:
+        """Whether a drone could go unheard."""
         return self.state in FAULTS
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class SummaryEvent(Event):
+    """The totals of a file or a watch, as its last event."""
+
     event: ClassVar[str] = "summary"
     duration_s: float
     sample_rate_hz: float | None = None

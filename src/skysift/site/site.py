@@ -68,6 +68,11 @@ class Permit:
     """None if no intent is bound to it."""
     schedule: Schedule | None = None
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether it holds only at some times."""
+        return bool(self.window.start or self.window.end or self.schedule or self.legs)
+
     def is_active(self, time_utc: datetime | None) -> bool:
         """Whether it holds at that time, wherever the aircraft is."""
         in_intent = self.legs is None or any(leg.window.holds(time_utc) for leg in self.legs)

@@ -95,11 +95,13 @@ class Outline:
             return False
         if range_m <= self.radius_m + margin_m if self.radius_m else shapely.intersects_xy(self.shape, *start):
             return True
-        if not (margin_m or ahead_m):
-            return False
-        east_m, north_m = _step(ahead_m, course_deg)
+        return bool(margin_m or ahead_m) and self.passing_m(place, ahead_m, course_deg) <= margin_m
+
+    def passing_m(self, place: Place, ahead_m: float, course_deg: float) -> float:
+        """How near the straight run ahead of a place comes to it. That is 0 or less if the run enters it."""
+        start, (east_m, north_m) = self._frame.to_map(place), _step(ahead_m, course_deg)
         path = shapely.linestrings([start, (start[0] + east_m, start[1] + north_m)])
-        return bool(self.shape.distance(path) <= self.radius_m + margin_m)
+        return float(shapely.distance(self.shape, path)) - self.radius_m
 
     def corners(self) -> list[list[Place]]:
         """Its edge, anticlockwise, and then its holes, clockwise. Each ends where it began."""
@@ -150,6 +152,15 @@ class Volume:
         if self.floor_m <= lowest_m and highest_m <= self.ceiling_m:
             return is_over
         return False if highest_m < self.floor_m or lowest_m > self.ceiling_m else None
+
+    def level_leeway_m(self, fix: Fix, ground_altitude_m: float | None) -> float:
+        """How much its height and its altitude may change, in sum, before `contains` could answer otherwise."""
+        levels_m = filter(math.isfinite, self._level_m(fix, ground_altitude_m))
+        gaps_m = [level_m - limit_m for level_m in levels_m for limit_m in (self.floor_m, self.ceiling_m)]
+        if fix.height_m is not None and fix.altitude_m is not None and ground_altitude_m is not None:
+            implied_m, allowed_m = fix.altitude_m - ground_altitude_m, _datum_error_m(fix) + _TAKE_OFF_ERROR_M
+            gaps_m += [abs(implied_m - fix.height_m) - allowed_m, implied_m + allowed_m]
+        return min(map(abs, gaps_m), default=math.inf)
 
     def _level_m(self, fix: Fix, ground_altitude_m: float | None) -> tuple[float, float]:
         """The narrowest range that the fix gives for its level over this volume's datum."""
