@@ -3,14 +3,15 @@
 import json
 import struct
 import tempfile
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import pyproj
-
 import skysift
+from skysift.airspace.aircraft import Sighting
+from skysift.airspace.marks import Marks, make_mark
 from skysift.airspace.tracker import Tracker
 from skysift.core.bursts import Burst, Match
+from skysift.core.earth import LocalFrame, Place
 from skysift.core.events import AlertEvent, Clock, TrackEvent
 from skysift.core.identity import Identity
 from skysift.emitters.grouping import Grouper
@@ -34,10 +35,7 @@ _MATCHES = {
 
 
 def at(east_m, north_m=0.0):
-    geod = pyproj.Geod(ellps="WGS84")
-    longitude, latitude, _ = geod.fwd(LONGITUDE, LATITUDE, 0, north_m)
-    longitude, latitude, _ = geod.fwd(longitude, latitude, 90, east_m)
-    return {"latitude": latitude, "longitude": longitude}
+    return LocalFrame(Place(LATITUDE, LONGITUDE)).from_map(east_m, north_m)._asdict()
 
 
 def burst(link, time_s, *identities, snr_db=20.0, offset_hz=0.0, duration_s=6e-4, bandwidth_hz=9e6, center_hz=2.44e9):
@@ -54,6 +52,16 @@ def droneid(time_s, serial="FRIEND", snr_db=20.0, **said):
 def remote_id(time_s, link="wifi", **said):
     transport = "ble-legacy" if link == "bluetooth" else "wifi-beacon"
     return burst(link, time_s, Identity(protocol="remote-id", transport=transport, **said))
+
+
+def encrypted(time_s, tag="A1B2C3D4", snr_db=20.0):
+    return droneid(time_s, None, snr_db, tag=tag, encrypted=True)
+
+
+def packet(time_s, level_dbm=-60.0, address="AA", **said):
+    """Remote ID as a Wi-Fi card hears it."""
+    identity = Identity(**{"protocol": "remote-id", "transport": "wifi-beacon", "address": address} | said)
+    return Sighting(identity, "wifi", time_s, NOON + timedelta(seconds=time_s), 2.437e9, level_dbm)
 
 
 def every(period_s, start_s, stop_s):
@@ -93,31 +101,56 @@ def intent(state="Activated", id="2f8343be-6482-4d1b-a474-16847e01af1e"):
 class Watch:
     """Feeds bursts to a tracker in steps, as the scanner does."""
 
-    def __init__(self, site=None, start_utc=NOON, standing=()):
-        self.tracker, self.events, self.now_s = Tracker(site, "-again" * bool(standing), standing), [], 0.0
-        self._grouper, self._clock = Grouper(61.44e6), Clock("test", None, start_utc)
+    def __init__(self, site=None, start_utc=NOON, standing=(), marks=None):
+        self.tracker, self.events, self.now_s = Tracker(site, "-again" * bool(standing), standing, marks), [], 0.0
+        self.marks, self.latest = marks, {}
+        self.tracker.on_refresh = lambda tracks: self.latest.update((one.id, one) for one in tracks)
+        self._grouper, self.clock = Grouper(61.44e6), Clock("test", None, start_utc)
 
     def process(self, bursts, until_s=0.0):
-        waiting = sorted(bursts, key=lambda one: -one.start_s)
-        while waiting or self.now_s < until_s:
+        """Packets may be among the bursts."""
+        bursts = list(bursts)
+        packets = sorted((one for one in bursts if isinstance(one, Sighting)), key=lambda one: -one.time_s)
+        waiting = sorted((one for one in bursts if isinstance(one, Burst)), key=lambda one: -one.start_s)
+        while waiting or packets or self.now_s < until_s:
             self.now_s += 0.05
+            batch = []
+            while packets and packets[-1].time_s < self.now_s:
+                batch.append(packets.pop())
+            if batch:
+                self.events += self.tracker.update_from_packets(batch, self.clock, self.now_s)
             step = []
             while waiting and waiting[-1].start_s < self.now_s:
                 step.append(waiting.pop())
             heard, lost = self._grouper.add(step), self._grouper.drop_silent(self.now_s)
-            self.events += self.tracker.update(step, heard, lost, self._clock, self.now_s)
+            self.events += self.tracker.update(step, heard, lost, self.clock, self.now_s)
         return self
 
     def consider(self, answers):
-        self.events += self.tracker.consider(answers, self._clock, self.now_s, are_last=False)
+        self.events += self.tracker.consider(answers, self.clock, self.now_s, are_last=False)
+        return self
+
+    @classmethod
+    def marked(cls, site=None):
+        """One whose marks keep its time."""
+        began_utc = datetime.now(UTC)
+        seen = cls(site, marks=Marks(lambda: began_utc + timedelta(seconds=seen.now_s)))
+        return seen
+
+    def mark(self, kind, track_id="T1"):
+        alert = next(one for one in reversed(self.events) if isinstance(one, AlertEvent) and one.track == track_id)
+        self.marks.current += (make_mark(kind, self.latest[track_id], alert, id=f"{kind} {track_id}", name="gate"),)
         return self
 
     def restarted(self):
         last = {one.id: one for one in self.events if isinstance(one, AlertEvent)}
-        return Watch(self.tracker.site, standing=[one for one in last.values() if one.state != "cleared"])
+        standing = [one for one in last.values() if one.state != "cleared"]
+        if marks := self.marks and Marks():
+            marks.current = self.marks.current
+        return Watch(self.tracker.site, standing=standing, marks=marks)
 
     def finish(self):
-        self.events += self.tracker.finish(self._clock, self.now_s)
+        self.events += self.tracker.finish(self.clock, self.now_s)
         return self
 
     @property
@@ -156,13 +189,13 @@ def scan_packets(link_types, packets, site=None):
 
 
 def assert_well_formed(events):
-    """Nothing follows the end of a track or a withdrawal, and only an alert that went unheard is raised again."""
+    """Nothing follows the end of a track or a withdrawal. Only an alert that went unheard or was marked returns."""
     last = {}
     for event in events:
         if isinstance(event, TrackEvent | AlertEvent):
             earlier = last.get(event.id)
             is_over = earlier is not None and earlier.state in ("ended", "cleared")
             assert (earlier is None or is_over) == (event.state in ("new", "raised"))
-            assert not is_over or earlier.reason == "no longer heard"
+            assert not is_over or earlier.reason in ("no longer heard", "marked as fixed", "marked as ours")
             last[event.id] = event
     return last

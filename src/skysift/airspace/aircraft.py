@@ -138,7 +138,7 @@ class Aircraft:
         self.ways[identity.protocol, identity.transport] = identity
         if burst:
             radio = self.radios.setdefault(sighting.link, Emitter(burst, scattered=True))
-            if burst not in radio.recent:
+            if burst not in radio.recent and not (identity.is_a_link and radio.recent):  # the grouper fills a link's
                 radio.add(burst, burst.position_hz)
         ids = ids_of(identity)
         sender = self.senders.add(identity.transport, ids, sighting.time_s, gives_name=self.name_field in ids)

@@ -86,7 +86,8 @@ class Assessor:
         aircraft.catch_up()
         permits = permits_of(self._site, aircraft)
         judgement = judge(self._site, aircraft, permits, can_wait=can_wait)
-        aircraft.settle(self._site, permits)
+        if judgement.reason != "identity pending":
+            aircraft.settle(self._site, permits)
         if aircraft.is_encrypted and judgement.severity and not judgement.doubt:
             if owner := self._associator.owners.get(aircraft):
                 return self._owned(track, aircraft, self._tracks[owner])

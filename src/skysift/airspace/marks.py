@@ -29,7 +29,7 @@ __all__ = ["Mark", "Marks", "Proposal", "Survey", "clearing_of", "make_mark", "p
 
 _USUAL_LENGTHS: dict[MarkKind, timedelta] = {"snooze": timedelta(minutes=15), "ours": timedelta(hours=1)}  # a battery
 _SETTLES_AFTER_S = 60.0  # so that a level at the limit is one alert
-_GONE_AFTER_S = 3.0  # a track that stands is judged several times a second, or once in a merged picture
+_GONE_AFTER_S = 2.5  # a link that comes back as a new track has been silent for longer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +141,6 @@ class _Excused:
     """The one track that a nuisance accounts for, at one sensor."""
 
     track: str
-    seen_s: float
     change: str = ""
     changed_s: float = -_SETTLES_AFTER_S
 
@@ -253,13 +252,12 @@ class Marks:
     def _settled(self, change: str | None, key: tuple[FixedEmitter, str], track_id: str, now_s: float) -> str | None:
         """A nuisance accounts for one track at a time, and for one that changed only once it has settled."""
         excused = self._excused.get(key)
-        if excused and excused.track != track_id and now_s - excused.seen_s < _GONE_AFTER_S:
+        if excused and excused.track != track_id and now_s - self._levels[excused.track].heard_s < _GONE_AFTER_S:
             return change or "a second transmitter"
         if not (excused and excused.track == track_id):
             if change is None:
-                self._excused[key] = _Excused(track_id, now_s)
+                self._excused[key] = _Excused(track_id)
             return change
-        excused.seen_s = now_s
         if change:
             excused.change, excused.changed_s = change, now_s
         return excused.change if excused.change and now_s - excused.changed_s < _SETTLES_AFTER_S else None

@@ -51,7 +51,8 @@ class LevelHistory:
     """One track's level over its last half minute on the air, and whether it has been measured to move."""
 
     def __init__(self) -> None:
-        self.seen_s = self._sampled_s = -math.inf
+        self.seen_s = self.heard_s = -math.inf
+        """When its track was last given, and when that last had a new level."""
         self._end_s: float | None = None
         self._levels_db: dict[tuple[str, int], deque[float]] = {}
         """By sensor and tuning, since each has its own gain and share of the channel."""
@@ -61,9 +62,9 @@ class LevelHistory:
     def add(self, track: TrackEvent, now_s: float) -> None:
         """Note the track as it stands."""
         self.seen_s = now_s
-        if track.snr_db is None or track.end_s == self._end_s or now_s - self._sampled_s < _SAMPLE_EVERY_S:
+        if track.snr_db is None or track.end_s == self._end_s or now_s - self.heard_s < _SAMPLE_EVERY_S:
             return
-        self._sampled_s, self._end_s = now_s, track.end_s
+        self.heard_s, self._end_s = now_s, track.end_s
         tuning = round(((track.frequency_hz or 0) - (track.offset_hz or 0)) / 1e6)
         for sensor_id, level_db in (track.levels_db or {track.sensor_id: track.snr_db}).items():
             key = sensor_id, 0 if track.levels_db else tuning

@@ -6,7 +6,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from skysift.airspace.aircraft import Aircraft, Sighting
-from skysift.airspace.aircraft_table import AircraftTable
+from skysift.airspace.aircraft_table import LOST_AFTER_S, AircraftTable
 from skysift.airspace.alerts import AlertBook
 from skysift.airspace.assessor import Assessor, turn_of
 from skysift.airspace.association import Associator
@@ -129,7 +129,7 @@ class Tracker:
                 links.append(emitter)
             elif emitter.type.role == "identity":  # all its senders share one emitter, so they are sorted here instead
                 undecoded = [one for one in bursts if not one.identities and one.type.role == "identity"]
-            elif emitter.believed and not any(one.is_a_link for one in emitter.recent[-1].identities):
+            elif emitter.believed:
                 links.append(emitter)
         links, listening = self._pieces.without(links, lost), listening or Listening(-inf, now_s)
         self._refresh(clock, now_s)
@@ -146,8 +146,11 @@ class Tracker:
         for burst in undecoded:
             senders[burst] = self._undecoded.add(burst, self._aircraft_table.aircraft, self._is_overdue)
         nameless = [one for one in senders.values() if one is self._undecoded.nameless]
-        heard_subjects = dict.fromkeys([*links, *subjects, *nameless])
+        own = self._give_links_to_their_aircraft(links, senders)
+        heard_subjects = dict.fromkeys([*(link for link in links if link not in own), *subjects, *nameless])
         has_newcomers = self._start_tracks(heard_subjects, clock, now_s)
+        for link in own.keys() & self._tracks.keys():
+            self._merge(link, own[link])
         self._senders = {burst: self._tracks[one] for burst, one in senders.items() if one in self._tracks}
         yield from self._identity_events(sightings, subjects, clock)
         yield from self._update(heard_subjects, has_newcomers or bool(sightings), lost, clock, now_s, listening)
@@ -237,6 +240,17 @@ class Tracker:
         filed = [self._aircraft_table.add(sighting, self.site) for sighting in sightings]
         return [self._standing_for(aircraft) for aircraft in filed]
 
+    def _give_links_to_their_aircraft(
+        self, links: list[Emitter], senders: dict[Burst, Subject]
+    ) -> dict[Subject, Aircraft]:
+        """A link whose own frames say who sent them is one track with that aircraft. Return each such link's."""
+        for burst, sender in senders.items():
+            if isinstance(sender, Aircraft) and sender.said.is_a_link:
+                alike = (one for one in links if one.link == burst.link and not one.drowns)
+                if link := min(alike, key=lambda one: abs(one.position_hz - burst.position_hz), default=None):
+                    sender.radios[link.link] = link
+        return {one.radio: one for one in self._aircraft_table.aircraft if one.said.is_a_link and one.radio}
+
     def _take_nameless(self, sender: Aircraft, burst: Burst) -> None:
         """Hand an aircraft the track of the undecoded bursts, if they were its own."""
         if not (nameless := self._undecoded.add_decoded(sender, burst)):
@@ -315,7 +329,7 @@ class Tracker:
             return subject in lost
         if (emitters := track.emitters) and not listening.would_hear(emitters):
             return False
-        return track.age.silence_s(subject.end_s, listening) > track.hold_s
+        return track.age.silence_s(subject.end_s, listening) > LOST_AFTER_S and track.age.silent_s > track.hold_s
 
     def _due(self, heard: Collection[Subject], ending: list[Track], is_review_due: bool, now_s: float) -> list[Track]:
         """The tracks whose assessment may have changed."""

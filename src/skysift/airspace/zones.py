@@ -18,6 +18,7 @@ LOOK_AHEAD_S = 60.0  # time for the tower to warn an aircraft
 LARGEST_ERROR_M = 200.0
 """A measured fix that is less sure than this is drawn, and judged as position unknown."""
 FARTHEST_HEARD_M = 100_000.0  # the radio horizon of an aircraft 500 m up
+_SURELY_NEAR_DEG = FARTHEST_HEARD_M / 112_000  # no degree is longer
 _SQUARE_DIGITS, _SQUARE_M = 2, 1000.0  # rounding a place to hundredths of a degree moves it by under 800 m
 _SUREST_FIRST: tuple[Proximity, ...] = get_args(Proximity)
 
@@ -51,7 +52,12 @@ def at_least(severity: Severity, least: Severity) -> Severity:
 
 def is_too_far(site: Site, fix: Fix) -> bool:
     """Whether the sensor could not have heard it from there."""
-    return site.sensor is not None and site.sensor.distance_m(fix.place) > FARTHEST_HEARD_M
+    if (
+        site.sensor is None
+        or abs(fix.place[0] - site.sensor[0]) + abs(fix.place[1] - site.sensor[1]) < _SURELY_NEAR_DEG
+    ):
+        return False
+    return site.sensor.distance_m(fix.place) > FARTHEST_HEARD_M
 
 
 def is_too_vague(fix: Fix) -> bool:
