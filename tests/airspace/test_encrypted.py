@@ -18,6 +18,11 @@ from airfield import (
     watch,
 )
 
+from skysift import Scene, Signal, scan
+from skysift.links import droneid as droneid_link
+from skysift.messages.example import example_at
+from skysift.sources.arrays import open_blocks
+
 OWN, OTHER = "A1B2C3D4", "0F0F0F0F"
 
 
@@ -106,3 +111,29 @@ def test_packets_and_samples_need_not_arrive_in_step(site, late_s):
         batch = [one for one in packets if second <= one.time_s + late_s < second + 1]
         seen.events += seen.tracker.update_from_packets(batch, seen.clock, seen.now_s)
     assert told(seen.finish()) == []
+
+
+def test_so_it_is_in_samples(tmp_path):
+    """To keep this quick, they are on the air only for 80 ms around each encrypted broadcast."""
+    rate_hz, center_hz, moments = 30.72e6, 2430e6, 15
+    own, other = (18 + np.random.default_rng(seed).uniform(-4.5, 4.5, moments) for seed in (1, 2))
+    second = droneid_link.waveform(lambda t: replace(example_at(t), encrypted=True, tag=OTHER), symbol_count=8)
+    noise = Scene([], rate_hz, 0.56).samples()
+
+    def blocks():
+        for own_db, other_db in zip(own, other, strict=True):
+            signals = [
+                Signal("ocusync", "o4-10mhz", -8.5e6, own_db, start_s=0.005),
+                Signal("wifi", "remote-id", 2e6, own_db + 3, start_s=0.001),
+                Signal("dji-droneid", "encrypted", 6e6, own_db + 2, start_s=0.006),
+                Signal("dji-droneid", second, 6e6, other_db, start_s=0.02),
+            ]
+            scene = Scene(signals, rate_hz, 0.08, center_hz)
+            yield scene.samples() * np.float32(scene.full_scale / Scene([]).full_scale)
+            yield noise
+
+    recording = open_blocks(blocks, np.dtype("f4"), rate_hz, center_hz, round(moments * 0.64 * rate_hz))
+    result = scan(recording, site=site_of(tmp_path, f'[[allow]]\nserial = "{example_at(0).serial}"'))
+    assert [(alert.tag.upper(), alert.severity) for alert in result.alerts] == [(OTHER, "high")]
+    parts = [(one.link, one.tag, one.verdict) for one in result.tracks if one.part_of]
+    assert sorted(parts) == [("dji-droneid", "00c0ffee", "cooperative"), ("ocusync", None, "cooperative")]

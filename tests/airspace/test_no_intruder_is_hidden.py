@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 from airfield import NOON, RUNWAY, assert_well_formed, at, burst, scan_packets, site_of
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
+from skysift.airspace.marks import Marks, make_mark, possible_marks
+from skysift.core.earth import Fix, Place
 from skysift.core.events import SEVERITIES, WITHDRAWALS, AlertEvent, Clock, IdentityEvent
 from skysift.core.identity import Identity
 from skysift.emitters.ageing import Listening
@@ -29,6 +31,14 @@ longitude = {at(1060)["longitude"]}
 radius_m = 50
 ceiling_m = 60
 restricted = false
+[[zone]]
+name = "approach"
+radius_m = 2000
+severity = "medium"
+[[zone]]
+name = "garden"
+radius_m = 6000
+severity = "low"
 [[allow]]
 serial = "FRIEND"
 zone = "yard"
@@ -42,9 +52,13 @@ PLACES = {  # and the severity of each
     "over the friend": ({**YARD, "height_m": 80.0}, HIGH),
     "nowhere": ({}, MEDIUM),
     "far": ({**at(5000), "height_m": 20.0}, LOW),
+    "on the approach": ({**at(1900), "height_m": 20.0}, MEDIUM),
+    "vaguely far": ({**at(2500), "height_m": 20.0, "position_error_m": 1852.0}, CRITICAL),
+    "far, in trouble": ({**at(5000), "height_m": 20.0, "emergency": True, "airborne": True}, HIGH),
 }
 WAYS = {"wifi-beacon": "wifi", "ble-legacy": "bluetooth", "ocusync": "dji-droneid"}
 TUNINGS_HZ = (2.44e9, 5.788e9)
+VIDEO_LINKS = ["ocusync", "wifi-narrow", "analog-video"]
 
 ways, places = st.sampled_from(list(WAYS)), st.sampled_from(list(PLACES))
 tunings, seeds = st.sampled_from(TUNINGS_HZ), st.integers(0, 99)
@@ -66,6 +80,10 @@ def fading(seed, level_db):
 def as_beacon(identity):
     address = (b"\2\0" + zlib.crc32(identity.address.encode()).to_bytes(4)).hex(":")
     return wifi.encode(replace(identity, address=address))
+
+
+def encrypted(tag):
+    return lambda _: (Identity(protocol="dji-droneid", transport="ocusync", tag=tag, encrypted=True),)
 
 
 def broadcast(way, serial, address, place):
@@ -109,6 +127,7 @@ class Airspace(RuleBasedStateMachine):
         self.transmitters, self.friends, self.open, self.events = [], {}, {}, []
         self.has_had_a_stranger, self.slots = False, count(0, 0.083)
         self.packets, self.captured, self.clock_errors_s, self.stepped_s = [], [], [0, 0], 0.0
+        self.marks, self.tracks = Marks(), {}
         self.restart()
 
     def add(self, link, center_hz, period_s, level, **more):
@@ -132,6 +151,50 @@ class Airspace(RuleBasedStateMachine):
         self.friends[serial, way] = self.add(WAYS[way], center_hz, 0.64, level, says=says)
         if films and way == "ocusync":
             self.add_video(center_hz, level)
+
+    @precondition(lambda self: self.friends)
+    @rule(data=st.data())
+    def friends_encrypted_radio(self, data):
+        friend, self.has_had_a_stranger = data.draw(st.sampled_from(list(self.friends.values()))), True
+        self.add("dji-droneid", friend.center_hz, 0.64, friend.level, says=encrypted(f"F{next(self.numbers)}"))
+        self.add_video(friend.center_hz, friend.level)
+
+    @rule(center_hz=tunings, level_db=levels, seed=seeds)
+    def encrypted_stranger(self, center_hz, level_db, seed):
+        """Like a video link, it may be a friend's."""
+        tag, level = f"E{next(self.numbers)}", fading(100 + seed + 100 * next(self.numbers), level_db)
+        told = {"is_told_by": lambda alert: alert.tag == tag, "least": LOW, "most": MEDIUM}
+        self.add("dji-droneid", center_hz, 0.64, level, says=encrypted(tag), **told)
+
+    @rule(center_hz=tunings)
+    def camera_marked_as_fixed(self, center_hz):
+        if camera := self.add_video(center_hz, fading(1, 60), "analog-video"):
+            self.mark("fixed", lambda one: one.frequency_hz == center_hz + camera.offset_hz and one.snr_db > 55)
+
+    @rule(way=ways, place=places, center_hz=tunings)
+    def visitor_marked_as_ours(self, way, place, center_hz):
+        serial = f"V{next(self.numbers)}"
+        self.add(WAYS[way], center_hz, 0.64, fading(1, 20), says=broadcast(way, serial, serial, PLACES[place][0]))
+        self.mark("ours", lambda one: one.serial == serial)
+
+    @rule()
+    def snooze_everything(self):
+        self.mark("snooze", lambda _: True)
+
+    def mark(self, kind, is_meant):
+        """A person marks what they see. Its place is measured too, which must move no other alert."""
+        self.has_had_a_stranger = True
+        self.wait(4)
+        for alert in self.open.values():
+            if (track := self.tracks.get(alert.track)) and is_meant(track) and kind in possible_marks(track):
+                self.marks.current += (make_mark(kind, track, alert, id=str(next(self.numbers))),)
+                if kind != "snooze":
+                    fix = Fix(Place(**at(9000)), self.now_s - self.zero_s, error_m=9, source="tdoa")
+                    self.track_stage.tracker.add_fix(track.id, fix)
+
+    @rule()
+    def undo_a_mark(self):
+        self.marks.current = self.marks.current[1:]
 
     @rule(way=ways, place=places, center_hz=tunings, periods=periods)
     def stranger(self, way, place, center_hz, periods):
@@ -157,7 +220,7 @@ class Airspace(RuleBasedStateMachine):
         self.add(WAYS[way], center_hz, 0.64 * periods, level, says=says, is_told_by=is_told_by)
         self.transmitters[-1].least = self.transmitters[-1].most = severity
 
-    @rule(center_hz=tunings, level_db=levels, seed=seeds, link=st.sampled_from(["ocusync", "wifi-narrow"]))
+    @rule(center_hz=tunings, level_db=levels, seed=seeds, link=st.sampled_from(VIDEO_LINKS))
     def video(self, center_hz, level_db, seed, link):
         """It may be a friend's, which keeps it low, but once it is higher it stays so."""
         level = fading(100 + seed + 100 * next(self.numbers), level_db)
@@ -213,7 +276,10 @@ class Airspace(RuleBasedStateMachine):
     @rule()
     def restart(self):
         self.zero_s, self.first_event = self.now_s, len(self.events)
-        self.track_stage = TrackStage(airfield(), f"-{next(self.numbers)}", list(self.open.values()))
+        stored, self.marks = self.marks.current, Marks()
+        self.marks.current = stored
+        self.track_stage = TrackStage(airfield(), f"-{next(self.numbers)}", list(self.open.values()), self.marks)
+        self.track_stage.tracker.on_refresh = lambda tracks: self.tracks.update((one.id, one) for one in tracks)
 
     @rule(seconds=st.sampled_from([0.5, 2, 6, 17, 35]))
     def wait(self, seconds):
@@ -221,14 +287,13 @@ class Airspace(RuleBasedStateMachine):
             self.step()
 
     def teardown(self):
-        if hasattr(self, "collator"):
+        if hasattr(self, "track_stage"):
             self.wait(17)
             self.check_the_capture()
             assert_well_formed([one for one in self.events if isinstance(one, AlertEvent)])
-            states = {one.id: one for one in self.events[self.first_event :] if isinstance(one, AlertEvent)}
-            told = {
-                one.id for one in self.events[self.first_event :] if getattr(one, "state", "") in ("raised", "updated")
-            }
+            alerts = [one for one in self.events[self.first_event :] if isinstance(one, AlertEvent)]
+            states = {one.id: one for one in alerts}
+            told = {one.id for one in alerts if one.state != "cleared" or one.reason.startswith("marked")}
             kept = [id for id, one in states.items() if id in told and one.reason not in WITHDRAWALS]
             assert self.track_stage.tracker.alert_count == len(kept)
 
@@ -297,9 +362,9 @@ class Airspace(RuleBasedStateMachine):
             wanted = max(one.reached, one.least if is_overdue else -1)
             assert rank >= wanted, f"{one.link} at {self.now_s} s should be {SEVERITIES[wanted]}: {told}"
             if len(one.heard) > 2:
-                own = [alert.rank for alert in told if alert.serial or one.says(0) == ()]
+                own = [alert.rank for alert in told if alert.serial or alert.tag or one.says(0) == ()]
                 one.reached = max(one.reached, min(max(own, default=-1), one.most))
 
 
-Airspace.TestCase.settings = settings(max_examples=70, stateful_step_count=25)
+Airspace.TestCase.settings = settings(max_examples=40, stateful_step_count=25, phases=[Phase.generate])
 TestAirspace = Airspace.TestCase

@@ -40,14 +40,14 @@ def _refusal(site: Site, permit: Permit, fix: Fix | None, latest: Sighting) -> _
     for volumes in filter(None, (zones, legs)):
         if fix is None or fix.is_stale:
             lack = "its position is not fresh" if fix else "it gives no position"
-            return _Refusal("out of its volume", f"{permit.name} has a volume, and {lack}", True)
+            return _Refusal("out of its volume", f"{permit.name} has a volume, and {lack}", fix is None)
         answers = {volume.contains(fix, site.ground_altitude_m) for volume in volumes}
         if True not in answers:
             if None not in answers:
                 return _Refusal("out of its volume", f"It is outside the volume of {permit.name}")
             if not any(volume.outline.contains(fix.place, fix.error_m) for volume in volumes):
                 detail = f"Its position is good only to {fix.error_m:,.0f} m, so it may be outside {permit.name}"
-                return _Refusal("out of its volume", detail, True)
+                return _Refusal("out of its volume", detail)
             return _Refusal("out of its volume", _doubtful_height(site, permit, fix))
     return None
 
