@@ -13,9 +13,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from skysift.links import LINKS
-from skysift.models.features import describe
-from skysift.models.model import Preprocessing
+from skysift.models.model import new_preprocessing
 from skysift.training.data.examples import Given
 from skysift.training.data.finding import find_data
 from skysift.training.data.spectra import CHUNK_VALUES, example_spectra
@@ -37,11 +35,11 @@ def csv_speed(folder):
     writing = f"import pathlib, ten_class_set as t; t.write_recording(pathlib.Path({folder!r}), '10011', 0, 0.125, 0)"
     subprocess.run([sys.executable, "-c", writing], cwd=HERE, check=True)
     (example,) = find_data(Path(folder), Given(), print).examples
-    steps = Preprocessing(sample_rate_hz=40e6, window_s=0.125 / 3, links=tuple(LINKS))
+    steps = new_preprocessing(40e6, 0.125 / 3)
 
     def features(seed):
-        windows = unpack_windows(extract(example, steps=steps, augment_seed=seed))
-        return [describe(window, steps.links, steps.sample_rate_hz) for window in windows]
+        windows = unpack_windows(extract(example, window_s=steps.window_s, augment_seed=seed))
+        return [steps.measure(window) for window in windows]
 
     ours_s = {
         "the paper's spectra": best_s(lambda: example_spectra(example, chunk_values=CHUNK_VALUES)),

@@ -25,7 +25,7 @@ def test_hits_misses_and_false_alerts_are_counted_and_listed(tmp_path):
     assert (result.detected_share, result.false_alert_share, len(result.skipped)) == (0.5, 0.5, 1)
     assert [(one.label, one.alerted, one.drone, one.links) for one in result.labels] == [
         ("mavic", 1, 1, {"ocusync": 1}),
-        ("background", 1, 1, {"wifi": 1, "lightbridge": 1}),
+        ("background", 1, 1, {"lightbridge": 1}),
     ]
     assert json.loads(result.to_json())["labels"][0]["median_first_alert_s"] < 0.03
     done = run_cli("evaluate", "data", "--untrained", cwd=tmp_path)

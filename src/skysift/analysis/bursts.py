@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SPAN = 32  # output samples in the filter, whose slopes then take a tenth of the output rate
+_LONGEST_MARGIN_S = 1.0  # more is a mistaken unit
 _FEWEST_SAMPLES = 64  # a spectrum of fewer has too few bins to show a band
 
 
@@ -35,7 +36,7 @@ def cut_bursts(
     """Do the work of `iter_burst_iq`, on a recording that is open."""
     input_hz, margin_s = recording.sample_rate_hz, parse_seconds(margin_s)
     rate_hz = input_hz if rate_hz is None else parse_hz(rate_hz)
-    if not LOWEST_RATE_HZ <= rate_hz <= HIGHEST_RATE_HZ or not 0 <= margin_s <= 1:
+    if not LOWEST_RATE_HZ <= rate_hz <= HIGHEST_RATE_HZ or not 0 <= margin_s <= _LONGEST_MARGIN_S:
         raise SkysiftError("bursts need a rate of 0.5 to 250 MS/s, and a margin of 0 to 1 s")
     ordered, step = sorted(bursts, key=attrgetter("start_s")), input_hz / rate_hz
     reach = math.ceil(_SPAN * max(step, 1))
@@ -85,7 +86,7 @@ def burst_iq(
 ) -> Samples:
     """Cut a burst out of the recording that was scanned: moved to 0 Hz, filtered to its band, and at its true level.
 
-    `output_rate_hz` is the recording's own by default. `margin_s` is added before and after.
+    `output_rate_hz` is the recording's own by default; a wider burst loses its edges. `margin_s` is added at both ends.
 
     >>> import skysift
     >>> samples = skysift.read_samples(skysift.Scene([skysift.Signal("ocusync")], 20e6, 0.02).recording())

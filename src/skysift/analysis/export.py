@@ -39,6 +39,8 @@ class Exported:
     """Of the metadata. None if there were no such bursts, so that nothing was written."""
     counts: dict[str, int]
     """Of bursts, by label."""
+    narrowed: int = 0
+    """How many were wider than the output rate, and lost their edges."""
 
 
 def _annotation(burst: BurstEvent, first_sample: int, sample_count: int, rate_hz: float) -> Annotation:
@@ -102,4 +104,5 @@ def export_bursts(
             described.captures.append(replace(Capture.of(cut.segments[0]), first_sample=writer.sample_count))
             described.annotations.append(_annotation(cut.burst, writer.sample_count, len(cut), rate_hz))
             writer.write(cut.iq)
-    return Exported(meta_path, dict(Counter(one.link for one in bursts).most_common()))
+    narrowed = sum(one.bandwidth_hz > rate_hz for one in bursts)
+    return Exported(meta_path, dict(Counter(one.link for one in bursts).most_common()), narrowed)

@@ -45,7 +45,7 @@ _SAME_LENGTH = 0.08  # as the hop search groups packets
 _MOST_PARTS, _MOST_GAPS = 4, 400  # a radio that hears a quarter of the channels hears every fourth packet
 _LEAST_NAMED_SHARE = 0.25  # of the track's airtime: a hopper is named only once its period is proven
 _LONGEST_S = 5.0  # of the recording: enough of any link, and every burst of it is measured and kept
-_FIGURES = 5
+_FIGURES = 5  # a period is measured to about one part in 10,000
 
 
 class _Heard(NamedTuple):

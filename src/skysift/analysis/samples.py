@@ -24,7 +24,7 @@ from skysift.sources.options import FileOptions, check_option_names
 from skysift.sources.recording import Recording, SegmentStart
 from skysift.sources.sample_types import convert, working_type
 
-BLOCK_SAMPLES = 1 << 17
+BLOCK_SAMPLES = 1 << 17  # stays in the cache
 _LARGEST_VALUE = 1e12  # more is damage, and its power would overflow
 _MOST_OF_MEMORY = 0.5  # an array is often copied once
 

@@ -203,6 +203,8 @@ def export_bursts(
             continue
         counts = ", ".join(f"{count:,} {link}" for link, count in exported.counts.items())
         jobs.print_line(f"Wrote {exported.path}: {counts}" if exported.path else f"{path}: no bursts to export")
+        if exported.narrowed:
+            jobs.print_remarks([f"{count_of(exported.narrowed, 'burst')} did not fit in --output-rate whole"], [])
     if failures < len(found):
         print("The labels are machine-made, and some may be wrong.")
     raise typer.Exit(2 if failures else 0)
@@ -245,6 +247,6 @@ def add_link(
         )
     jobs.print_line(f"Measured {added.track.id} in {path}, and added this row to {output}:")
     print(f"\n{added.row.to_toml()}")
-    jobs.print_line(f"With --links {output}, a scan names {count_of(added.named_bursts, 'burst')} of it {name}.")
+    jobs.print_line(f"With --links {output}, a scan of it gives that name to {count_of(added.named_bursts, 'burst')}.")
     if added.other_tracks:
         print(f"Other tracks with no name: {', '.join(added.other_tracks)}. Choose one with --track.")

@@ -60,6 +60,7 @@ _WIDTH_SHARES = (0.5, 1.15)  # of a row's width: a fade may halve a box, and its
 _BURSTS_NEEDED = 3  # a sure cyclic prefix comes by chance less than once an hour, in the harshest air
 _PACKET_S, _WIDEST_PACKET_HZ = (0.25e-3, 12e-3), 2.4e6  # the packets that the hop search reads
 _SAME_LENGTH = 1.15  # a box's edges are good to two rows of the spectrogram, which is this of the shortest packet
+# The chirps that the LoRa test seeks.
 _LORA_FACTORS = {125e3: range(7, 13), 250e3: range(7, 13), 500e3: range(5, 13), 812.5e3: range(5, 13)}
 _SIMULATED_CHANNELS, _SIMULATED_SUBCARRIERS = 8, 64
 

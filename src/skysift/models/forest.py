@@ -22,7 +22,7 @@ class Forest:
     """By node and label."""
 
     def is_sound(self, feature_count: int, label_count: int) -> bool:
-        """Whether every walk ends, inside the arrays."""
+        """Tell whether every walk ends, inside the arrays."""
         count = self.feature.size
         if [array.shape for array in (self.feature, self.threshold, self.children, self.shares, self.roots)] != [
             (count,),
@@ -40,7 +40,7 @@ class Forest:
         )
 
     def votes(self, features: Floats) -> Floats:
-        """The mean of the trees' shares, by row and label."""
+        """Give the mean of the trees' shares, by row and label."""
         votes = np.empty((len(features), self.shares.shape[1]), np.float32)
         for first in range(0, len(features), _ROWS_AT_ONCE):
             rows = features[first : first + _ROWS_AT_ONCE]

@@ -46,7 +46,7 @@ class Window:
 
     @property
     def silent(self) -> bool:
-        """Whether it holds nothing but noise."""
+        """Tell whether it holds nothing but noise."""
         return not len(self.bursts) and not self.widths_mhz.any()
 
 

@@ -43,7 +43,9 @@ def _html_table(rows: Iterable[dict[str, str]]) -> str:
 
     body = "".join(line("td", (row.get(name, "") for name in headings)) for row in rows)
     return (
-        f'<table class="dataframe"><thead>{line("th", headings)}</thead><tbody>{body}</tbody></table>' if rows else ""
+        f'<table style="white-space:nowrap"><thead>{line("th", headings)}</thead><tbody>{body}</tbody></table>'
+        if rows
+        else ""
     )
 
 

@@ -12,9 +12,9 @@ from skysift.core.arrays import Complex
 from skysift.sources.arrays import open_blocks
 from skysift.sources.recording import Recording
 
-_GAIN_DB = 20
+_GAIN_DB = 20  # either way: about a radio's usual range
 _OFFSET_SHARE = 0.1  # of the sample rate
-_LEAST_LOSS_DB, _MOST_LOSS_DB = 1.0, 40.0
+_LEAST_LOSS_DB, _MOST_LOSS_DB = 1.0, 40.0  # from just enough to change the noise, to a hundred times the distance
 _KEPT_SNR_DB = 6.0  # a copy in which the signal is lost would teach that noise is a drone
 
 
@@ -28,7 +28,7 @@ def _noise_table() -> Complex:
 def altered(
     recording: Recording, sample_count: int, noise_power: float, snr_db: float, rng: np.random.Generator
 ) -> Recording:
-    """The first samples of a recording whose typical burst has this SNR."""
+    """Alter the first samples of a recording whose typical burst has this SNR."""
     gain = 10 ** (rng.uniform(-_GAIN_DB, _GAIN_DB) / 20)
     turns = round(rng.uniform(-_OFFSET_SHARE, _OFFSET_SHARE) * BLOCK_SAMPLES)  # whole, so that blocks join up
     loss_db = rng.uniform(_LEAST_LOSS_DB, np.clip(snr_db - _KEPT_SNR_DB, _LEAST_LOSS_DB, _MOST_LOSS_DB))

@@ -14,7 +14,7 @@ from skysift.training.data.examples import Example, sample_blocks
 from skysift.training.job import Arrays
 
 _ALTERED_WINDOWS = 4  # from each example, so that the cost does not grow with its length
-_DIGEST_SAMPLES = 1 << 19
+_DIGEST_SAMPLES = 1 << 19  # saved models hold these hashes, so it cannot change
 
 
 def _windows(recording: Recording, window_s: float) -> list[Window]:

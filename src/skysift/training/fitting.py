@@ -11,6 +11,7 @@ from skysift.models.novelty import envelope
 from skysift.training.folds import deal_folds, recordings_by_label
 from skysift.training.table import Table
 
+# The sizes, limits and shares are tuned: test_cross_validation_holds_out_recordings_and_its_control_fails
 _TREES, _CALIBRATION_TREES = 160, 40
 _MOST_LEAVES, _MOST_ROWS_PER_TREE = 2048, 20_000  # keep the file and the time bounded
 _CALIBRATION_FOLDS = 4
@@ -63,9 +64,9 @@ def _model(card: Card, table: Table, tree_count: int, seed: int) -> Model:
 
 
 def split(table: Table, held_out: Mask) -> tuple[Table, Table]:
-    """The rows to learn from, which owe nothing to the held-out groups, and those to test on."""
-    owes = held_out | np.isin(table.donors, table.groups[held_out])
-    return table.rows(~owes), table.rows(held_out & table.recorded)
+    """Give the rows to learn from, which hold nothing of the held-out groups, and those to test on."""
+    is_tainted = held_out | np.isin(table.donors, table.groups[held_out])
+    return table.rows(~is_tainted), table.rows(held_out & table.recorded)
 
 
 def _sharpness(votes: Floats, truth: Ints, recording_count: int) -> float:
@@ -76,7 +77,7 @@ def _sharpness(votes: Floats, truth: Ints, recording_count: int) -> float:
 
 
 def fit(table: Table, steps: Preprocessing, seed: int) -> Model:
-    """Everything that a model holds is learned here, from these rows alone."""
+    """Learn everything that a model holds, from these rows alone."""
     names = np.unique(table.labels).tolist()
     card = Card(labels=names, preprocessing=steps, sharpness=1, most_strangeness=_STRANGENESS_LIMITS[0])
     counts = recordings_by_label(table.labels, table.groups)

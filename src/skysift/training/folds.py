@@ -6,20 +6,21 @@ import numpy as np
 
 from skysift.core.arrays import Array, Ints
 
-MOST_FOLDS = 10
+MOST_FOLDS = 10  # as both papers use
 
 
 def recordings_by_label(labels: Array, groups: Array) -> Counter[str]:
+    """Count each label's recordings."""
     return Counter(label for label, _ in sorted(set(zip(labels.tolist(), groups.tolist(), strict=True))))
 
 
 def lone_labels(labels: Array, groups: Array) -> list[str]:
-    """Those with one recording, which cannot be both taught and tested."""
+    """List the labels with one recording, which cannot be both taught and tested."""
     return [label for label, count in recordings_by_label(labels, groups).items() if count < 2]
 
 
 def deal_folds(labels: Array, groups: Array, seed: int, most: int = MOST_FOLDS) -> Ints:
-    """Each row's fold: stratified and shuffled, with no group split. There are as many as the smallest class allows.
+    """Give each row's fold: stratified and shuffled, with no group split, and as many as the smallest class allows.
 
     With a group for each row, this is stratified K-fold.
     """
@@ -33,7 +34,7 @@ def deal_folds(labels: Array, groups: Array, seed: int, most: int = MOST_FOLDS) 
 
 
 def shuffled_labels(labels: Array, groups: Array, seed: int) -> Array:
-    """The labels dealt to other recordings. Whatever can then be learned is a leak."""
+    """Deal the labels to other recordings. Whatever can then be learned is a leak."""
     names, classes = np.unique(labels, return_inverse=True)
     units, unit_of_row = np.unique(groups * len(names) + classes, return_inverse=True)
     shuffled: Array = names[np.random.default_rng([seed, 3]).permutation(units % len(names))][unit_of_row]

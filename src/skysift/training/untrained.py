@@ -13,7 +13,7 @@ import numpy as np
 from skysift.api import ScanResult
 from skysift.core.errors import SkysiftError
 from skysift.core.events import AlertEvent, Event
-from skysift.core.units import count_of
+from skysift.core.units import count_of, format_seconds
 from skysift.links import LINKS
 from skysift.links.user_links import Row, links_of, read_rows
 from skysift.models.labels import BACKGROUND, UNKNOWN, aircraft_of
@@ -23,6 +23,8 @@ from skysift.pipeline.settings import Options
 from skysift.training.data.examples import Example
 from skysift.training.job import Arrays, Data, DataPath, JobOptions, Labels, start_job
 from skysift.training.scores import wilson_interval
+
+_LONGEST_PROOF_S = 0.3  # within which the scan is meant to alert on a link of no known make
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class RecordingResult:
     drone: bool
     controller: bool
     links: list[str]
-    """Of its tracks: drones and controllers first."""
+    """Of its drones and controllers."""
+    other_links: list[str]
     hints: list[str]
 
 
@@ -55,6 +58,7 @@ class LabelResult:
     drone: int
     controller: int
     links: dict[str, int]
+    """Of drones and controllers."""
     median_first_alert_s: float | None
 
 
@@ -98,7 +102,7 @@ class ScanEvaluation:
                 "Alerted": f"{one.alerted:,}",
                 "Drone": f"{one.drone:,}",
                 "Controller": f"{one.controller:,}",
-                "Links heard": ", ".join(f"{link} {count:,}" for link, count in one.links.items()),
+                "Named as": ", ".join(f"{link} {count:,}" for link, count in one.links.items()),
             }
             for one in self.labels
         ]
@@ -118,13 +122,14 @@ def _scan(example: Example, *, rows: Sequence[Row]) -> Arrays:
     alerts = {(band, one.id) for band, result in enumerate(results) for one in result.alerts}
     events = ((band, one) for band, result in enumerate(results) for one in result.events)
     times_s = [one.time_s for band, one in events if isinstance(one, AlertEvent) and (band, one.id) in alerts]
-    tracks = sorted((one for result in results for one in result.tracks), key=lambda one: one.verdict is None)
+    tracks = [one for result in results for one in result.tracks]
     found = {
         "duration_s": results[0].summary.duration_s,
         "first_alert_s": min(times_s, default=None),
         "drone": any(one.kind == "drone" for one in tracks),
         "controller": any(one.kind == "controller" for one in tracks),
-        "links": list(dict.fromkeys(one.link for one in tracks)),
+        "links": list(dict.fromkeys(one.link for one in tracks if one.verdict)),
+        "other_links": list(dict.fromkeys(one.link for one in tracks if not one.verdict)),
         "hints": [hint for result in results for hint in result.summary.hints],
     }
     return {"found": np.array(json.dumps(found)), "has_center": np.array(is_placed)}
@@ -198,6 +203,10 @@ def evaluate_scan(
     if unplaced := sum(not arrays["has_center"] for _, arrays in read):
         cause = "so links that are told by their band were not sought; give --center"
         job.notes.append(f"The centre frequency of {count_of(unplaced, 'recording')} is unknown, {cause}")
+    missed = (one for _, one in results if one.has_aircraft and one.first_alert_s is None)
+    if brief := sum(one.duration_s < _LONGEST_PROOF_S for one in missed):
+        cause = f"shorter than the {format_seconds(_LONGEST_PROOF_S)} that a hopper or a stranger may need"
+        job.notes.append(f"{count_of(brief, 'recording')} that raised no alert {'is' if brief == 1 else 'are'} {cause}")
     if hinted := [one for _, one in results if one.hints]:
         job.notes.append(f"{count_of(len(hinted), 'recording')} gave a hint. {hinted[0].source}: {hinted[0].hints[0]}")
     for name in (label for label in by_label if label in LINKS and _is_aircraft(label, rows)):

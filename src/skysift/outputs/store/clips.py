@@ -21,8 +21,8 @@ from skysift.sources.archives import members
 from skysift.sources.file import on_disk
 from skysift.sources.formats.sigmf import DATA_SUFFIX, META_SUFFIX, read_metadata, read_moments
 
-_MOST_MOMENTS = 3
-_MOST_FLOAT_SAMPLES = 1 << 18
+_MOST_MOMENTS = 3  # the first, and the two clearest
+_MOST_FLOAT_SAMPLES = 1 << 18  # 2 MB
 _COUNTS_AT_UNIT_POWER = 2048  # leaves 24 dB for peaks
 _LEFT_FREE_BYTES = 32 << 20  # alerts need the last of a disk more than clips do
 

@@ -23,17 +23,19 @@ class DataFile:
 
     @property
     def full_path(self) -> PurePath:
-        """As if the archives were folders."""
+        """Give its path as if the archives were folders."""
         return self.path / (self.in_zip or "").lstrip("/") / (self.in_rar or "").lstrip("/")
 
     @property
     def packed(self) -> bool:
+        """Tell whether it lies in an archive."""
         return bool(self.in_zip or self.in_rar)
 
     def __str__(self) -> str:
         return str(self.full_path)
 
     def content(self) -> Content:
+        """Open it."""
         content = content_on_disk(self.path)
         if self.in_zip:
             content = zip_member(content, self.in_zip, None if self.in_rar else self.size_bytes)
@@ -68,13 +70,14 @@ def _expand(file: DataFile, report: Callable[[str], None]) -> Iterator[DataFile]
 
 
 def on_disk(path: Path) -> DataFile:
+    """Describe a file that is in no archive."""
     with blamed_on(path):
         status = path.stat()
     return DataFile(path, status.st_size, status.st_mtime_ns)
 
 
 def list_files(root: Path, report: Callable[[str], None]) -> list[DataFile]:
-    """Every file at or under `root`, in a fixed order. What cannot be read is reported, and left out."""
+    """List every file at or under `root`, in a fixed order. What cannot be read is reported, and left out."""
     files: list[DataFile] = []
     for path in walk(root, report):
         try:

@@ -19,6 +19,8 @@ _SPECTRA_NAME = "rf_data.csv"
 
 @dataclass(frozen=True)
 class DataSet:
+    """The labelled recordings that were found, and the name of their layout."""
+
     layout: str
     examples: list[Example]
     spectra: DataFile | None = None
@@ -65,7 +67,7 @@ def _annotated(files: list[DataFile], given: Given, report: Report, *, trusts_sc
 
 
 def find_data(root: Path, given: Given, report: Report) -> DataSet:
-    """What is left out is reported."""
+    """Find the examples under a path, in any layout. What is left out is reported."""
     on_disk(root)
     root = root.absolute()
     if root.suffix == DATA_SUFFIX:

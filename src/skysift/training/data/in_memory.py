@@ -3,7 +3,9 @@
 import hashlib
 import os
 from collections.abc import Collection, Iterable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from skysift.analysis.samples import Samples, read_samples
 from skysift.core.arrays import Array
@@ -32,13 +34,11 @@ class _Opener:
         return repr((self._digest, self._samples.sample_rate_hz, self._samples.segments))
 
 
-def _listed(recordings: Recordings) -> list[Array | Recording]:
+def _listed(recordings: Any) -> list[Any]:
     """One recording counts as a list of one, and a matrix of complex numbers as a recording in each row."""
-    dimensions = getattr(recordings, "ndim", None)
-    is_one = dimensions and dimensions == (1 if recordings.dtype.kind == "c" else 2)  # type: ignore[attr-defined]
-    if is_one or isinstance(recordings, Recording | str | os.PathLike):
-        return [recordings]  # type: ignore[list-item]
-    return list(recordings)
+    if isinstance(recordings, np.ndarray) and recordings.dtype != object:
+        return [recordings] if recordings.ndim <= (1 if recordings.dtype.kind == "c" else 2) else list(recordings)
+    return [recordings] if isinstance(recordings, Recording | str | os.PathLike) else list(recordings)
 
 
 def from_arrays(

@@ -13,16 +13,18 @@ from skysift.training.data.examples import Example, sample_blocks
 from skysift.training.data.files import DataFile
 from skysift.training.data.public import DRONERF_LABELS
 
-CHUNK_VALUES = 100_000
+CHUNK_VALUES = 100_000  # this and the next two are as in DroneRF's scripts
 FFT_SIZE = 2048
 BINS = FFT_SIZE // 2
 _JOINING_BINS = 10  # their Q
-_CHUNKS_PER_RECORDING = 100
-_LARGEST_FILE_BYTES = 1 << 30
+_CHUNKS_PER_RECORDING = 100  # ten million values
+_LARGEST_FILE_BYTES = 1 << 30  # twice the real one
 
 
 @dataclass(frozen=True)
 class Spectra:
+    """The spectra of a data set's chunks, with their labels and recordings."""
+
     power: Floats
     """By chunk, band and bin."""
     labels: Array
@@ -32,20 +34,21 @@ class Spectra:
 
 
 def chunk_power(chunks: Floats) -> Floats:
-    """Each chunk is read as real values. The transform truncates it, so only 2% of it is used."""
+    """Give the spectrum of each chunk, read as real values. The transform truncates it, so only 2% of it is used."""
     first = chunks[..., :FFT_SIZE] - chunks.mean(axis=-1, keepdims=True, dtype=np.float64)
     power: Floats = (np.abs(scipy.fft.rfft(first, FFT_SIZE)[..., :BINS]) ** 2).astype(np.float32)
     return power
 
 
 def joined(power: Floats) -> Floats:
-    """The upper band scaled to meet the lower, by the mean magnitudes of the ten bins on either side."""
+    """Scale the upper band to meet the lower, by the mean magnitudes of the ten bins on either side."""
     below, above = np.sqrt(power[:, 0, -_JOINING_BINS:]), np.sqrt(power[:, 1, :_JOINING_BINS])
     scale = (below.mean(axis=1) / np.maximum(above.mean(axis=1), 1e-12)) ** 2
     return np.stack([power[:, 0], power[:, 1] * scale[:, None]], axis=1)
 
 
 def example_spectra(example: Example, *, chunk_values: int) -> dict[str, Array]:
+    """Give the power spectrum of each of an example's chunks, in each band."""
     bands = [
         [
             chunk_power(block.view(np.float32))
@@ -60,6 +63,7 @@ def example_spectra(example: Example, *, chunk_values: int) -> dict[str, Array]:
 
 
 def read_published(file: DataFile) -> Spectra:
+    """Read DroneRF's RF_Data.csv."""
     with blamed_on(file.full_path):
         if file.size_bytes > _LARGEST_FILE_BYTES:
             raise SkysiftError(f"it is over the limit of {_LARGEST_FILE_BYTES >> 30} GB; give the recordings instead")
