@@ -23,6 +23,8 @@ app.command()(history.history)
 app.command()(schema.schema)
 app.command()(learn.train)
 app.command()(learn.evaluate)
+app.command()(learn.export_bursts)
+app.command()(learn.add_link)
 app.add_typer(reproduce.app, name="reproduce")
 
 

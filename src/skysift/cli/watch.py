@@ -220,6 +220,7 @@ def record(
     as_is: AsIs = False,
     gain: Gain = None,
     antenna: Antenna = None,
+    site: Annotated[Path | None, typer.Option(metavar="FILE", help="The sensor's place and antennas, in TOML.")] = None,
 ) -> None:
     """Save labelled samples as SigMF, in a folder that `train` takes as it is."""
     stop = threading.Event()
@@ -238,6 +239,7 @@ def record(
             as_is=as_is,
             gain_db=gain,
             antenna=antenna,
+            site=site,
             stop=stop,
         )
     print(display.printable(f"Wrote {made.path}: {format_seconds(made.duration_s)} of {made.label}"))
