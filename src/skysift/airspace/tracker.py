@@ -84,6 +84,10 @@ class Tracker:
         """The emitters of every drone, friends' too, since a friend must go on proving itself."""
         return [one for track in self._tracks.values() if track.assessment.kind == "drone" for one in track.emitters]
 
+    def current(self, clock: Clock, now_s: float) -> list[TrackEvent]:
+        """Every track as it stands."""
+        return [track.event("updated", self.site, clock, now_s) for track in self._tracks.values()]
+
     def track_of(self, burst: Burst, emitter: Emitter | None) -> str | None:
         """The id of the track that took one of the latest bursts, which was grouped into that emitter."""
         if not (track := self._senders.get(burst)) and emitter:
@@ -194,7 +198,7 @@ class Tracker:
     def _refresh(self, clock: Clock, now_s: float) -> None:
         if self.on_refresh and now_s - self._refreshed_s >= _REFRESHED_EVERY_S:
             self._refreshed_s = now_s
-            self.on_refresh([track.event("updated", self.site, clock, now_s) for track in self._tracks.values()])
+            self.on_refresh(self.current(clock, now_s))
 
     def _identity_events(self, sightings: list[Sighting], subjects: list[Subject], clock: Clock) -> list[IdentityEvent]:
         """Describe each sighting, and note its level."""
