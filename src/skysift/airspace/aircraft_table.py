@@ -10,17 +10,17 @@ from skysift.site.site import NAME_FIELDS, Site, ids_of, plain_id
 
 LOST_AFTER_S = 15.0
 """Three misses of a DroneID that comes round every 4.5 s."""
-LONGEST_HOLD_S = 120.0
+LONGEST_HOLD_S = 120.0  # tuned: test_one_that_is_heard_seldom_is_held_longer_until_it_is_heard_often
 """The most silence that the track of an aircraft outlasts, however seldom it is heard."""
-MOST_AIRCRAFT = 64
+MOST_AIRCRAFT = 64  # four floods' worth, to bound memory
 """On each link, besides one for each permit."""
-_MOST_KEYS = 8
+_MOST_KEYS = 8  # three names, and the latest addresses on each transport
 
 Key = tuple[str, str, str]
 
 
 def keys_of(role: str, ids: dict[str, str]) -> list[Key]:
-    """Strongest first. An operator id is none, since one operator flies many aircraft."""
+    """The keys that know an aircraft, strongest first. An operator id is none, since one operator flies many aircraft."""
     return [(role, name, ids[name]) for name in (*NAME_FIELDS, "address") if name in ids]
 
 
@@ -33,12 +33,12 @@ def _keys(sighting: Sighting, ids: dict[str, str]) -> list[Key]:
 
 
 def differ(ids: dict[str, str], other: dict[str, str]) -> bool:
-    """By the strongest name that both give. Session ids change, so a serial overrules them."""
+    """Whether they are two aircraft, by the strongest name that both give. Session ids may change."""
     return next((ids[name] != other[name] for name in NAME_FIELDS if name in ids and name in other), False)
 
 
 class AircraftTable:
-    """Its memory is bounded whatever is broadcast, and a newcomer never displaces an established aircraft."""
+    """The aircraft that are heard. Its memory is bounded, and a newcomer never displaces an established one."""
 
     def __init__(self, is_known: Callable[[str, dict[str, str], float], bool]) -> None:
         """`is_known` takes a role, ids and the time, and says whether that aircraft has lately had a track."""
@@ -53,6 +53,7 @@ class AircraftTable:
 
     @property
     def aircraft(self) -> list[Aircraft]:
+        """Those that it holds."""
         return list(self._keys_of)
 
     def add(self, sighting: Sighting, site: Site) -> Aircraft | None:
@@ -83,6 +84,7 @@ class AircraftTable:
         return aircraft
 
     def forget(self, subject: object) -> None:
+        """Drop an aircraft or a flood whose track has ended."""
         if subject is self.flood:
             self.flood = None
         elif isinstance(subject, Aircraft):

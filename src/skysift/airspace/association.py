@@ -20,7 +20,7 @@ _Follower = TypeVar("_Follower", Emitter, Aircraft)
 _SAME_MOMENT_S = 0.15  # a drone turns and moves little in this time; tuned: test_an_airfields_own_o4_is_cooperative
 _SAMPLE_EVERY_S = 2 * _SAME_MOMENT_S  # so that no burst counts twice
 _LEVELS_KEPT = 128  # four seconds of chunks, since packets and samples do not arrive in step
-_STEPS_KEPT = 31
+_STEPS_KEPT = 31  # 20 s of DroneID; four standard errors then take a correlation of 0.74
 _FEWEST_STEPS = 8  # four standard errors then take a correlation of 0.99
 _GAPS_COMPARED = 3  # the fewest whose median survives one stray
 _LEAST_SWING_DB = 1.0  # smaller steps are measurement noise, or the noise floor moving under both
@@ -29,12 +29,12 @@ _SIGNIFICANT = 4.0  # standard errors: 3e-5 by chance
 _UNRELATED = 0.3  # 2.7 standard errors under the least correlation that makes a tie
 _SAME_LEVEL_DB = 3.0  # twice the power
 _PARTED_DB = 2 * _SAME_LEVEL_DB
-EDGE_LOSS_DB = 12.0
+EDGE_LOSS_DB = 12.0  # tuned: test_a_link_that_two_tunings_place_apart_is_one_alert
 """What is lost to the receiver's filter, and to a fade in the part that is heard."""
 _ANOTHER_RADIO_DB = EDGE_LOSS_DB + _SAME_LEVEL_DB
 _MEDIAN_SIGMAS = 0.6745  # the median size of a Gaussian
 _LARGEST_STEP_SIGMAS = 2.0  # tuned: test_a_change_of_gain_moves_both_levels_and_proves_nothing
-_INTERLEAVED_BY_CHANCE = 1e-4
+_INTERLEAVED_BY_CHANCE = 1e-4  # about as rare as four standard errors
 
 
 def _video_radio(aircraft: Aircraft) -> LinkType | None:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from skysift.airspace.zones import Whereabouts, worst
 from skysift.emitters.ageing import MISSES
 
-FLOOD_COUNT = 16
-FLOOD_WINDOW_S = 30.0
-REPEATED_AFTER_S = 0.5
+FLOOD_COUNT = 16  # tuned: test_several_steady_aircraft_stand_out_at_once
+FLOOD_WINDOW_S = 30.0  # tuned: test_every_real_drone_in_a_slow_flood_is_named
+REPEATED_AFTER_S = 0.5  # half the period of Remote ID
 """Broadcasts that come closer than this count as one."""
-_STEADY_S = 2.0
-_SHORTEST_PAUSE_S = 5.0
-_MOST_MEMBERS = 4096
+_STEADY_S = 2.0  # three broadcasts of Remote ID
+_SHORTEST_PAUSE_S = 5.0  # tuned: test_a_flood_ends_with_its_forgeries_though_a_real_aircraft_stays
+_MOST_MEMBERS = 4096  # to bound memory
 
 
 @dataclass(slots=True)
@@ -35,9 +35,11 @@ class Crowd:
 
     @property
     def end_s(self) -> float | None:
+        """When a member was last heard."""
         return next((member.last_s for member in reversed(self._members.values())), None)
 
     def add(self, key: Hashable, time_s: float) -> None:
+        """Note a broadcast of one identity."""
         if (end_s := self.end_s) is not None:
             time_s = max(time_s, end_s)
             self._longest_gap_s = max(self._longest_gap_s, time_s - end_s)
@@ -75,7 +77,7 @@ class Crowd:
 
 
 class Flood:
-    """Its members get no track each. One that is let out no longer keeps it going."""
+    """One track for all the identities of a flood. A member that is let out no longer keeps it going."""
 
     def __init__(self, link: str, start_s: float) -> None:
         self.link, self.start_s = link, start_s
@@ -86,6 +88,7 @@ class Flood:
 
     @property
     def end_s(self) -> float:
+        """When a member on any link was last heard."""
         return max([self.start_s, *(crowd.end_s or self.start_s for crowd in self.crowds.values())])
 
     @property
@@ -95,6 +98,7 @@ class Flood:
         return worst(place for place, time_s in self._claimed_s.items() if time_s >= since_s)
 
     def add(self, link: str, key: Hashable, time_s: float, places: Iterable[Whereabouts]) -> None:
+        """Note a member's broadcast, and the places that it claims."""
         self.broadcast_count += 1
         self.crowds[link].add(key, time_s)
         for place in places:

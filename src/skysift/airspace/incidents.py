@@ -12,14 +12,16 @@ from skysift.emitters.ageing import Age, Listening
 from skysift.emitters.emitter import Emitter
 from skysift.site.site import NAME_FIELDS, plain_id
 
-RETURNS_WITHIN_S = 300.0
+RETURNS_WITHIN_S = 300.0  # time to change a battery
 _SAME_CHANNEL_HZ = 9e6  # a sweep may see either half of an 18 MHz channel first
 _LONGEST_WAIT_S = 120.0  # its band may be one that is no longer watched
-_MOST_KEYS = 4096
+_MOST_KEYS = 4096  # to bound memory
 
 
 @dataclass(eq=False)
 class PastIncident:
+    """An aircraft or an alert that a new track may carry on."""
+
     role: str
     ids: dict[str, str]
     alert: AlertEvent | None
@@ -32,6 +34,7 @@ class PastIncident:
     is_taken: bool = False
 
     def has_lapsed(self, now_s: float) -> bool:
+        """Whether it ended too long ago to be carried on."""
         return self.ended_s is not None and now_s - self.ended_s > RETURNS_WITHIN_S
 
 
@@ -49,11 +52,12 @@ def _mismatch_hz(alert: AlertEvent, subject: Emitter | Aircraft | Flood) -> floa
 
 
 def cleared(alert: AlertEvent, why: Clearing, clock: Clock, now_s: float) -> AlertEvent:
+    """The event that clears an alert which has no track."""
     return replace(alert, **clock.stamp(now_s), state="cleared", reason=why, detail=None, time_s=now_s)
 
 
 class Incidents:
-    """Its memory is bounded."""
+    """The incidents that may yet be carried on. Its memory is bounded."""
 
     def __init__(self, standing: Iterable[AlertEvent]) -> None:
         self._standing: dict[PastIncident, AlertEvent] = {}
@@ -65,9 +69,11 @@ class Incidents:
 
     @property
     def any_stands(self) -> bool:
+        """Whether an alert of the last run is still waiting for its track."""
         return bool(self._standing)
 
     def remember(self, incident: PastIncident) -> None:
+        """Keep an incident, by each of its ids."""
         for key in keys_of(incident.role, incident.ids):
             self._by_key.pop(key, None)
             self._by_key[key] = incident
@@ -75,6 +81,7 @@ class Incidents:
             del self._by_key[next(iter(self._by_key))]
 
     def knows(self, role: str, ids: dict[str, str], now_s: float) -> bool:
+        """Whether an aircraft has lately had a track."""
         return any(self._about(role, ids, now_s))
 
     def claim(self, subject: Emitter | Aircraft | Flood, now_s: float, *, may_be_friend: bool) -> PastIncident | None:

@@ -17,7 +17,7 @@ from skysift.site.site import Site
 
 _ERRORS_APART, _IN_A_ROW = 3, 5  # an honest fix is seldom one error off, so five that are three off are no chance
 _UNSTATED_ERROR_M = 30.0  # 14 CFR 89.310 allows 100 feet
-_MOST_FIXES = 32
+_MOST_FIXES = 32  # to bound memory
 
 
 def contradicts(measured: Fix, claimed: Fix) -> bool:

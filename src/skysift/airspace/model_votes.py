@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from skysift.models.classifier import Answer
 
 _NAMING_PROBABILITY = 0.5  # likelier than not
-_ALERTING_PROBABILITY = 0.8  # twice running; tuned: test_a_models_answer_goes_to_its_frequency_and_not_to_a_like_offset
+_ALERTING_PROBABILITY = 0.8  # twice running, so that about one pair in 25 is wrong at worst
 _RECENT_ANSWERS = 9  # half a second, and odd so that two names cannot tie
 _REMEMBERED_S = 10.0  # several rounds of a sweep
 

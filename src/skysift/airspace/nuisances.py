@@ -16,14 +16,14 @@ from skysift.site.site import NAME_FIELDS, FixedEmitter
 
 LEVEL_TOLERANCE_DB = 6.0  # half or twice the range
 _MOVING_DB = 4.0  # between the deciles; tuned: test_a_camera_in_samples_is_silenced_and_a_drone_on_its_channel_is_not
-_SAMPLE_EVERY_S = 0.5
+_SAMPLE_EVERY_S = 0.5  # longer than the bursts that a track's level is the mean of
 _LEVELS_KEPT, _FEWEST_LEVELS, _LATEST_LEVELS = 60, 11, 3  # with 11 or more, one stray level is outside the deciles
-_MOST_TUNINGS = 16
+_MOST_TUNINGS = 16  # to bound memory
 _SLOT_S = 600
 _DAY_SLOTS = 24 * 3600 // _SLOT_S
 _FEWEST_SLOTS = 8 * 3600 // _SLOT_S  # a night or a working day, and far more than any battery lasts
 _GONE_SLOTS = _DAY_SLOTS - _FEWEST_SLOTS
-_MOST_SURVEYED = 256
+_MOST_SURVEYED = 256  # to bound memory
 
 
 def nuisance_of(track: TrackEvent, name: str = "") -> FixedEmitter | None:

@@ -11,7 +11,7 @@ from typing import Any
 from skysift.core.earth import Fix
 
 TWO_SENDERS = "Two transmitters of one kind give this identity at once"
-STALE_S = 10.0
+STALE_S = 10.0  # two chances at a broadcast that comes round every 4.5 s
 """A position is unknown again once its sender has gone on broadcasting this long without one."""
 DOUBT_S = 30.0  # twice the silence that ends a track, so that a clone which is heard seldom stays in doubt
 UNHEARD_S = 15.0  # as long as a track outlasts its last broadcast
@@ -21,9 +21,9 @@ _HARDEST_TURN_M_S2 = 20.0
 JUMP_ERROR_M = 100.0  # a poor fix, and the lag between two transmitters on one aircraft
 _RECEIVERS_APART_M = 60.0  # 14 CFR 89.310 allows each position an error of 100 feet,
 LAG_S = 1.0  # and an age of a second
-_MOST_SENDERS = 8
-_MOST_CLAIMS = 32
-_CROWDED_S = 2.0
+_MOST_SENDERS = 8  # four transports, each changing its address
+_MOST_CLAIMS = 32  # to bound memory
+_CROWDED_S = 2.0  # Remote ID comes each second, so one that was heard within two is still there
 
 
 @dataclass(eq=False)

@@ -15,11 +15,11 @@ from skysift.site.site import Permit, Site
 
 LONGEST_S = 0.4 * STALE_S
 """How long a verdict stands without a fresh look, so that a position never goes stale unnoticed."""
-SHORTEST_S = 0.5
+SHORTEST_S = 0.5  # half the period that Remote ID must keep
 """The same, where time alone can change the verdict."""
 _MOST_LEEWAY_M = 300.0  # well within the kilometre that `volumes_near` has to spare
 _DEGREE_M = 112_000.0  # a little over the longest degree, so that no move is underestimated
-_MOST_FORMS = 16
+_MOST_FORMS = 16  # Remote ID has six kinds of message
 
 _MOTION = ("latitude", "longitude", "height_m", "altitude_m", "speed_m_s", "course_deg")
 _OF_A_POSITION = ("altitude_datum", "position_error_m", "altitude_error_m")

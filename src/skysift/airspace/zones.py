@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 NEAR_M = 100.0  # five seconds at a camera drone's top speed
 LOOK_AHEAD_S = 60.0  # time for the tower to warn an aircraft
-LARGEST_ERROR_M = 200.0
+LARGEST_ERROR_M = 200.0  # twice NEAR_M, beyond which it says little about any zone
 """A measured fix that is less sure than this is drawn, and judged as position unknown."""
 FARTHEST_HEARD_M = 100_000.0  # the radio horizon of an aircraft 500 m up
 _SURELY_NEAR_DEG = FARTHEST_HEARD_M / 112_000  # no degree is longer

@@ -10,19 +10,19 @@ from dataclasses import dataclass, field
 
 from skysift.core.bursts import Burst
 
-_STEP_DB = 10.0
+_STEP_DB = 10.0  # tuned: test_one_drone_whose_level_changes_is_one_alert
 _STEP_BETWEEN_LOOKS_DB = 14.0  # what a drone at 20 m/s gains in 3 s, if it ends up 15 m from the antenna
-_PEAK_SCATTER_DB = 2.0
+_PEAK_SCATTER_DB = 2.0  # tuned: test_one_drone_whose_level_changes_is_one_alert
 _LOUDER_DB = _STEP_DB / 2
 _FAINT_DB = 3.0  # a weaker signal is measured another way, and its level jumps when it passes this
-_SLOT_S = 0.025
+_SLOT_S = 0.025  # longer than a frame of any video link
 _STEP_TAKES_S = 3 * _SLOT_S  # a step inside a burst shows in part in that one, and in full in the next
-_LOUD_SLOTS, _QUIET_SLOTS = 3, 8
-_SHORTEST_HISTORY_S = 0.15
-_LOOKS_APART_S = 0.4
-_RISE_REMEMBERED_S = 10.0
-_PEAK_REMEMBERED_S = 60.0
-_LONGEST_FLIGHT_S = 3600.0
+_LOUD_SLOTS, _QUIET_SLOTS = 3, 8  # tuned: test_a_much_louder_sender_on_a_cameras_channel_alerts_on_each_visit
+_SHORTEST_HISTORY_S = 0.15  # two steps' time, and less than a sweep's look
+_LOOKS_APART_S = 0.4  # twice a sweep's look
+_RISE_REMEMBERED_S = 10.0  # three rounds of a slow sweep
+_PEAK_REMEMBERED_S = 60.0  # longer than a flight behind a building takes
+_LONGEST_FLIGHT_S = 3600.0  # no battery lasts longer
 _DRIFT_DB_S = 0.02  # follows the weather, but not a drone that closes in
 
 

@@ -18,6 +18,8 @@ Radius = Annotated[float, Field(gt=0, le=500_000)]
 
 
 def parsed_by(parse: Callable[[Any], Any]) -> PlainValidator:
+    """Validate a field with one of our own parsers."""
+
     def validate(value: Any) -> Any:
         try:
             return parse(value)
@@ -31,6 +33,8 @@ Time = Annotated[datetime, parsed_by(parse_time)]
 
 
 class Entry(BaseModel):
+    """Something that is read from a user's file."""
+
     model_config = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True, defer_build=True)
 
 
@@ -38,6 +42,7 @@ Checked = TypeVar("Checked", bound=Entry)
 
 
 def checked(model: type[Checked], document: Any) -> Checked:
+    """Validate a document, or raise `SkysiftError` naming the key that is wrong."""
     try:
         return model.model_validate(document)
     except ValidationError as errors:

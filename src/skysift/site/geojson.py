@@ -49,6 +49,7 @@ def _outlines(document: Any) -> Iterator[Outline]:
 
 
 def read_outlines(path: Path) -> list[Outline]:
+    """Read every polygon in a file."""
     if not (outlines := list(_outlines(read_document(path)))):
         raise SkysiftError("it holds no polygon; draw one")
     return outlines

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from skysift.site.volumes import Outline
 
 VERSION = 1
-_MOST_ANTENNAS = 64
+_MOST_ANTENNAS = 64  # more than any coherent receiver has
 
 _Hertz = Annotated[float, parsed_by(parse_hz)]
 _Offset = Annotated[float, Field(ge=-100, le=100)]  # cables that keep channels coherent are short
@@ -34,6 +34,7 @@ _Built = TypeVar("_Built")
 
 
 def as_list(value: Any) -> Any:
+    """Take a single value for a list of one."""
     return value if isinstance(value, list) else [value]
 
 

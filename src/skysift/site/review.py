@@ -25,9 +25,7 @@ def _wrong_id(permit: Permit) -> str | None:
         return "an address has six pairs of digits; copy it from a scan"
     for field, longest in _LONGEST_IDS.items():
         if len(text := ids.get(field, "")) > longest or not text.isascii():
-            return (
-                f"no broadcast can carry that {field}, which has at most {longest} plain letters; copy it from a scan"
-            )
+            return f"no broadcast can carry that {field}, which has at most {longest} ASCII characters; correct it"
     return None
 
 
