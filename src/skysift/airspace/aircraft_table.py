@@ -20,7 +20,7 @@ Key = tuple[str, str, str]
 
 
 def keys_of(role: str, ids: dict[str, str]) -> list[Key]:
-    """The keys that know an aircraft, strongest first. An operator id is none, since one operator flies many aircraft."""
+    """The keys to an aircraft, strongest first. An operator id is none, since one operator flies many."""
     return [(role, name, ids[name]) for name in (*NAME_FIELDS, "address") if name in ids]
 
 

@@ -19,7 +19,7 @@ from skysift.emitters.emitter import Emitter
 from skysift.site.site import Site
 
 _FRIENDLY = (None, "out of its volume", "emergency")  # one that is in trouble has an alert of its own
-_UNCHANGED = "It has been there since start-up at one level, like a fixed link. If it is one, mark it as fixed"
+_UNCHANGED = "It has been there since start-up at one level, like a fixed link. If it is one, add it under [[fixed]]"
 
 
 def turn_of(track: Track) -> int:
