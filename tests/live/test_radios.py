@@ -281,10 +281,15 @@ def test_a_driver_prints_nothing_among_the_events_and_does_not_outlive_the_watch
     )
 
 
-def test_blocks_that_are_kept_are_not_overwritten_and_do_not_starve_the_radio(noise):
+def test_kept_blocks_are_not_overwritten_do_not_starve_the_radio_and_their_memory_comes_back(noise):
+    def shared_bytes():
+        return os.fstat(reader.radio._driver._shared).st_blocks * 512
+
     with reading("usrp,marks=1,rate=1M", center_hz="2440M") as (reader, blocks):
         kept = list(take_until(blocks, lambda block: block.sample_index > 1.5e6))  # more than the shared memory
-    assert all((one.samples[:, 1] == (one.sample_index + np.arange(len(one.samples))) % 127).all() for one in kept)
+        assert all((one.samples[:, 1] == (one.sample_index + np.arange(len(one.samples))) % 127).all() for one in kept)
+        kept, held_bytes = None, shared_bytes()
+        assert any(shared_bytes() < held_bytes / 2 for _ in blocks)
     assert reader.gap_count == 0
 
 
@@ -434,3 +439,10 @@ def test_a_real_drone_from_gnu_radio(kind):
 def test_tags_from_gnu_radio_are_refused():
     with flowgraph("pub", "tags") as address, pytest.raises(SkysiftError, match="Pass Tags"):
         list(skysift.watch(address, sample_rate_hz="50M", **LIVE))
+
+
+def test_check_fails_a_flight_that_can_never_be_allowed(tmp_path):
+    (site := tmp_path / "site.toml").write_text(
+        '[[allow]]\nname = "Survey"\nserial = "A1"\nend = 2020-01-01T00:00:00Z\n'
+    )
+    assert [(one.ok, "Survey" in one.detail) for one in skysift.check(site=site)] == [(True, False), (False, True)]

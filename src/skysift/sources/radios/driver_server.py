@@ -31,6 +31,7 @@ CLOSING_S = 2.0
 """How long a driver may take to close."""
 _READS_A_SHORT_BLOCK = 4  # a request waits for one read
 _MOST_SLOTS_A_BLOCK = 8  # two chunks, and well inside a read's timeout
+_TRIM_EVERY_S = 2.0  # sixty blocks, in which every slot that the parent usually holds is used
 _IDLE_S = 0.005  # an unplugged Pluto times out at once, which must not take a whole core
 
 
@@ -59,7 +60,7 @@ class _Stream:
         self._slot, self._slot_count, self._sent_count = -1, 0, 0
         self._count = self._block_samples = self._read_samples = 0
         self._first_ns: int | None = None
-        self._arrival_s = 0.0
+        self._arrival_s, self._trimmed_s, self._used_slots = 0.0, 0.0, 0
 
     def read(self) -> None:
         """Make one read, and pass on a block if that ends one."""
@@ -119,7 +120,18 @@ class _Stream:
             ctypes.memmove(self._address_of(channel), piece, len(piece))
         return True
 
+    def _trim(self) -> None:
+        """Give back the memory of slots that only a past backlog needed."""
+        used = max(self._used_slots, self._memory.rfind(b"\1", 0, SLOT_COUNT) + 1)
+        used_bytes = used * len(self._buffers) * self._slot_samples * self._sample_bytes
+        start = SLOTS_OFFSET + -(-used_bytes // mmap.PAGESIZE) * mmap.PAGESIZE
+        if sys.platform == "linux" and start < len(self._memory):
+            self._memory.madvise(mmap.MADV_REMOVE, start)
+        self._trimmed_s, self._used_slots = self._arrival_s, 0
+
     def _start_block(self) -> bool:
+        if self._arrival_s - self._trimmed_s > _TRIM_EVERY_S:
+            self._trim()
         first, every, last = PLAN.unpack_from(self._memory, SLOT_COUNT)
         if (sent := self._sent_count) < last and every > 0:  # the parent may be in the middle of writing it
             end = min(last, first if sent < first else sent + every - (sent - first) % every)
@@ -135,6 +147,7 @@ class _Stream:
         self._slot = self._memory.find(bytes(self._slot_count), 0, SLOT_COUNT)
         if self._slot >= 0:
             self._memory[self._slot : self._slot + self._slot_count] = b"\1" * self._slot_count
+            self._used_slots = max(self._used_slots, self._slot + self._slot_count)
         return self._slot >= 0
 
     def _address_of(self, channel: int) -> int:
