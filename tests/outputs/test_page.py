@@ -12,7 +12,8 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from airfield import RUNWAY, at, burst, site_of
-from playwright.sync_api import expect, sync_playwright
+from browsing import browser as browser
+from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 from receivers import MARKUP, alert, fetch, free_port, health, identity, output, station, track, until
 from support import ROOT, noise, program
@@ -23,10 +24,6 @@ from skysift.core.pictures import Boxes, Waterfall
 from skysift.outputs.web import views
 
 TOKEN = "0123456789abcdef"
-QUIET_BROWSER = [
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
-    "--no-first-run",
-]
 NOTE_TONES = """
 window.tones = [];
 const start = OscillatorNode.prototype.start;
@@ -40,13 +37,6 @@ REDDISH_COLUMNS = """() => {
     if (data[at] > 200 && data[at + 1] < 130 && data[at + 3]) found.push((at / 4) % canvas.width / canvas.width);
   return found.length && [Math.min(...found), Math.max(...found)];
 }"""
-expect.set_options(timeout=15_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET_BROWSER)
 
 
 @contextmanager
@@ -99,21 +89,25 @@ def test_an_operator_sees_hears_and_acknowledges_a_drone_and_then_a_fault(tmp_pa
         expect(page.locator("#note")).to_contain_text("400 m on 000°")
         for panel in ("#note", "#tracks", "#alerts", "#map"):
             expect(page.locator(panel)).to_contain_text("<img src=x")
-        assert [page.locator(f"#map .{shape}").count() for shape in ("zone", "aircraft", "pilot")] == [1, 1, 1]
+        assert [page.locator(f"#map :is(.mark, path).{shape}").count() for shape in ("zone", "aircraft", "pilot")] == [
+            1,
+            1,
+            1,
+        ]
         assert (page.locator("img").count(), page.evaluate("window.hacked")) == (0, None)
         assert min(tones_from_now()) > 700
         with page.expect_download() as download:
             page.get_by_role("link", name="Clip").click()
         assert noise(100).tobytes() in download.value.path().read_bytes()
 
-        page.locator("#alerts button").click()
+        page.locator("#alerts").get_by_role("button", name="Acknowledge").click()
         expect(page.locator("#banner")).to_have_class("alert")  # no longer ringing
         sensor.publish(alert(MARKUP, "cleared"))
         expect(page.locator("#banner")).to_have_class("calm")
         sensor.publish(alert(MARKUP))  # it has come back
         expect(page.locator("#banner")).to_have_class("alert ringing")
         assert min(tones_from_now()) > 700
-        page.locator("#alerts button").click()
+        page.locator("#alerts").get_by_role("button", name="Acknowledge").click()
         expect(page.locator("#banner")).to_have_class("alert")
         sensor.publish(alert(MARKUP, "cleared"))
         receiver.state = "saturated"

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import os
 import random
@@ -11,7 +12,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from receivers import (
     alert,
     fetch,
     free_port,
+    health,
     heard,
     identity,
     output,
@@ -41,6 +43,7 @@ from skysift import SkysiftError, open_recording
 from skysift.core.clips import Clip, Excerpt
 from skysift.live.history import history
 from skysift.live.station import Station
+from skysift.outputs.store.database import FORMAT
 
 ENDLESS_ALERTS = """
 import itertools, sys, time
@@ -59,7 +62,8 @@ DAY_S = 86_400
 
 
 def ids(folder, **options):
-    return [row["id"] for row in history(folder / "state", **options).rows]
+    """Of the records that are whole."""
+    return [row["id"] for row in history(folder / "state", **options).rows if not row.get("erased")]
 
 
 def clip(alert_id, count=1000):
@@ -142,7 +146,12 @@ def test_with_no_room_alerts_are_delivered_and_shown_and_are_stored_later(tmp_pa
             shown = json.loads(fetch(sensor.page_url + "api/history")[1])
         until(lambda: b"Storing" not in fetch(sensor.page_url + "health")[1])
         sensor.__exit__()
-    assert [one["id"] for one in webhook.taken()] == [row["id"] for row in shown] == ids(tmp_path) == [*owed, "A1"]
+    assert (
+        [one["id"] for one in webhook.taken()]
+        == [row["id"] for row in reversed(shown)]
+        == ids(tmp_path)
+        == [*owed, "A1"]
+    )
 
 
 def test_a_backlog_longer_than_memory_comes_from_the_disk_in_order(tmp_path, monkeypatch):
@@ -151,6 +160,8 @@ def test_a_backlog_longer_than_memory_comes_from_the_disk_in_order(tmp_path, mon
         webhook.answer = lambda _: 503
         for number in range(150):
             sensor.publish(alert(f"A{number}"))
+            if number % 5 == 0:
+                sensor.archive()  # the disk keeps up with so short a memory
         until(lambda: (tmp_path / "state" / "skysift.db").exists() and len(ids(tmp_path)) == 150)
         webhook.answer = lambda _: 200
         until(lambda: sensor.workers[0].undelivered == 0)
@@ -158,7 +169,9 @@ def test_a_backlog_longer_than_memory_comes_from_the_disk_in_order(tmp_path, mon
 
 
 def age(folder, days):
-    for table in ("alerts", "tracks", "steps", "outbox"):
+    for (table,) in sql(
+        folder, "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE c.name = 'saved_at'"
+    ):
         sql(folder, f"UPDATE {table} SET saved_at = {time.time() - days * DAY_S}")
     for path in folder.glob("state/clips/*"):
         os.utime(path, (time.time() - days * DAY_S,) * 2)
@@ -250,7 +263,7 @@ def test_a_store_of_format_1_opens_whole_and_delivers_what_it_owed(tmp_path):
     assert refusing.story() == [("A2", "raised")]
     assert unreached.story() == [("A1", "raised"), ("A1", "cleared"), ("A2", "raised"), ("A3", "raised")]
     assert_whole()
-    assert sql(tmp_path, "PRAGMA user_version") == [(2,)]
+    assert sql(tmp_path, "PRAGMA user_version") == [(FORMAT,)]
     frequencies_hz = [one["core:frequency"] for one in sigmf.fromfile(tmp_path / "state/clips/A3.sigmf").get_captures()]
     assert frequencies_hz == [2.402e9, 2.402e9, 2.44e9 + 1, 2.44e9 + 2]
 
@@ -275,18 +288,31 @@ def test_an_alert_that_is_raised_again_is_one_incident_that_stands_unacknowledge
     assert history(tmp_path / "state").rows[0]["withdrawn"] is False
 
 
-@pytest.mark.parametrize(
-    "junk", ["NULL", "'{\"event\": 1'", "CAST(x'fffe' AS TEXT)", "x'00ff'", "9e300", "-7", "'[1e99]'"]
-)
+JUNK = ["NULL", "'{\"event\": 1'", "CAST(x'fffe' AS TEXT)", "x'00ff'", "9e300", "-7", "'[1e99]'"]
+
+
+@pytest.mark.parametrize("junk", JUNK)
 def test_no_damaged_value_stops_a_start_a_delivery_or_the_history(tmp_path, junk):
-    run(tmp_path / "sound", track(), alert(), alert("A2", track="T2"), outputs=[dead_output()])
+    reports = [health(time_utc=datetime.now(UTC) - timedelta(seconds=ago_s)) for ago_s in (2, 1)]
+    with station(tmp_path / "sound", dead_output()) as sensor:
+        for item in (*reports, track("T2"), alert(), alert("A2", track="T2")):
+            sensor.publish(item)
+        sensor.actions.mark("snooze", "T2")
     cells = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND NOT pk"
+    # Delivery reads none of the two wide tables, so their columns take turns.
+    turns = itertools.cycle(JUNK[2:5] if junk in JUNK[2:5] else [*JUNK[:2], *JUNK[5:]])
+    chosen = [
+        one for one in sql(tmp_path / "sound", cells) if one[0] not in ("summaries", "steps") or next(turns) == junk
+    ]
     with Webhook() as webhook:
-        for table, column in sql(tmp_path / "sound", cells):
+        for table, column in chosen:
             folder = shutil.copytree(tmp_path / "sound", tmp_path / f"{table}-{column}")
             sql(folder, f"UPDATE {table} SET {column} = {junk} WHERE rowid = (SELECT min(rowid) FROM {table})")
             for tracks in (False, True):
                 history(folder / "state", tracks=tracks).write(io.StringIO(), "geojson")
+            for alert_id in ("A1", None):
+                with suppress(SkysiftError):
+                    history(folder / "state", alert=alert_id).write(io.StringIO(), "html")
             webhook.posts.clear()
             notices = run(folder, alert("A3"), outputs=[output(webhook.url)])
             arrived = [one["id"] for one in webhook.taken()]

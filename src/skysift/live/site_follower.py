@@ -21,6 +21,8 @@ def _signature(path: Path) -> tuple[int, ...] | None:
 
 
 class SiteFollower:
+    """Notices changes to a site file and to the files that it names."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(path)
         self._files = [self._path]
@@ -28,7 +30,7 @@ class SiteFollower:
         self._loaded = self._seen = self._signatures()
 
     def poll(self, before_edit: Site) -> Site | None:
-        """The new site, once its files have changed and kept still. A broken one raises `SkysiftError`, once."""
+        """Load the site once its files have changed and kept still. A broken one raises `SkysiftError`, once."""
         before, self._seen = self._seen, self._signatures()
         # An editor empties a file before it writes it, and an empty site is a valid one.
         if self._seen != before or self._seen == self._loaded:

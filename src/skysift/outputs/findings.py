@@ -8,6 +8,11 @@ from skysift.core.bursts import Kind
 from skysift.core.events import WITHDRAWALS, AlertEvent, Event, SummaryEvent, TrackEvent
 
 
+def zones_of(alert: AlertEvent) -> tuple[str, ...]:
+    """List the zones that an alert is inside. One that an earlier release stored names only the innermost."""
+    return alert.zones or ((alert.zone,) if alert.zone and alert.proximity == "inside" else ())
+
+
 @dataclass
 class Story:
     """What one alert went through."""
@@ -24,6 +29,7 @@ class Story:
     return_count: int = 0
 
     def add(self, alert: AlertEvent) -> None:
+        """Take its next event, other than a clearing."""
         if self.cleared:
             self.cleared, self.last_return, self.return_count = None, alert, self.return_count + 1
         if not ((self.worst.zone or self.return_count) and self.worst.rank > alert.rank):
@@ -34,6 +40,8 @@ class Story:
 
 
 class Findings:
+    """Collects a scan's ended tracks and its alerts, and ranks them."""
+
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self._tracks: list[TrackEvent] = []
         self.stories: dict[str, Story] = {}
@@ -42,6 +50,7 @@ class Findings:
             self.add(event)
 
     def add(self, event: Event) -> None:
+        """Take the scan's next event."""
         match event:
             case TrackEvent(state="ended", merged_into=None):
                 self._tracks.append(event)
@@ -58,13 +67,13 @@ class Findings:
 
     @property
     def alerts(self) -> list[AlertEvent]:
-        """The most severe first, and of equals, those that say where."""
+        """Each alert at its worst, the most severe first, and of equals those that have a position."""
         worst = (story.worst for story in self.stories.values())
         return sorted(worst, key=lambda alert: (-alert.rank, alert.latitude is None))
 
     @property
     def alerts_by_track(self) -> dict[str, AlertEvent]:
-        """In the order of the alerts. One that was raised again has a track for each time."""
+        """Each alerting track's alert, in the alerts' order. One that was raised again has a track for each time."""
         found: dict[str, AlertEvent] = {}
         for alert in self.alerts:
             for track_id in self.stories[alert.id].tracks:
@@ -73,7 +82,7 @@ class Findings:
 
     @property
     def tracks(self) -> list[TrackEvent]:
-        """In the order of their alerts, and then by kind."""
+        """The tracks, in the order of their alerts, and then by kind."""
         alerting = {track: place for place, track in enumerate(self.alerts_by_track)}
         return sorted(
             self._tracks,
@@ -82,6 +91,7 @@ class Findings:
 
     @property
     def mood(self) -> Literal["alerting", "doubtful", "calm"]:
+        """How alarming the scan is as a whole."""
         if any(alert.is_urgent for alert in self.alerts):
             return "alerting"
         return "doubtful" if any(alert.rank for alert in self.alerts) else "calm"

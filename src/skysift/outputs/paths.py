@@ -1,11 +1,12 @@
 """The steps of an aircraft's path. A plain scan imports this, so it loads nothing heavy."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from skysift.airspace.aircraft import Sighting
-from skysift.core.earth import Fix, Place, place_of
-from skysift.core.events import IdentityEvent, SubjectEvent
+from skysift.airspace.positions import position_fields
+from skysift.core.earth import Place, place_of
+from skysift.core.events import POSITION_FIELDS, IdentityEvent, SubjectEvent
 
 
 class Step(NamedTuple):
@@ -54,16 +55,25 @@ def has_measured_bearing(subject: SubjectEvent | Step) -> bool:
     return subject.latitude is None and subject.bearing_deg is not None
 
 
-def step_of(subject: SubjectEvent, track_id: str, at: float) -> Step | None:
-    """Make the step at which a track or an alert stands, if it has a position or a bearing."""
-    if subject.latitude is None and subject.bearing_deg is None:
+def step_of(values: Mapping[str, Any], track_id: str, at: float) -> Step | None:
+    """Make a step from the fields of an event, if they hold a position or a bearing."""
+    if values.get("latitude") is None and values.get("bearing_deg") is None:
         return None
-    return Step._make((track_id, at, *(getattr(subject, name) for name in _EVENT_FIELDS)))
+    return Step._make((track_id, at, *map(values.get, _EVENT_FIELDS)))
 
 
-def broadcast_fix(identity: IdentityEvent) -> Fix | None:
-    """Give the position in a broadcast, by the tracker's own rule for which ones count."""
-    return Sighting(identity, identity.link, identity.time_s, identity.time_utc).fix()
+def whereabouts_of(subject: SubjectEvent) -> dict[str, Any]:
+    """Give the fields of a track or an alert that say where it and its pilot are."""
+    return {name: getattr(subject, name) for name in (*POSITION_FIELDS, *_EVENT_FIELDS)}
+
+
+def moved_by(identity: IdentityEvent, sensor: Place | None) -> dict[str, Any]:
+    """Give the fields of a track that a broadcast changes, by the tracker's own rule for which positions count."""
+    fix = Sighting(identity, identity.link, identity.time_s, identity.time_utc).fix()
+    moved = position_fields(fix, sensor) if fix and not fix.is_stale else {}
+    if pilot := place_of(identity.operator_latitude, identity.operator_longitude):
+        moved["operator_latitude"], moved["operator_longitude"] = pilot
+    return moved
 
 
 def highest(steps: Iterable[Step]) -> Step | None:
@@ -81,5 +91,5 @@ def level_rank(step: Step) -> tuple[int, float]:
 
 def thinned(steps: list[Step], most: int) -> list[Step]:
     """Choose about `most` evenly spaced steps, with the first, the last and the highest among them."""
-    stride, top = -(-len(steps) // most), highest(steps)
+    stride, top = -(-len(steps) // most) or 1, highest(steps)
     return [one for index, one in enumerate(steps) if index % stride == 0 or one is top or one is steps[-1]]

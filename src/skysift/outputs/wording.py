@@ -20,7 +20,7 @@ _METHODS: dict[str | None, str] = {
 
 def link_title(link: str) -> str:
     """Name a link for people."""
-    return LINKS[link].title if link in LINKS else "Unidentified signal"
+    return LINKS[link].title if link in LINKS else "Unidentified signal" if link == "unknown" else link
 
 
 def where(track: TrackEvent) -> str:
@@ -129,9 +129,9 @@ def whereabouts(subject: SubjectEvent) -> dict[str, str]:
     if subject.range_m is not None and subject.bearing_deg is not None:
         values["Range"] = f"{subject.range_m:,.0f} m on {degrees(subject.bearing_deg)}"
     values["Measured bearing"] = bearing(subject)
-    levels_db = getattr(subject, "levels_db", None) or {}
+    levels_db = subject.levels_db or {}
     values["Levels"] = ", ".join(f"{sensor} {snr_db:z.0f} dB" for sensor, snr_db in levels_db.items())
-    values["Signal"] = getattr(subject, "level_trend", None)
+    values["Signal"] = subject.level_trend
     values["Pilot"] = coordinates(place_of(subject.operator_latitude, subject.operator_longitude))
     values["Take-off point"] = coordinates(place_of(subject.home_latitude, subject.home_longitude))
     return {name: value for name, value in values.items() if value}
@@ -162,6 +162,13 @@ def title(subject: SubjectEvent) -> str:
     said = subject.aircraft if subject.aircraft_source != "model" else None
     ids = subject.serial or subject.registration or subject.operator_id
     return said or ids or _aircraft(subject) or link_title(subject.link)
+
+
+def full_title(subject: SubjectEvent) -> str:
+    """Name a drone so that it can be told from another of its make: by its id, or else by its frequency."""
+    name, said = title(subject), subject.serial or subject.registration or subject.tag
+    channel = f"at {subject.frequency_hz / 1e6:.1f} MHz" if subject.frequency_hz else ""
+    return name if said == name else f"{name} {said or channel}".strip()
 
 
 def headline(findings: Findings) -> str:
@@ -206,7 +213,8 @@ def proximity(alert: AlertEvent) -> str:
 
 def alert_line(alert: AlertEvent) -> str:
     """Tell an alert in one line."""
-    why = ", ".join(filter(None, (alert.reason, proximity(alert), "snoozed" * (alert.mark == "snooze"))))
+    flags = "emergency" * (alert.emergency and alert.reason != "emergency"), "snoozed" * (alert.mark == "snooze")
+    why = ", ".join(filter(None, (alert.reason, proximity(alert), *flags)))
     return f"Alert {alert.id}, {title(alert)} ({alert.track}): {why}"
 
 

@@ -1,1 +1,1 @@
-"""The HTML report of a scan."""
+"""The reports: of a scan, of an incident and of a period."""

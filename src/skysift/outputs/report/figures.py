@@ -1,111 +1,123 @@
-"""The report's pictures."""
+"""The waterfalls, spectra and cepstra of a scan's report."""
 
-import base64
 import io
-import warnings
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import PatchCollection
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from PIL import Image
 
-from skysift.core.events import BurstEvent
+from skysift.core.arrays import Array
+from skysift.core.events import BurstEvent, TrackEvent
 from skysift.core.pictures import Portrait, Waterfall
 from skysift.core.units import format_seconds
+from skysift.outputs.report.chart import BLUE, RED, Axis, Chart, Label, Point, data_url, rectangle
 
-KIND_COLOURS = {"drone": "#ff5c4d", "controller": "#ffb020", "ambient": "#4db8ff", "unknown": "#b5e07a"}
-_LINE_COLOUR = "#1f5f99"
-_MOST_LABELS = 40
-
-
-def data_url(figure: Figure) -> str:
-    picture = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a zone may be named in any script
-        figure.savefig(picture, format="png", dpi=120, pil_kwargs={"compress_level": 3})
-    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
-
-
-def _draw_boxes(axes: Axes, bursts: Iterable[BurstEvent], center_hz: float, rate_hz: float) -> None:
-    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
-    boxes, labelled = [], list[tuple[str, float, float]]()
-    for burst in sorted(bursts, key=lambda burst: (list(KIND_COLOURS).index(burst.kind), burst.start_s)):
-        colour = KIND_COLOURS[burst.kind]
-        low = (center_hz + burst.offset_hz - burst.bandwidth_hz / 2) / 1e6
-        size = burst.duration_s * 1e3, burst.bandwidth_hz / 1e6
-        for wrap in (-rate_hz / 1e6, 0, rate_hz / 1e6):
-            if bottom - size[1] < low + wrap < top and (wrap == 0 or burst.bandwidth_hz < 0.95 * rate_hz):
-                boxes.append(Rectangle((burst.start_s * 1e3, low + wrap), *size, edgecolor=colour, facecolor="none"))
-        # A label wherever there is room, but not many for one channel.
-        x = min(max((burst.start_s * 1e3 - left) / (right - left), 0), 0.9)
-        y = min((low + size[1] - bottom) / (top - bottom), 0.955)
-        crowded = any(
-            abs(x - other_x) < (0.33 if link == burst.link else 0.11)
-            and abs(y - other_y) < 0.05 + 0.1 * (link == burst.link)
-            for link, other_x, other_y in labelled
-        )
-        if not crowded and len(labelled) < _MOST_LABELS:
-            labelled.append((burst.link, x, y))
-            backing = {"facecolor": "black", "alpha": 0.7, "pad": 1, "linewidth": 0}
-            axes.text(
-                x,
-                y + 0.008,
-                burst.link,
-                color=colour,
-                size=8,
-                va="bottom",
-                transform=axes.transAxes,
-                bbox=backing,
-            )
-    axes.add_collection(PatchCollection(boxes[::-1], match_original=True, linewidth=0.9), autolim=False)
+_COLOURS = {
+    "drone": "#ff6b5e",
+    "controller": "#ffb020",
+    "cooperative": "#52e08a",
+    "ambient": "#4db8ff",
+    "unknown": "#d5b8ff",
+}
+"""The most important first."""
+_DARKEST_DB, _LEAST_RANGE_DB = -3, 12  # noise is dark grey, and stays so in a picture that holds nothing else
+_MOST_PIXELS = 1200, 512  # in time and in frequency: about what a screen or a printed page shows
+_MOST_POINTS = 1500
 
 
-def waterfall_figure(
-    waterfall: Waterfall, bursts: Iterable[BurstEvent], rate_hz: float, center_hz: float | None
-) -> Figure:
-    figure = Figure(figsize=(11, 4.8), layout="constrained")
-    axes = figure.subplots()
-    level_db = 10 * np.log10(waterfall.power.T + max(float(waterfall.power.max()) * 1e-10, 1e-37))
-    level_db -= np.percentile(level_db, 20)
-    lowest_hz = (center_hz or 0) - rate_hz / 2 - rate_hz / len(level_db) / 2
+def _pooled(power: Array, axis: int) -> Array:
+    """Average neighbours until the picture is no larger than it will be shown."""
+    if (length := power.shape[axis]) <= _MOST_PIXELS[axis]:
+        return power
+    starts = np.arange(_MOST_PIXELS[axis]) * length // _MOST_PIXELS[axis]
+    counts = np.expand_dims(np.diff(starts, append=length), 1 - axis).astype(np.float32)
+    means: Array = np.add.reduceat(power, starts, axis) / counts
+    return means
+
+
+def _picture(power: Array) -> tuple[str, float]:
+    """Draw the levels in grey. Returns the picture, and how many dB over the background its white is."""
+    power = _pooled(_pooled(power, 0), 1)
+    level_db = 10 * np.log10(power + np.float32(max(float(power.max()) * 1e-10, 1e-37)))
+    background_db, top_db = np.percentile(level_db[:: 1 + len(level_db) // 200], [20, 99.7])
+    white_db = max(_LEAST_RANGE_DB, 1.25 * float(top_db - background_db))
+    shades = (level_db - float(background_db + _DARKEST_DB)) * (255 / (white_db - _DARKEST_DB))
+    Image.fromarray(shades.clip(0, 255).astype(np.uint8).T[::-1]).save(png := io.BytesIO(), "PNG", compress_level=1)
+    return data_url(png.getvalue(), "image/png"), white_db
+
+
+def waterfall_chart(
+    waterfall: Waterfall,
+    bursts: Iterable[BurstEvent],
+    rate_hz: float,
+    center_hz: float | None,
+    tracks: Mapping[str, TrackEvent] | None = None,
+) -> Chart:
+    """Draw power by time and frequency, with a box round each burst and a label for each track."""
+    lowest_hz = (center_hz or 0) - rate_hz / 2 - rate_hz / waterfall.power.shape[1] / 2
     end_s = waterfall.start_s + len(waterfall.power) * waterfall.row_s
-    image = axes.imshow(
-        level_db,
-        cmap="gray",
-        origin="lower",
-        aspect="auto",
-        extent=(waterfall.start_s * 1e3, end_s * 1e3, lowest_hz / 1e6, (lowest_hz + rate_hz) / 1e6),
-        vmin=-3,
-        vmax=max(12, 1.25 * float(np.percentile(level_db, 99.7))),
+    unit, per_s = ("ms", 1e3) if end_s < 2 else ("s", 1.0)
+    picture, white_db = _picture(waterfall.power)
+    chart = Chart(
+        Axis(waterfall.start_s * per_s, end_s * per_s, f"Time ({unit})"),
+        Axis(lowest_hz / 1e6, (lowest_hz + rate_hz) / 1e6, "MHz from the centre" if center_hz is None else "MHz"),
+        "Power by time and frequency, with a box round each burst",
+        background=picture,
+        notes=[f"White is {white_db:.0f} dB above the background."],
     )
-    figure.colorbar(image, pad=0.01, aspect=35, label="dB above the background")
-    axes.set(xlabel="Time (ms)", ylabel="Offset from the centre (MHz)" if center_hz is None else "Frequency (MHz)")
-    axes.ticklabel_format(useOffset=False)
-    _draw_boxes(axes, bursts, center_hz or 0, rate_hz)
-    return figure
+    groups: dict[tuple[str, str], list[list[Point]]] = defaultdict(list)
+    for burst in bursts:
+        track = (tracks or {}).get(burst.track or "")
+        look: str = "cooperative" if track and track.verdict == "cooperative" else (track or burst).kind
+        name = " ".join(filter(None, (track.id if track else "", burst.link, "(friend)" * (look == "cooperative"))))
+        low_mhz = ((center_hz or 0) + burst.offset_hz - burst.bandwidth_hz / 2) / 1e6
+        # A burst at the edge of the band wraps round to the other.
+        for wrap_mhz in (0, -rate_hz / 1e6, rate_hz / 1e6) if burst.bandwidth_hz < 0.95 * rate_hz else (0,):
+            bottom, top = low_mhz + wrap_mhz, low_mhz + wrap_mhz + burst.bandwidth_hz / 1e6
+            if top > chart.y.low and bottom < chart.y.high:
+                times = burst.start_s * per_s, (burst.start_s + burst.duration_s) * per_s
+                groups[look, name].append(rectangle(times[0], bottom, times[1], top))
+    ranked = sorted(groups, key=lambda group: (list(_COLOURS).index(group[0]), -len(groups[group])))
+    for look, name in reversed(ranked):
+        chart.area(groups[look, name], _COLOURS[look], 0)
+    for look, name in ranked:
+        some = groups[look, name][:: 1 + len(groups[look, name]) // 20]
+        middles = [
+            ((max(box[0][0], chart.x.low) + min(box[2][0], chart.x.high)) / 2, (box[0][1] + box[2][1]) / 2)
+            for box in some
+        ]
+        chart.labels.append(Label(name, _COLOURS[look], middles))
+        chart.keys[look] = _COLOURS[look]
+    return chart
 
 
-def portrait_figure(portrait: Portrait) -> Figure:
-    figure = Figure(figsize=(11, 2.4))
-    figure.subplots_adjust(left=0.06, right=0.99, bottom=0.2, top=0.88)
-    spectrum, cepstrum = figure.subplots(1, 2)
+def _curve(x: Array, y: Array) -> list[Point]:
+    """Thin a curve, but keep its peaks."""
+    size = 1 + len(y) // _MOST_POINTS
+    peaks = y[: len(y) // size * size].reshape(-1, size).argmax(axis=1) + size * np.arange(len(y) // size)
+    return list(zip(x[peaks].tolist(), y[peaks].tolist(), strict=True))
+
+
+def portrait_charts(portrait: Portrait) -> tuple[Chart, Chart]:
+    """Draw a burst's spectrum, and its cepstrum with the useful symbol time marked."""
+    offsets_mhz = portrait.offsets_hz / 1e6
     level_db = 10 * np.log10(portrait.spectrum / (portrait.spectrum.max() + 1e-30) + 1e-5)
-    spectrum.plot(portrait.offsets_hz / 1e6, level_db, color=_LINE_COLOUR, linewidth=1)
-    spectrum.set(title="Spectrum", xlabel="Offset from the burst's centre (MHz)", ylabel="dB", ylim=(-42, 3))
+    across = Axis(float(offsets_mhz.min()), float(offsets_mhz.max()), "MHz from the burst's centre")
+    spectrum = Chart(across, Axis(-42, 3, "Spectrum (dB)"), "The burst's spectrum", 2.6)
+    spectrum.lines([_curve(offsets_mhz, level_db)], BLUE, 1)
 
     timing = portrait.burst.features.timing if portrait.burst.features else None
     shown = portrait.cepstrum[: int(2.5 * timing.useful_symbol_s / portrait.lag_step_s) if timing else None]
-    cepstrum.plot(np.arange(len(shown)) * portrait.lag_step_s * 1e6, shown, color=_LINE_COLOUR, linewidth=0.8)
+    lags_us = np.arange(len(shown)) * portrait.lag_step_s * 1e6
     # The first few lags hold the channel's shape, and would dwarf the rest.
     top = 1.35 * float(shown[max(8, len(shown) // 40) :].max(initial=1e-3))
-    cepstrum.set(title="Cepstrum", xlabel="Lag (µs)", ylim=(0, top))
+    cepstrum = Chart(
+        Axis(0, float(lags_us.max(initial=0)), "Lag (µs)"), Axis(0, top, "Cepstrum"), "The burst's cepstrum", 2.6
+    )
+    cepstrum.lines([_curve(lags_us, np.minimum(shown, 2 * top))], BLUE, 1)
     if timing:
-        place = timing.useful_symbol_s * 1e6, 0.84 * top
-        cepstrum.plot(*place, "v", color=KIND_COLOURS["drone"], markersize=6)
-        label = f"useful symbol, {format_seconds(timing.useful_symbol_s)}"
-        cepstrum.annotate(label, place, xytext=(7, -1), textcoords="offset points", size=9)
-    for axes in (spectrum, cepstrum):
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure
+        peak = timing.useful_symbol_s * 1e6, 0.84 * top
+        cepstrum.dots([peak], RED, 7)
+        cepstrum.labels.append(Label(f"symbol {format_seconds(timing.useful_symbol_s)}", RED, [peak]))
+    return spectrum, cepstrum

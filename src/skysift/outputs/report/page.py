@@ -4,19 +4,25 @@ import os
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
+from skysift.core.earth import place_of
 from skysift.core.errors import SkysiftError
-from skysift.core.events import SummaryEvent
+from skysift.core.events import SummaryEvent, TrackEvent
 from skysift.core.pictures import Portrait
 from skysift.core.units import format_hz, format_seconds
 from skysift.outputs import wording
 from skysift.outputs.files import check_replaceable, replacing
+from skysift.outputs.paths import Step, highest
+from skysift.outputs.report.chart import AMBER, GREEN, RED, Chart, templates
 from skysift.outputs.report.digest import ScanDigest
-from skysift.outputs.report.figures import KIND_COLOURS, data_url, portrait_figure, waterfall_figure
+from skysift.outputs.report.figures import portrait_charts, waterfall_chart
+from skysift.outputs.report.plan import Flight, plan_chart
+from skysift.outputs.site_plan import plan_of
+from skysift.outputs.timeline import Times, timeline
 from skysift.site.site import Site
 
-_CLOSE_UP_FROM_S = 0.04
+_CLOSE_UP_FROM_S = 0.04  # a shorter recording's own waterfall shows each burst
+_MOST_TIMELINES = 100  # a flood of identities must not make a page that no browser opens
+_MOST_REASONS = 12
 _TEXT = rb"[^\0-\x08]*\Z"
 
 
@@ -38,44 +44,100 @@ def _measurements(portrait: Portrait) -> dict[str, str]:
     return values
 
 
-def _plan(sketch: ScanDigest) -> str | None:
-    site = sketch.site or Site()
-    has_volumes = site.zones or any(permit.legs for permit in site.permits)
-    if not (has_volumes or any(flight.path or flight.pilot for flight in sketch.flights.values())):
-        return None
-    from skysift.outputs.report.plan import plan_figure  # loads Shapely and pyproj
-
-    return data_url(plan_figure(site, sketch.flights, sketch.findings))
+def _steps(digest: ScanDigest, track: TrackEvent) -> list[Step]:
+    return digest.paths[track.id].steps if track.id in digest.paths else []
 
 
-def _section(sketch: ScanDigest, summary: SummaryEvent) -> dict[str, Any]:
-    tracks, waterfalls = sketch.findings.tracks, {}
-    if sketch.overview and summary.sample_rate_hz:
-        tuning = summary.sample_rate_hz, summary.center_hz
-        boxes = [box for kept in sketch.boxes.values() for box in kept]
-        title = (
-            "Waterfall" if len(boxes) == summary.burst_count else f"Waterfall, with {len(boxes):,} of the bursts boxed"
-        )
-        waterfalls[title] = data_url(waterfall_figure(sketch.overview.waterfall(), boxes, *tuning))
-        if sketch.close_up and summary.duration_s > _CLOSE_UP_FROM_S:
-            waterfalls["First contact"] = data_url(waterfall_figure(sketch.close_up, sketch.close_up_boxes, *tuning))
-    links = [link for link in dict.fromkeys(track.link for track in tracks) if link in sketch.portraits]
+def _plan(digest: ScanDigest, tracks: list[TrackEvent]) -> Chart | None:
+    """The worst alerts must stand out in a crowd."""
+    plan, alerts, flights = plan_of(digest.site or Site()), digest.findings.alerts_by_track, []
+    worst_rank = max(
+        (alerts[track.id].rank for track in tracks if track.id in alerts and track.id in digest.paths), default=0
+    )
+    for track in tracks:
+        look = ("Cooperative", GREEN) if track.verdict == "cooperative" else ("Other track", AMBER)
+        if alert := alerts.get(track.part_of or track.id):
+            look = (
+                (f"{alert.severity.capitalize()} alert", RED) if alert.rank >= worst_rank else ("Lesser alert", AMBER)
+            )
+        is_flood = track.reason == "flood of identities"
+        people = (track.operator_latitude, track.operator_longitude), (track.home_latitude, track.home_longitude)
+        pilot, home = (None if is_flood or track.part_of else place_of(*one) for one in people)
+        if (steps := _steps(digest, track)) or pilot or home:
+            flights.append(Flight(track.id, *look, steps, pilot, home, is_flood or track.reason == "suspect identity"))
+    return plan_chart(plan, digest.sensors, flights) if flights or plan.areas or digest.sensors else None
+
+
+def _flight(digest: ScanDigest, track: TrackEvent, alert_id: str | None, *, with_timeline: bool) -> dict[str, Any]:
+    """An alert that was raised again has a track for each time, and each gets its own part of the events."""
+    steps, facts = _steps(digest, track), wording.names(track)
+    for name, value in wording.whereabouts(track).items():
+        facts[f"Last {name.lower()}" if name in ("Position", "Height", "Altitude", "Course", "Range") else name] = value
+    if top := highest(steps):
+        facts |= {f"Greatest {name.lower()}": value for name, value in wording.level(top).items()}
+    alerts = digest.alert_events[alert_id] if alert_id else []
+    events = [(one.time_s, one) for one in alerts if _leader(digest, one.track) == track.id]
+    zero_utc, rows = digest.zero_utc.get(track.id), []
+    for at, text, _ in timeline(track.start_s, track.end_s, events, steps) if with_timeline else ():
+        rows.append({"At": format_seconds(at)})
+        if zero_utc:
+            times = Times((digest.site or Site()).time_zone, zero_utc)
+            rows[-1] |= {"UTC": times.utc(at).removesuffix(" UTC"), "Local": times.local(at)}
+        rows[-1]["What"] = text
+    verdict = ", ".join(filter(None, (track.verdict, track.reason)))
+    return {"heading": f"{track.id}, {wording.title(track)}: {verdict}", "facts": facts, "timeline": rows}
+
+
+def _leader(digest: ScanDigest, track_id: str) -> str:
+    while track_id in digest.merged_into:
+        track_id = digest.merged_into[track_id]
+    return track_id
+
+
+def _waterfalls(digest: ScanDigest, summary: SummaryEvent, tracks: list[TrackEvent]) -> dict[str, Chart]:
+    if not (digest.overview and summary.sample_rate_hz):
+        return {}
+    by_id = {track.id: track for track in tracks}
+    by_id |= {old: by_id[new] for old in digest.merged_into if (new := _leader(digest, old)) in by_id}
+    context = summary.sample_rate_hz, summary.center_hz, by_id
+    boxes = [box for kept in digest.boxes.values() for box in kept]
+    title = "Waterfall" if len(boxes) == summary.burst_count else f"Waterfall, with {len(boxes):,} of the bursts boxed"
+    charts = {title: waterfall_chart(digest.overview.waterfall(), boxes, *context)}
+    if digest.close_up and len(digest.close_up.power) and summary.duration_s > _CLOSE_UP_FROM_S:
+        charts["First contact"] = waterfall_chart(digest.close_up, digest.close_up_boxes, *context)
+    return charts
+
+
+def _section(digest: ScanDigest, summary: SummaryEvent) -> dict[str, Any]:
+    tracks, alerts = digest.findings.tracks, digest.findings.alerts_by_track
+    leaders = [
+        one for one in tracks if (one.verdict or wording.names(one) or one.id in digest.paths) and not one.part_of
+    ]
+    zone = Times((digest.site or Site()).time_zone).zone_name
+    portraits = [
+        digest.portraits[link] for link in dict.fromkeys(one.link for one in tracks) if link in digest.portraits
+    ]
+    reasons = digest.why_unknown.most_common(_MOST_REASONS)
+    if others := digest.why_unknown.total() - sum(count for _, count in reasons):
+        reasons.append(("Other reasons", others))
     return {
         "summary": summary,
         "tracks": tracks,
-        "findings": sketch.findings,
-        "named": [track for track in tracks if wording.names(track) and not track.part_of],
-        "plan": _plan(sketch),
-        "waterfalls": waterfalls,
-        "portraits": [
-            (link, data_url(portrait_figure(sketch.portraits[link])), _measurements(sketch.portraits[link]))
-            for link in links
+        "findings": digest.findings,
+        "flights": [
+            _flight(digest, one, alerts[one.id].id if one.id in alerts else None, with_timeline=rank < _MOST_TIMELINES)
+            for rank, one in enumerate(leaders)
         ],
+        "clock": f"Local times are in {zone}." if digest.zero_utc else "The recording gives no date; add --start-time.",
+        "plan": _plan(digest, tracks),
+        "waterfalls": _waterfalls(digest, summary, tracks),
+        "why_unknown": [{"Bursts": f"{count:,}", "Why": why} for why, count in reasons],
+        "portraits": [(one.burst.link, portrait_charts(one), _measurements(one)) for one in portraits],
     }
 
 
 class Report:
-    """Give it to any number of scans, then call `write`."""
+    """One HTML page. Give it to any number of scans, then call `write`."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -88,20 +150,16 @@ class Report:
 
     @property
     def is_empty(self) -> bool:
+        """Whether no scan has been added."""
         return not self._sections
 
-    def add(self, sketch: ScanDigest) -> None:
-        assert sketch.summary
-        self._sections.append(_section(sketch, sketch.summary))
+    def add(self, digest: ScanDigest) -> None:
+        """Add a finished scan."""
+        assert digest.summary
+        self._sections.append(_section(digest, digest.summary))
 
     def write(self) -> None:
-        templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("skysift.outputs.report", ""),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-        )
-        page = templates.get_template("report.html").render(
-            sections=self._sections, wording=wording, colours=KIND_COLOURS
-        )
+        """Write the page."""
+        page = templates().get_template("scan.html").render(sections=self._sections, wording=wording)
         with replacing(self.path) as file:
             file.write(page.encode(errors="replace"))

@@ -1,118 +1,173 @@
-"""The report's plan: zones, intents, paths and pilots, in metres from the sensor."""
+"""The reports' plan: zones, sensors, paths, bearings and pilots, in metres from the sensor."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import PathPatch
-from matplotlib.path import Path
+from skysift.core.earth import LocalFrame, Place
+from skysift.outputs import wording
+from skysift.outputs.paths import Step, has_measured_bearing, is_measured
+from skysift.outputs.report.chart import AMBER, BLACK, BLUE, GREEN, RED, Axis, Chart, Label, Point
+from skysift.outputs.site_plan import Area, SitePlan
 
-from skysift.core.earth import Place
-from skysift.core.events import TrackEvent
-from skysift.outputs.findings import Findings
-from skysift.outputs.report.digest import Flight
-from skysift.site.site import Site
-from skysift.site.volumes import Volume, east_north_m
-
-_RED, _AMBER, _GREEN, _BLUE = "#b3261e", "#d98e04", "#1b7f3b", "#1f5f99"
-_FARTHEST_M = 100_000  # one forged position must not shrink the rest to a dot
-_SMALLEST_SPAN_M = 100
-_MOST_PATHS, _MOST_NAMED_FLIGHTS, _MOST_LABELS = 200, 15, 60
-_AHEAD_S = 20
+_FARTHEST_CLAIM_M = 100_000  # one forged position must not shrink the rest to a dot
+_SMALLEST_SPAN_M, _CONTEXT_SPAN_M = 300, 4000  # a building, and a runway
+_ASPECT, _MARGIN = 1.4, 0.12
+_MOST_PATHS, _MOST_NAMED_FLIGHTS = 200, 15
+_AREA_KEYS = {"other": ("Other zone", GREEN), "intent": ("Operational intent", BLUE)}
 
 
-def _label(axes: Axes, text: str, at: Any, colour: str, offset: tuple[int, int], **style: Any) -> None:
-    shown = "".join(filter(str.isprintable, text))[:40]
-    axes.annotate(shown, at, offset, textcoords="offset points", color=colour, size=9, parse_math=False, **style)
+@dataclass
+class Flight:
+    """One path to draw."""
+
+    name: str
+    key: str
+    """Its entry in the legend."""
+    colour: str
+    steps: Sequence[Step]
+    pilot: Place | None = None
+    home: Place | None = None
+    is_doubtful: bool = False
+    """No one aircraft flew between its positions, so they are not joined."""
+    times: dict[str, Place] = field(default_factory=dict)
+    """Labels for points along it."""
 
 
-def _draw_volumes(axes: Axes, origin: Place, name: str, volumes: Iterable[Volume], key: str, colour: str) -> None:
-    outlines = (volume.outline for volume in volumes if volume.outline.is_within(_FARTHEST_M, origin))
-    shapes = [outline.rings(origin) for outline in outlines]
-    for rings in shapes:
-        path = Path.make_compound_path(*(Path(ring, closed=True) for ring in rings))
-        axes.add_patch(PathPatch(path, facecolor=(colour, 0.09), edgecolor=(colour, 0.7), label=key))
-    if shapes and len(axes.texts) < _MOST_LABELS:
-        edge = shapes[0][0]
-        _label(axes, name, ((edge[:, 0].min() + edge[:, 0].max()) / 2, edge[:, 1].max()), colour, (0, 3), ha="center")
+def _span_m(points: Sequence[Point]) -> float:
+    """Give the width of the view that holds them all."""
+    easts, norths = zip(*points, strict=True)
+    return float(max(max(easts) - min(easts), _ASPECT * (max(norths) - min(norths))))
+
+
+def _circle(centre: Point, radius_m: float) -> list[Point]:
+    return [_ahead(centre, radius_m, 360 * part / 48) for part in range(48)]
+
+
+def _ahead(start: Point, distance_m: float, bearing_deg: float) -> Point:
+    turn = math.radians(bearing_deg)
+    return start[0] + distance_m * math.sin(turn), start[1] + distance_m * math.cos(turn)
+
+
+def _view(needed: list[Point], edges: list[list[Point]], origin: Place) -> Chart:
+    """Frame what must be seen, with as many zones as fit without shrinking it much."""
+    widest_m = max(_CONTEXT_SPAN_M, 2 * _span_m(needed)) if len(needed) > 1 else math.inf
+    for edge in reversed(edges):
+        needed = needed + edge if _span_m(needed + edge) <= widest_m else needed
+    east_m, north_m = ((min(values) + max(values)) / 2 for values in zip(*needed, strict=True))
+    half_m = max(_span_m(needed), _SMALLEST_SPAN_M) * (0.5 + _MARGIN)
+    return Chart(
+        Axis(east_m - half_m, east_m + half_m, f"Metres east of {wording.coordinates(origin)}"),
+        Axis(north_m - half_m / _ASPECT, north_m + half_m / _ASPECT, "Metres north"),
+        "Plan of the zones, the sensors, the aircraft's paths and their pilots",
+        _ASPECT,
+        is_map=True,
+    )
+
+
+def _draw_area(chart: Chart, area: Area, rings: list[list[Point]]) -> Label:
+    colour = RED if area.severity in ("critical", "high") else AMBER
+    key, colour = _AREA_KEYS.get(area.kind, (f"Zone, {area.severity}", colour))
+    chart.area(rings, colour, 0.06)
+    if visible := sorted(filter(chart.holds, rings[0]), key=lambda point: -point[1]):
+        chart.keys.setdefault(key, f"{colour}44")
+    else:
+        easts, norths = zip(*rings[0], strict=True)
+        if (
+            min(easts) < chart.x.high
+            and max(easts) > chart.x.low
+            and min(norths) < chart.y.high
+            and max(norths) > chart.y.low
+        ):
+            chart.notes.append(f"The edge of {area.name} is beyond this view.")
+    return Label(area.name, colour, visible[:: 1 + len(visible) // 12])
+
+
+def _draw_bearing(chart: Chart, start: Point, step: Step, colour: str) -> list[Point]:
+    """Draw a bearing and its mirror image to the edge of the view. Returns points for their label."""
+    width_m, error_deg, points = chart.x.high - chart.x.low, step.bearing_error_deg or 0, []
+    for bearing_deg in (one for one in (step.bearing_deg, step.mirror_bearing_deg) if one is not None):
+        arc = [_ahead(start, 2 * width_m, bearing_deg + error_deg * part / 4) for part in range(-4, 5)]
+        chart.area([[start, *arc]], colour, 0.12, 0)
+        chart.lines([[start, arc[4]]], colour, dashes="6 4")
+        points += [_ahead(start, share * width_m, bearing_deg) for share in (0.2, 0.1)]
+    return points
 
 
 def _draw_flight(
-    axes: Axes, origin: Place, flight: Flight, track: TrackEvent, colour: str, key: str, is_named: bool
-) -> int:
-    """Returns how many of its positions are too far away to draw."""
-    near = [place for place in flight.path if origin.distance_m(place) < _FARTHEST_M]
-    if near:
-        path = east_north_m(origin, near)
-        if track.reason in ("flood of identities", "suspect identity"):  # no one aircraft flew between these
-            axes.plot(*path.T, ".", color=colour, markersize=3, label="Doubtful position")
+    chart: Chart, frame: LocalFrame, flight: Flight, steps: list[Step], sensors: Mapping[str, Place]
+) -> list[Label]:
+    colour, labels = flight.colour, []
+    if path := [frame.to_map(one.place) for one in steps if one.place]:
+        if error_m := steps[-1].position_error_m:
+            chart.area([_circle(path[-1], error_m)], colour, 0.12)
+        if flight.is_doubtful:
+            chart.dots(path, colour, 4)
         else:
-            axes.plot(*path.T, "-o", color=colour, linewidth=1.5, markevery=[-1], label=key)
-            if flight.speed_m_s and flight.course_deg is not None:
-                course = np.radians(flight.course_deg)
-                ahead = path[-1] + _AHEAD_S * flight.speed_m_s * np.array([np.sin(course), np.cos(course)])
-                axes.plot(*np.array([path[-1], ahead]).T, ":", color=colour, label=f"Next {_AHEAD_S} s")
-        if is_named:
-            _label(axes, track.id, path[-1], colour, (7, 3), weight="bold")
-    if flight.pilot and origin.distance_m(flight.pilot) < _FARTHEST_M and track.reason != "flood of identities":
-        (pilot,) = east_north_m(origin, [flight.pilot])
-        axes.plot(*pilot, "s", color=colour, markerfacecolor="white", label="Pilot")
-        if is_named:
-            _label(axes, f"pilot of {track.id}", pilot, colour, (7, -11))
-    return len(flight.path) - len(near)
+            chart.lines([path], colour, 2, "5 3" if is_measured(steps[-1]) else "none")
+        chart.dots(path[-1:], colour, 9)
+        labels.append(Label(flight.name, colour, path[::-1][:: 1 + len(path) // 8]))
+        chart.keys.setdefault(flight.key + ", measured" * is_measured(steps[-1]), colour)
+    last = flight.steps[-1] if flight.steps else None
+    if last and has_measured_bearing(last) and (sensor := sensors.get(last.sensor_id or "") or sensors.get("")):
+        points = _draw_bearing(chart, frame.to_map(sensor), last, colour)
+        labels.append(Label(f"{flight.name} {wording.bearing(last)}", colour, points))
+        chart.keys.setdefault(flight.key, colour)
+    for what, place in (("pilot", flight.pilot), ("take-off", flight.home)):
+        if place and chart.holds(point := frame.to_map(place)):
+            chart.dots([point], colour, 9, is_square=True)
+            chart.dots([point], "#fff", 5 if what == "pilot" else 2, is_square=True)
+            labels.append(Label(f"{what} of {flight.name}" if not flight.times else what, colour, [point]))
+    for text, place in flight.times.items():
+        chart.dots([point := frame.to_map(place)], colour, 5)
+        labels.append(Label(text, BLACK, [point]))
+    return labels
 
 
-def _looks(tracks: list[TrackEvent], findings: Findings) -> list[tuple[str, str]]:
-    """Each one's colour and key. The worst must stand out in a crowd."""
-    alerts = findings.alerts_by_track
-    worst_rank = max((alerts[track.id].rank for track in tracks if track.id in alerts), default=0)
+def plan_chart(plan: SitePlan, sensors: Mapping[str, Place], flights: Sequence[Flight]) -> Chart | None:
+    """Draw flights over a site, the most important first. It is None if nothing has a place."""
+    sensors = dict(sensors) or ({"": plan.sensor} if plan.sensor else {})
+    flown = [place for one in flights for place in (*(step.place for step in one.steps), one.pilot, one.home) if place]
+    if not (
+        origin := next(
+            iter([*filter(None, [plan.sensor]), *sensors.values(), *(area.rings[0][0] for area in plan.areas), *flown]),
+            None,
+        )
+    ):
+        return None
+    frame = LocalFrame(origin)
 
-    def look(track: TrackEvent) -> tuple[str, str]:
-        if not (alert := alerts.get(track.id)):
-            return _GREEN, "Cooperative"
-        return (_RED, f"{alert.severity.capitalize()} alert") if alert.rank == worst_rank else (_AMBER, "Lesser alert")
+    def is_near(place: Place) -> bool:
+        return math.hypot(*frame.to_map(place)) < _FARTHEST_CLAIM_M
 
-    return list(map(look, tracks))
-
-
-def plan_figure(site: Site, flights: Mapping[str, Flight], findings: Findings) -> Figure:
-    tracks = [track for track in findings.tracks if track.id in flights]
-    intents = {permit.name: [leg.volume for leg in permit.legs] for permit in site.permits if permit.legs}
-    volumes = [*(zone.volumes[0] for zone in site.zones), *(legs[0] for legs in intents.values())]
-    flown = (place for track in tracks for place in (*flights[track.id].path[-1:], flights[track.id].pilot))
-    origin = next(filter(None, (site.sensor, *(volume.outline.origin for volume in volumes), *flown)))
-
-    figure = Figure(figsize=(11, 6), layout="constrained")
-    axes = figure.subplots()
-    left_out, looks = 0, _looks(tracks, findings)
-    # The most severe come first, and are drawn last.
-    for look in dict.fromkeys(reversed(looks[_MOST_PATHS:])):
-        rest = (track for track, own in zip(tracks[_MOST_PATHS:], looks[_MOST_PATHS:], strict=True) if own == look)
-        ends = [place for track in rest for place in flights[track.id].path[-1:]]
-        if near := [place for place in ends if origin.distance_m(place) < _FARTHEST_M]:
-            axes.plot(*east_north_m(origin, near).T, "o", color=look[0], label=look[1])
-        left_out += len(ends) - len(near)
-    for place, track in reversed(list(enumerate(tracks[:_MOST_PATHS]))):
-        left_out += _draw_flight(axes, origin, flights[track.id], track, *looks[place], place < _MOST_NAMED_FLIGHTS)
-    for zone in site.zones:
-        look = ("Restricted zone", _RED) if zone.restricted else ("Other zone", _GREEN)
-        _draw_volumes(axes, origin, zone.name, zone.volumes, *look)
-    for name, legs in intents.items():
-        _draw_volumes(axes, origin, name, legs, "Operational intent", _BLUE)
-    if site.sensor:
-        axes.plot(0, 0, "^", color="black", label="Sensor")
-
-    axes.update_datalim(np.array([[-0.5, -0.5], [0.5, 0.5]]) * _SMALLEST_SPAN_M)
-    axes.margins(0.08)
-    axes.set_aspect("equal", adjustable="datalim")
-    axes.set(xlabel=f"Metres east of {origin.latitude:.5f}, {origin.longitude:.5f}", ylabel="Metres north")
-    axes.grid(color="#e8ecf0")
-    axes.set_axisbelow(True)
-    if left_out:
-        axes.set_title(f"Not shown: {left_out:,} of the positions, over 100 km away", loc="left", size=10)
-    handles, keys = axes.get_legend_handles_labels()
-    by_key = dict(zip(keys, handles, strict=True))
-    figure.legend(by_key.values(), by_key, loc="outside upper left", ncols=5, frameon=False, fontsize=9)
-    return figure
+    shown = [
+        [step for step in one.steps if step.place and (is_measured(step) or is_near(step.place))] for one in flights
+    ]
+    places = [step.place for steps in shown for step in steps if step.place]
+    people = [place for one in flights for place in (one.pilot, one.home) if place and is_near(place)]
+    needed = [frame.to_map(place) for place in (origin, *sensors.values(), *places, *people)]
+    for last in (steps[-1] for steps in shown if steps and is_measured(steps[-1])):
+        needed += _circle(frame.to_map(last.place or origin), last.position_error_m or 0)[::12]
+    outlines = [[[frame.to_map(corner) for corner in ring] for ring in area.rings] for area in plan.areas]
+    chart = _view(
+        needed if places or people or len(sensors) > 1 else needed[:1], [rings[0] for rings in outlines], origin
+    )
+    chart.grid()
+    area_labels = [_draw_area(chart, area, rings) for area, rings in zip(plan.areas, outlines, strict=True)]
+    flight_labels: list[Label] = []
+    for rank, (flight, steps) in reversed(list(enumerate(zip(flights, shown, strict=True)))):
+        labels = _draw_flight(chart, frame, flight, steps if rank < _MOST_PATHS else steps[-1:], sensors)
+        flight_labels[:0] = [one for one in labels if flight.name] if rank < _MOST_NAMED_FLIGHTS else []
+    for name, place in sensors.items():
+        chart.dots([point := frame.to_map(place)], BLACK, 8, is_square=True)
+        chart.labels.append(Label(f"sensor {name}".strip(), BLACK, [point]))
+    chart.labels = [
+        *flight_labels[:1],
+        *chart.labels,
+        *reversed(area_labels[-_MOST_NAMED_FLIGHTS:]),
+        *flight_labels[1:],
+    ]
+    if left_out := sum(step.place is not None for one in flights for step in one.steps) - len(places):
+        chart.notes.append(f"Not shown: {left_out:,} of the broadcast positions, which are over 100 km away.")
+    del chart.notes[:-_MOST_NAMED_FLIGHTS]
+    return chart

@@ -3,6 +3,7 @@
 import base64
 import hmac
 import ipaddress
+from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -10,8 +11,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; img-src 'self' data: "
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -19,6 +20,7 @@ _HEADERS = {
 
 
 def is_loopback(host: str | None) -> bool:
+    """Say whether a host name or address means this machine."""
     with suppress(ValueError):
         return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
     return False
@@ -34,8 +36,10 @@ def _offered_token(authorization: str) -> bytes:
 
 
 class Auth:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+    """Checks each request, and tells the browser to load nothing from elsewhere but the site's own tiles."""
+
+    def __init__(self, app: ASGIApp, token: str | None, tile_origin: Callable[[], str]) -> None:
+        self._app, self._token, self._tile_origin = app, token, tile_origin
 
     def _refusal(self, headers: Headers) -> Response | None:
         host, origin = headers.get("host", ""), headers.get("origin")
@@ -50,14 +54,16 @@ class Auth:
             return PlainTextResponse("Other sites may not use this one.\n", 403)
         offered = _offered_token(headers.get("authorization", ""))
         if self._token and not hmac.compare_digest(offered, self._token.encode()):
-            challenge = {"WWW-Authenticate": 'Basic realm="skysift"'}
+            # A challenge would leave the page's own request hanging behind a prompt, as if the sensor were lost.
+            challenge = None if "x-requested-with" in headers else {"WWW-Authenticate": 'Basic realm="skysift"'}
             return PlainTextResponse("Give the token as the password, with any user name.\n", 401, challenge)
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                (headers := MutableHeaders(scope=message)).update(_HEADERS)
+                headers.setdefault("Content-Security-Policy", (_POLICY + self._tile_origin()).strip())
             await send(message)
 
         await (self._refusal(Headers(scope=scope)) or self._app)(scope, receive, send_with_headers)

@@ -73,6 +73,7 @@ class _Collector(Collector):
 
 
 def exposition(backend: Backend) -> bytes:
+    """Write the metrics in Prometheus's text format."""
     registry = CollectorRegistry()
     registry.register(_Collector(backend))
     ProcessCollector(registry=registry)

@@ -1,77 +1,22 @@
 """Serves the page from a thread."""
 
-import json
 import re
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import uvicorn
-from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
 
 from skysift.core.errors import SkysiftError
-from skysift.outputs.web import views
 from skysift.outputs.web.auth import Auth, is_loopback
 from skysift.outputs.web.backend import Backend
+from skysift.outputs.web.base_map import tile_origin
+from skysift.outputs.web.routes import app_of
 
 DEFAULT_PORT = 8642
 _ADDRESS = re.compile(r"(?:http://)?(?:(?:\[(?P<v6>[^]]+)]|(?P<host>[\w.-]*)):)?(?P<port>\d{1,5})/?", re.ASCII)
 _TOKEN = re.compile("[!-~]{16,}")
-
-
-def _json(values: Any, status: int = 200) -> Response:
-    return Response(json.dumps(values, separators=(",", ":")), status, media_type="application/json")
-
-
-def _app(backend: Backend) -> Starlette:
-    async def live(_: Request) -> Response:
-        return _json(views.live(backend))
-
-    async def spectrum(request: Request) -> Response:
-        try:
-            return _json(backend.spectrum.read(float(request.query_params.get("after_s", 0))))
-        except ValueError:
-            return PlainTextResponse("after_s should be a number.\n", 400)
-
-    def history(_: Request) -> Response:
-        return _json(views.history(backend))
-
-    def zones(_: Request) -> Response:
-        return _json(views.zones(backend.live_state.site))
-
-    async def acknowledge(request: Request) -> Response:
-        found = [backend.acknowledge(alert_id) for alert_id in request.query_params.getlist("id")]
-        return Response(status_code=204) if any(found) else PlainTextResponse("There is no such alert.\n", 404)
-
-    def clip(request: Request) -> Response:
-        if path := backend.clips.find(request.query_params.get("id", "")):
-            return FileResponse(path, media_type="application/x-tar", filename=path.name)
-        return PlainTextResponse("That alert has no clip.\n", 404)
-
-    async def health(_: Request) -> Response:
-        state, problems = backend.live_state.standing(in_full=True)
-        return _json({"state": state, "problems": problems}, 503 if state == "fault" else 200)
-
-    def metrics(_: Request) -> Response:
-        from skysift.outputs.web.metrics import exposition
-
-        return Response(exposition(backend), media_type="text/plain; version=0.0.4")
-
-    return Starlette(
-        routes=[
-            *(Route(f"/api/{view.__name__}", view) for view in (live, spectrum, history, zones, clip)),
-            Route("/api/acknowledge", acknowledge, methods=["POST"]),
-            Route("/health", health),
-            Route("/metrics", metrics),
-            Mount("/", StaticFiles(packages=[("skysift.outputs.web", "static")], html=True)),
-        ]
-    )
 
 
 def _listen(address: str | None, token: str | None) -> socket.socket:
@@ -95,11 +40,11 @@ def _listen(address: str | None, token: str | None) -> socket.socket:
 
 @contextmanager
 def serving(backend: Backend, address: str | None, token: str | None) -> Iterator[str]:
-    """Gives the page's URL. With no address it takes the usual port on loopback or, failing that, a free one."""
+    """Serve the page, and give its URL. With no address it takes the usual port on loopback, or else a free one."""
     with _listen(address, token) as listener:
         host, port = listener.getsockname()[:2]
         config = uvicorn.Config(
-            Auth(_app(backend), token),
+            Auth(app_of(backend), token, lambda: tile_origin(backend.live_state.site.base_map)),
             loop="asyncio",
             ws="none",
             lifespan="off",

@@ -60,19 +60,23 @@ class _Strip:
 
 
 class Spectrum:
-    """It does no work unless someone has read it lately."""
+    """The page's waterfall. It does no work unless someone has read it lately."""
 
     def __init__(self) -> None:
         self._lock, self._read_s = threading.Lock(), -math.inf
+        self.has_had_rows = False
         self._strips: deque[_Strip] = deque(maxlen=_MOST_STRIPS)
         self._newest: dict[str | None, _Strip] = {}
         self._floors: dict[tuple[str | None, float], float] = {}
 
     @property
     def is_viewed(self) -> bool:
+        """Whether a page is showing it."""
         return time.monotonic() - self._read_s < _VIEWED_FOR_S
 
     def add_rows(self, rows: Waterfall) -> None:
+        """Add rows of a spectrogram to the newest strip, or begin another."""
+        self.has_had_rows = True
         if not (self.is_viewed and rows.sample_rate_hz and len(rows.power)):
             return
         now_s, center_hz, means = time.monotonic(), rows.center_hz or 0.0, rows.power[::_EVERY_NTH_ROW].mean(axis=0)
@@ -81,7 +85,7 @@ class Spectrum:
         if strip and same_view and now_s - strip.made_s < _STRIP_S:
             strip.sums, strip.count = strip.sums + means, strip.count + 1
             return
-        # The quietest stretches of the quietest bins, averaged so that noise itself has little spread.
+        # The quietest moments of the quietest bins, averaged so that noise itself has little spread.
         some = rows.power[:: max(1, len(rows.power) // 16)]
         quiet = np.sort(some.reshape(-1, 16).mean(axis=1))
         tuning, floor = (rows.source, center_hz), float(quiet[len(quiet) // 6])
@@ -93,6 +97,7 @@ class Spectrum:
             self._strips.append(strip)
 
     def add_boxes(self, boxes: Boxes) -> None:
+        """Put named bursts on the strip of their time."""
         if not (boxes.bursts and self.is_viewed):
             return
         end_s = boxes.bursts[-1].end_s
@@ -105,6 +110,7 @@ class Spectrum:
                     strip.add_box(burst, burst.match)
 
     def read(self, after_s: float) -> dict[str, Any]:
+        """Give the strips that have been finished since an earlier answer's `until_s`."""
         self._read_s = time.monotonic()
         until_s = self._read_s - _SETTLES_IN_S
         with self._lock:

@@ -1,84 +1,253 @@
-// A plan in metres, with no tiles, so that it works offline.
+// The map, for the live view and for a replay. Leaflet draws the shapes; no text is ever given to it, since it takes HTML.
 
-import { byId, svg } from "./dom.js";
+import { address, get } from "./api.js";
+import { ago, html, svg } from "./dom.js";
+import { placeLabels } from "./labels.js";
 
 const METRES_A_DEGREE = 111200;
-const FARTHEST_FITTED_M = 20000; // one forged position must not shrink the rest to a dot
-const MARGIN_PX = 45;
+const FARTHEST_CLAIM_M = 20000; // one forged position must not shrink the rest to a dot
+const CONTEXT_M = 4000; // zones up to a runway's size are fitted along with the aircraft
+const RAY_M = 30000;
+const MARKS = {
+  moving: "M0,-11l8,19l-8,-5l-8,5z",
+  still: "M-7,0a7,7 0 0 0 14,0a7,7 0 0 0 -14,0",
+  pilot: "M-6,-6h12v12h-12z",
+  home: "M0,-7l7,7l-7,7l-7,-7z",
+  sensor: "M0,-8l8,14h-16z",
+  lost: "M-7,-7l14,14m0,-14l-14,14",
+};
 
-let site = { origin: null, zones: [] };
-let zoom = 1;
-byId("zoom-in").onclick = () => (zoom *= 1.5);
-byId("zoom-out").onclick = () => (zoom /= 1.5);
-byId("zoom-fit").onclick = () => (zoom = 1);
-
-export const setSite = (loaded) => (site = loaded);
-
-function eastNorth(origin, [latitude, longitude]) {
-  const east = ((longitude - origin[1] + 540) % 360) - 180;
-  return [east * Math.cos((origin[0] * Math.PI) / 180), latitude - origin[0]].map((degrees) => degrees * METRES_A_DEGREE);
+function ahead([latitude, longitude], metres, degrees) {
+  const turn = (degrees * Math.PI) / 180;
+  const [north, east] = [Math.cos(turn), Math.sin(turn) / Math.cos((latitude * Math.PI) / 180)];
+  return [latitude + (north * metres) / METRES_A_DEGREE, longitude + (east * metres) / METRES_A_DEGREE];
 }
 
-function extent(values, least) {
-  const [low, high] = values.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [0, 0]);
-  return { middle: (low + high) / 2, span: Math.max(high - low, least), high };
+const spanM = (bounds) => bounds.getSouthWest().distanceTo(bounds.getNorthEast());
+
+function baseLayer({ kind, url, corners, min_zoom, max_zoom }) {
+  const zooms = { maxNativeZoom: max_zoom, maxZoom: 22, className: "base" };
+  if (kind === "tiles") return L.tileLayer(url, zooms);
+  if (kind === "mbtiles") return L.tileLayer(new URL(".", address("api/map")) + "map/{z}/{x}/{y}", { ...zooms, minZoom: min_zoom - 3, minNativeZoom: min_zoom });
+  if (kind === "image") return L.imageOverlay(address("api/map", { at: Date.now() }).href, corners, { pane: "tilePane", className: "base" });
+  const style = { className: "base-shape", interactive: false, pane: "tilePane" };
+  const layer = L.geoJSON(null, { ...style, pointToLayer: (_, place) => L.circleMarker(place, { ...style, radius: 2 }) });
+  get("api/map").then((shapes) => layer.addData(shapes)).catch(() => layer.fire("error"));
+  return layer;
 }
 
-const path = (points) => `M${points.join("L")}`;
+export class SiteMap {
+  // It fits all that matters until a person moves it, and can then follow the first aircraft.
+  mode = "fit";
+  onMode = () => {};
+  #scene = { sensors: [], subjects: [] };
+  #areas = [];
+  #labels = [];
+  #markers = [];
 
-export function drawMap({ tracks, sensors }) {
-  const map = byId("map");
-  const { width, height } = map.getBoundingClientRect();
-  const label = ([x, y], text, anchor = x > width - 130 ? "end" : "start") =>
-    svg("text", { x: x + { start: 11, middle: 0, end: -11 }[anchor], y: y + 4, "text-anchor": anchor }, text.slice(0, 32));
-  const places = [...Object.values(sensors), ...tracks.flatMap(({ place, pilot }) => [place, pilot])].filter(Boolean);
-  const origin = site.origin ?? places[0];
-  if (!origin) return map.replaceChildren(label([0, 8], "No position is known"));
-
-  const near = places.map((place) => eastNorth(origin, place)).filter((at) => Math.hypot(...at) < FARTHEST_FITTED_M);
-  const fitted = [...near, ...site.zones.flatMap((zone) => zone.rings[0])];
-  const [east, north] = [0, 1].map((axis) => extent(fitted.map((at) => at[axis]), 400));
-  const scale = zoom * Math.max(1e-4, Math.min((width - 2 * MARGIN_PX) / east.span, (height - 2 * MARGIN_PX) / north.span));
-  const onScreen = ([x, y]) => [width / 2 + (x - east.middle) * scale, height / 2 - (y - north.middle) * scale];
-  const placed = (place) => onScreen(eastNorth(origin, place));
-
-  const roughM = Math.min(width, height) / 3 / scale;
-  const decadeM = 10 ** Math.floor(Math.log10(roughM));
-  const stepM = decadeM * [5, 2, 1].find((times) => times * decadeM <= roughM);
-  const [cx, cy] = onScreen([0, 0]);
-  const shapes = [1, 2, 3, 4, 5, 6].map((ring) => svg("circle", { class: "ring", cx, cy, r: ring * stepM * scale }));
-  shapes.push(label([0, height - 12], `North is up; rings ${stepM.toLocaleString("en")} m apart`));
-
-  for (const { name, kind, rings } of site.zones) {
-    const d = rings.map((ring) => `${path(ring.map(onScreen))}Z`).join("");
-    const edge = rings[0].map(onScreen);
-    const top = Math.min(...edge.map(([, y]) => y));
-    const middle = (Math.min(...edge.map(([x]) => x)) + Math.max(...edge.map(([x]) => x))) / 2;
-    shapes.push(svg("g", { class: kind }, svg("path", { class: "zone", d }), label([middle, top - 10], name, "middle")));
+  constructor(element) {
+    const options = { attributionControl: false, zoomControl: false, zoomSnap: 0.25, minZoom: 2, maxZoom: 21 };
+    this.map = L.map(element, { ...options, zoomAnimation: false, fadeAnimation: false, inertia: false });
+    this.map.setView([0, 0], 2);
+    [this.rings, this.zones, this.moving] = [0, 1, 2].map(() => L.layerGroup().addTo(this.map));
+    L.control.scale({ imperial: false }).addTo(this.map);
+    const zoom = (text, label, step) => Object.assign(html("button", { "aria-label": label }, text), { onclick: () => this.#zoom(step) });
+    this.tools = html("div", { class: "zoom" }, zoom("+", "Zoom in", 1), zoom("−", "Zoom out", -1));
+    L.DomEvent.disableClickPropagation(this.tools);
+    [this.words, this.caption] = [html("div", { class: "labels" }), html("div", { class: "caption" })];
+    element.append(this.words, this.caption, this.tools);
+    this.map.on("move zoom", () => this.#drawLabels());
+    this.map.on("zoomend", () => this.#drawRings());
+    this.map.on("dragstart dblclick keydown boxzoomstart", () => this.setMode("free"));
+    element.addEventListener("wheel", () => this.setMode("free"), { passive: true });
+    element.addEventListener("touchstart", ({ touches }) => touches.length > 1 && this.setMode("free"), { passive: true });
+    new ResizeObserver(() => (this.map.invalidateSize(), this.#frame(true), this.#drawLabels())).observe(element);
   }
-  for (const [name, place] of Object.entries(sensors)) {
-    const at = placed(place);
-    const caption = Object.keys(sensors).length > 1 ? name : "sensor";
-    shapes.push(svg("path", { class: "sensor", d: `M${at}m0,-6l6,11h-12z` }), label(at, caption));
+
+  setMode(mode, followedId) {
+    [this.mode, this.followedId] = [mode, followedId];
+    this.followedId = this.#followed()?.id;
+    this.onMode(mode);
+    this.#frame(true);
   }
-  for (const { title, mood, place, pilot, trail, course_deg } of tracks.toReversed()) {
-    const group = svg("g", { class: mood });
-    if (pilot) {
-      const at = placed(pilot);
-      if (place) group.append(svg("path", { class: "tether", d: path([at, placed(place)]) }));
-      group.append(svg("path", { class: "pilot", d: `M${at}m-5,-5h10v10h-10z` }), label(at, "pilot"));
+
+  #zoom(step) {
+    if (this.mode === "fit") this.setMode(this.#followed() ? "follow" : "free");
+    this.map.setZoom(this.map.getZoom() + step);
+    this.#frame();
+  }
+
+  setBaseMap(baseMap) {
+    this.base?.remove();
+    [this.credit, this.isBaseMissing] = [baseMap?.attribution, false];
+    this.base = baseMap && baseLayer(baseMap).addTo(this.map);
+    // An MBTiles file has no tiles beyond its edge, which is no fault.
+    this.base?.on(baseMap.kind === "mbtiles" ? "error" : "error tileerror", () => ((this.isBaseMissing = true), this.#drawRings()));
+    this.base?.on("tileload", () => this.isBaseMissing && ((this.isBaseMissing = false), this.#drawRings()));
+    this.#drawRings();
+  }
+
+  setAreas(areas) {
+    this.origin = areas[0]?.rings[0][0];
+    this.#areas = areas.map((area) => ({ ...area, rings: area.rings.map((ring) => ring.map(this.#near)), mood: area.severity ?? area.kind }));
+    this.zones.clearLayers();
+    for (const { rings, mood } of this.#areas.toReversed()) {
+      L.polygon(rings, { className: `zone ${mood}`, interactive: false }).addTo(this.zones).bringToBack();
     }
-    if (place) {
-      const at = placed(place);
-      const d = course_deg === null ? "M-6,0a6,6 0 0 0 12,0a6,6 0 0 0 -12,0" : "M0,-10l7,17l-7,-4l-7,4z";
-      const below = pilot && placed(pilot)[1] > at[1] ? -1 : 1; // away from the pilot's label
-      group.append(
-        svg("path", { class: "trail", d: path([...trail.map(placed), at]) }),
-        svg("path", { class: "aircraft", d, transform: `translate(${at}) rotate(${course_deg ?? 0})` }),
-        label([at[0], at[1] + 18 * below], title, at[0] < 80 ? "start" : at[0] > width - 80 ? "end" : "middle"),
-      );
-    }
-    shapes.push(group);
+    this.drawn = null;
+    this.draw(this.#scene);
+    this.#frame(true);
   }
-  map.replaceChildren(...shapes);
+
+  // A site may lie across the 180th meridian.
+  #near = ([latitude, longitude]) => {
+    this.origin ??= [latitude, longitude];
+    return [latitude, longitude + 360 * Math.round((this.origin[1] - longitude) / 360)];
+  };
+
+  #mark(place, shape, className, degrees = 0) {
+    const picture = svg("svg", { viewBox: "-12 -12 24 24" }, svg("path", { d: MARKS[shape], transform: `rotate(${degrees})` }));
+    const icon = L.divIcon({ html: picture, className: `mark ${className}`, iconSize: [24, 24] });
+    L.marker(place, { icon, interactive: false, keyboard: false, zIndexOffset: className.includes("aircraft") ? 1000 : 0 }).addTo(this.moving);
+    this.#markers.push(place);
+  }
+
+  #shape(layer, className) {
+    L.setOptions(layer, { className, interactive: false });
+    layer.addTo(this.moving);
+  }
+
+  // `subjects` come with the most important first. `whole` is a replay's complete path, which is fitted and drawn faintly.
+  draw(scene) {
+    const isStale = ({ age_s }) => age_s > scene.staleAfterS;
+    const wordsOf = (subject) => (isStale(subject) ? ` · ${ago(subject.age_s)} old` : "");
+    const picture = JSON.stringify([scene.sensors, scene.whole, scene.subjects.map((one) => ({ ...one, age_s: wordsOf(one) }))]);
+    this.#scene = scene;
+    if (picture === this.drawn) return;
+    this.drawn = picture;
+    this.moving.clearLayers();
+    this.#markers = [];
+    const [first, later] = [[], []];
+    if (scene.whole?.length) this.#shape(L.polyline(scene.whole.map(this.#near)), "whole");
+    for (const { label, place, mood } of scene.sensors) {
+      this.#mark(this.#near(place), mood === "deaf" ? "lost" : "sensor", `sensor ${mood}`);
+      (mood === "deaf" ? first : later).push({ text: label, mood, places: [this.#near(place)] });
+    }
+    for (const subject of scene.subjects.toReversed()) {
+      const labels = this.#drawSubject(subject, `${subject.mood}${isStale(subject) ? " stale" : ""}`, wordsOf(subject));
+      (subject.mood === "alert" ? first : later).unshift(...labels);
+    }
+    this.#labels = [...first, ...later];
+    this.#frame();
+    this.#drawRings();
+  }
+
+  #drawSubject({ label, place, pilot, home, trail, course_deg, error_m, is_measured, is_controller, bearing, mood: plain }, mood, age) {
+    const [labels, pointsOff] = [[], plain === "alert"];
+    const at = place && this.#near(place);
+    if (at) {
+      if (error_m) this.#shape(L.circle(at, { radius: error_m }), `error ${mood}`);
+      this.#shape(L.polyline([...trail.map(this.#near), at]), `trail ${mood}${is_measured ? " measured" : ""}`);
+      const shape = is_controller ? "pilot" : course_deg === null ? "still" : "moving";
+      this.#mark(at, shape, `${is_controller ? "pilot" : "aircraft"} ${mood}`, shape === "moving" ? course_deg : 0);
+      const error = is_measured ? ` · measured${error_m ? ` ± ${Math.max(1, Math.round(error_m))} m` : ""}` : "";
+      labels.push({ text: label, suffix: age || error, mood, places: [at], pointsOff });
+    }
+    if (bearing) {
+      const start = this.#near(bearing.start);
+      for (const degrees of bearing.degrees) {
+        const arc = [-1, -0.5, 0, 0.5, 1].map((side) => ahead(start, RAY_M, degrees + side * (bearing.error_deg ?? 0)));
+        this.#shape(L.polygon([start, ...arc]), `wedge ${mood}`);
+        this.#shape(L.polyline([start, arc[2]]), `bearing ${mood}`);
+      }
+      const places = [3000, 1500, 700, 350, 150, 60, 20].map((metres) => ahead(start, metres, bearing.degrees[0]));
+      labels.push({ text: label, suffix: age || ` · ${bearing.words}`, mood, places, pointsOff });
+    }
+    for (const [text, shape, where] of [["pilot", "pilot", pilot], ["take-off", "home", home]]) {
+      if (!where) continue;
+      if (at && shape === "pilot") this.#shape(L.polyline([this.#near(where), at]), `tether ${mood}`);
+      this.#mark(this.#near(where), shape, `${shape} ${mood}`);
+      labels.push({ text, mood, places: [this.#near(where)], pointsOff: pointsOff && shape === "pilot" });
+    }
+    return labels;
+  }
+
+  #followed() {
+    const placed = this.#scene.subjects.filter(({ place }) => place);
+    return placed.find(({ id }) => id === this.followedId) ?? placed[0];
+  }
+
+  #wanted() {
+    const { sensors, subjects, whole = [] } = this.#scene;
+    const fixed = sensors.map(({ place }) => this.#near(place));
+    const anchor = fixed[0] ?? this.#areas.at(-1)?.rings[0][0];
+    const isNear = (place) => place && (!anchor || L.latLng(anchor).distanceTo(place) < FARTHEST_CLAIM_M);
+    const flying = whole.filter(isNear);
+    for (const { place, pilot, is_measured, error_m } of subjects) {
+      flying.push(...[place, pilot].filter(isNear));
+      if (place && is_measured) flying.push(...[0, 90, 180, 270].map((degrees) => ahead(place, error_m ?? 0, degrees)));
+    }
+    let bounds = L.latLngBounds([...fixed, ...flying.map(this.#near)]);
+    const widestM = flying.length ? Math.max(CONTEXT_M, 1.5 * spanM(bounds)) : Infinity;
+    for (const { rings } of this.#areas.toReversed()) {
+      const wider = L.latLngBounds(rings[0]).extend(bounds);
+      if (spanM(wider) <= widestM) bounds = wider;
+    }
+    return bounds.isValid() ? bounds.extend(bounds.getCenter().toBounds(400)) : null;
+  }
+
+  // The view changes only when it must, since one that is always moving cannot be read.
+  #frame(isForced = false) {
+    const size = this.map.getSize();
+    if (!size.x || !size.y) return;
+    if (this.mode === "follow" && this.#followed()) {
+      const [view, { place, pilot }] = [this.map.getBounds(), this.#followed()];
+      const both = L.latLngBounds([place, pilot ?? place].map(this.#near));
+      const wanted = this.map.getBoundsZoom(both, false, L.point(80, 80)) >= this.map.getZoom() ? both : L.latLngBounds([this.#near(place)]);
+      if (isForced || !view.pad(-0.1).contains(wanted)) this.map.panTo(wanted.getCenter(), { animate: false });
+    }
+    const wanted = this.mode === "fit" && this.#wanted();
+    if (!wanted) return;
+    const isTooWide = this.map.getBoundsZoom(wanted) > this.map.getZoom() + 1.5;
+    if (isForced || isTooWide || !this.map.getBounds().pad(-0.03).contains(wanted)) {
+      this.map.fitBounds(wanted, { padding: size.multiplyBy(0.1), animate: false });
+    }
+  }
+
+  #drawRings() {
+    const sensors = this.#scene.sensors;
+    const roughM = spanM(this.map.getBounds()) / 5 || 1;
+    const decadeM = 10 ** Math.floor(Math.log10(roughM));
+    const stepM = sensors.length === 1 && !this.base ? decadeM * [5, 2, 1].find((times) => times * decadeM <= roughM) : 0;
+    if (this.ringsDrawn !== (this.ringsDrawn = String([stepM, sensors[0]?.place]))) {
+      this.rings.clearLayers();
+      for (const ring of stepM ? [1, 2, 3, 4, 5, 6] : []) {
+        L.circle(this.#near(sensors[0].place), { radius: ring * stepM, className: "ring", interactive: false }).addTo(this.rings).bringToBack();
+      }
+    }
+    const notes = [
+      !this.origin && "No position is known",
+      stepM && `Rings ${stepM.toLocaleString("en")} m apart`,
+      this.isBaseMissing && "The base map did not load. If it is new, reload the page",
+      this.credit,
+    ];
+    this.caption.textContent = notes.filter(Boolean).join(" · ");
+    this.#drawLabels();
+  }
+
+  #drawLabels() {
+    const pixels = (place) => this.map.latLngToContainerPoint(place);
+    const zoneLabels = this.#areas.slice(-60).toReversed().map(({ name, mood, rings: [edge] }) => {
+      const corners = edge.filter((_, index) => index % Math.ceil(edge.length / 32) === 0).map(pixels);
+      const along = corners.flatMap((one, index) => [0.5, 0.25, 0.75].map((share) => one.add(corners.at(index - 1).subtract(one).multiplyBy(share))));
+      return { text: name, mood, points: along.sort((a, b) => Math.round(a.y / 8) - Math.round(b.y / 8)) };
+    });
+    const labels = [...this.#labels.map((label) => ({ ...label, points: label.places.map(pixels) })), ...zoneLabels];
+    const frame = this.words.getBoundingClientRect();
+    const covered = [this.tools, this.caption, this.words.parentNode.querySelector(".leaflet-control-scale")].map((element) => {
+      const { left, top, right, bottom } = element.getBoundingClientRect();
+      return { left: left - frame.left, right: right - frame.left, top: top - frame.top, bottom: bottom - frame.top };
+    });
+    this.words.replaceChildren(...placeLabels(labels, this.#markers.map(pixels), covered, this.map.getSize()));
+  }
 }

@@ -1,38 +1,54 @@
 // A worker, because a hidden tab's own timers may run only once a minute, and the alarm must not wait.
 
+import { get } from "./api.js";
+
 const LOST_AFTER_MS = 3000;
+const EVERY_MS = 300;
 
-async function get(path) {
-  const response = await fetch(new URL(path, location.origin + location.pathname), { signal: AbortSignal.timeout(LOST_AFTER_MS) });
-  if (!response.ok) throw new Error(response.statusText);
-  return response.json();
-}
-
-let isVisible = false;
+let wantsSpectrum = false;
 let heardAt = performance.now();
-let revisions = {};
+let live = null;
 let afterS = 0;
-onmessage = (message) => (isVisible = message.data);
+onmessage = (message) => (wantsSpectrum = message.data);
 
-async function poll() {
+async function pollLive() {
   try {
-    const live = await get("api/live");
+    live = await get("api/live", {}, LOST_AFTER_MS);
     heardAt = performance.now();
     postMessage({ live });
-    if (live.history_revision !== revisions.history_revision) postMessage({ history: await get("api/history") });
-    if (live.site_revision !== revisions.site_revision) postMessage({ site: await get("api/zones") });
-    revisions = live;
-    if (isVisible) {
-      const spectrum = await get(`api/spectrum?after_s=${afterS}`);
-      afterS = spectrum.until_s;
-      postMessage({ spectrum });
-    }
-  } catch {
-    revisions = {};
+  } catch ({ isRefused }) {
+    live = null;
     const silentMs = performance.now() - heardAt;
-    if (silentMs >= LOST_AFTER_MS) postMessage({ lostForS: silentMs / 1000 });
+    if (isRefused || silentMs >= LOST_AFTER_MS) postMessage({ lost: { seconds: silentMs / 1000, isRefused } });
   }
-  setTimeout(poll, 300);
+  setTimeout(pollLive, EVERY_MS);
 }
 
-poll();
+// The rest has a loop of its own, so that nothing slow holds up the banner.
+const had = {};
+async function whenChanged(name, revision, path) {
+  if (had[name] === String(revision)) return;
+  postMessage({ [name]: await get(path) });
+  had[name] = String(revision);
+}
+
+async function pollTheRest() {
+  if (live) {
+    const { site_revision, history_revision, proposal_count, has_waterfall } = live;
+    const spectrum = async () => {
+      const answer = await get("api/spectrum", { after_s: afterS });
+      afterS = answer.until_s;
+      postMessage({ spectrum: answer });
+    };
+    // What fails is asked for again in the next round.
+    await Promise.allSettled([
+      whenChanged("site", site_revision, "api/zones"),
+      whenChanged("history", [history_revision, site_revision], "api/history"),
+      whenChanged("marks", [history_revision, site_revision, proposal_count], "api/marks"),
+      wantsSpectrum && has_waterfall && spectrum(),
+    ]);
+  }
+  setTimeout(pollTheRest, EVERY_MS);
+}
+
+pollLive().then(pollTheRest);
