@@ -19,7 +19,7 @@ from skysift.core.bursts import UNKNOWN, Burst
 from skysift.core.documents import parse_document
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import BurstEvent, TrackEvent
-from skysift.core.modulation import CONSTANT_ENVELOPE, Chirps, Numerology
+from skysift.core.modulation import Chirps, Numerology
 from skysift.core.pictures import Boxes
 from skysift.links.former_names import is_nameless
 from skysift.links.user_links import (
@@ -148,7 +148,7 @@ def _hopper_values(own: list[_Heard]) -> dict[str, Any] | None:
     modulations = [one.modulation for one in packets if one.modulation]
     if modulations and isinstance(chirps := mode(modulations), Chirps):
         values = {"modulation": "lora", "width_hz": chirps.bandwidth_hz, "spreading_factor": chirps.spreading_factor}
-    elif CONSTANT_ENVELOPE in modulations:
+    elif modulations:
         values["modulation"] = "fsk"
     channels = _channel_numbers(packets, values["width_hz"])
     if len(set(channels)) < _FEWEST_CHANNELS:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from skysift.core.bursts import Match
 from skysift.core.modulation import SPACING_30_KHZ
-from skysift.links import LINKS, ocusync, ocusync_control, unknown_video
+from skysift.links import LINKS, autel, cellular, ocusync, ocusync_control, unknown_video
 
 
 class FormerName(NamedTuple):
@@ -14,14 +14,18 @@ class FormerName(NamedTuple):
     former: str
     last_format: float
     spacing_hz: float | None = None
-    """Of the only bursts that it applies to."""
+    """With `least_width_hz`, of the only bursts that it applies to."""
+    least_width_hz: float = 0.0
 
 
 FORMER_NAMES = (
     # A stranger gets this name only once it has lasted, and a short recording never shows it.
     FormerName(unknown_video.LINK.name, "unknown", float("inf")),
     FormerName(ocusync.LINK.name, "unknown", 1, SPACING_30_KHZ.spacing_hz),
+    FormerName(ocusync.LINK.name, "unknown", 1, least_width_hz=25e6),  # between the 20 and 40 MHz modes
     FormerName(ocusync_control.LINK.name, "unknown", 1, SPACING_30_KHZ.spacing_hz),
+    FormerName(ocusync_control.LINK.name, "unknown", 1, least_width_hz=1.8e6),  # between the 1.4 and 3 MHz modes
+    FormerName(autel.LINK.name, cellular.LINK.name, 1),
 )
 """A link that a model does not list is read as `unknown`, and needs no row unless it had another name."""
 

@@ -250,7 +250,7 @@ def row_of(table: str, values: Mapping[str, Any]) -> Row:
 
 def rows_in(document: Mapping[str, Any]) -> list[Row]:
     """Check a parsed links file, and list its rows."""
-    if (version := document.get("version", VERSION)) != VERSION:
+    if str(version := document.get("version", VERSION)) != str(VERSION):
         raise SkysiftError(
             f"its version is {version!r:.20}, and this skysift reads only version = {VERSION}; upgrade it"
         )
@@ -298,4 +298,6 @@ def load_links(path: str | os.PathLike[str]) -> dict[str, Link]:
     >>> list(skysift.load_links("links.toml"))
     ['acme']
     """
-    return links_of(read_rows(path))
+    if not (rows := read_rows(path)):
+        raise SkysiftError(f"{path}: it holds no links; add one with `skysift add-link`")
+    return links_of(rows)

@@ -45,7 +45,7 @@ class Preprocessing(BaseModel):
         """Give each burst the name that it would have had in training."""
         bursts = window.bursts.copy()
         for name in (one for one in FORMER_NAMES if self.version <= one.last_format):
-            chosen = bursts["link"] == name.link.encode()
+            chosen = (bursts["link"] == name.link.encode()) & (bursts["bandwidth_hz"] >= name.least_width_hz)
             if name.spacing_hz:
                 chosen &= np.abs(bursts["useful_symbol_s"] * name.spacing_hz - 1) < _SAME_SPACING
             bursts["link"][chosen] = name.former
