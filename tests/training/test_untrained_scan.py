@@ -58,6 +58,15 @@ def test_a_simulated_recording_is_labelled_by_its_truth(tmp_path):
     assert [(one.label, one.alerted) for one in result.labels] == [("artosyn", 1), ("background", 0)]
 
 
+def test_a_real_packet_capture_counts_and_a_bad_file_is_named_once(tmp_path):
+    (folder := tmp_path / "data" / "drone").mkdir(parents=True)
+    (folder / "a.pcap").symlink_to(capture("packets/remote-id-nan.pcap"))
+    (folder / "b.cf32").touch()
+    result = training.evaluate_scan(tmp_path / "data")
+    assert (result.detected_share, result.notes) == (1, [])
+    assert result.skipped == [f"{folder / 'b.cf32'}: it holds no samples"]
+
+
 def test_real_captures():
     def opened(*names):
         return [skysift.open_recording(capture(one), sample_rate_hz=manifest(one)["sample_rate_hz"]) for one in names]

@@ -96,10 +96,12 @@ def train(
     >>> def iq(link, seed):
     ...     return Scene([Signal(link)], 20e6, 0.02, seed=seed).samples()
     >>> data = {"mavic": [iq("ocusync", 1), iq("ocusync", 2)], "phantom": [iq("lightbridge", 1), iq("lightbridge", 2)]}
-    >>> trained = training.train(data, sample_rate_hz=20e6)
+    >>> trained = training.train(data, "a.model", sample_rate_hz=20e6)
     >>> trained
     <Trained on 4 recordings: mavic 2, phantom 2>
-    >>> skysift.predict(iq("ocusync", 3), trained.model, sample_rate_hz=20e6)
+    >>> skysift.load_model("a.model")
+    <Model of mavic, phantom; windows of 20 ms>
+    >>> skysift.predict(iq("ocusync", 3), "a.model", sample_rate_hz=20e6)
     <Prediction of 1 window: mavic 1>
     """
     if output is not None:

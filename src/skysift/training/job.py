@@ -68,8 +68,11 @@ def _load(path: Path) -> Arrays | None:
 
 
 def _blaming(function: Callable[[Example], Arrays], example: Example) -> Arrays:
-    with blamed_on(str(example)):
+    try:
         return function(example)
+    except (SkysiftError, OSError) as error:
+        with blamed_on(None if str(error).startswith(f"{example}: ") else str(example)):
+            raise
 
 
 @dataclass

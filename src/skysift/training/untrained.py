@@ -10,17 +10,15 @@ from typing import Unpack
 
 import numpy as np
 
-from skysift.api import ScanResult
+from skysift.api import scan
 from skysift.core.errors import SkysiftError
-from skysift.core.events import AlertEvent, Event
+from skysift.core.events import AlertEvent
 from skysift.core.units import count_of, format_seconds
 from skysift.links import LINKS
 from skysift.links.user_links import Row, links_of, read_rows
 from skysift.models.labels import BACKGROUND, UNKNOWN, aircraft_of
 from skysift.outputs import notebook
-from skysift.pipeline.scanner import Scanner
-from skysift.pipeline.settings import Options
-from skysift.training.data.examples import Example
+from skysift.training.data.examples import Example, open_example
 from skysift.training.job import Arrays, Data, DataPath, JobOptions, Labels, start_job
 from skysift.training.scores import wilson_interval
 
@@ -115,10 +113,19 @@ class ScanEvaluation:
 
 
 def _scan(example: Example, *, rows: Sequence[Row]) -> Arrays:
-    settings, results, is_placed = Options("evaluate", links=links_of(rows)), [], True
-    for band in example.open():
-        results.append(ScanResult(tuple(one for one in Scanner(band, settings).run() if isinstance(one, Event))))
-        is_placed &= all(one.center_hz for one in band.segments)
+    links, given = links_of(rows), example.given
+    if example.opener is open_example and not example.files[0].packed:
+        # Just as `scan` would, which also reads packet captures, and every channel.
+        rate_hz, center_hz, path = given.sample_rate_hz, given.center_hz, example.files[0].path
+        results = [
+            scan(path, sample_rate_hz=rate_hz, center_hz=center_hz, format=given.format, as_is=given.as_is, links=links)
+        ]
+    else:
+        results = [scan(band, links=links) for band in example.open()]
+    summaries = [result.summary for result in results]
+    is_placed = all(one.center_hz or one.packet_count is not None for one in summaries) or any(
+        track.frequency_hz for result in results for track in result.tracks
+    )
     alerts = {(band, one.id) for band, result in enumerate(results) for one in result.alerts}
     events = ((band, one) for band, result in enumerate(results) for one in result.events)
     times_s = [one.time_s for band, one in events if isinstance(one, AlertEvent) and (band, one.id) in alerts]

@@ -1,0 +1,163 @@
+"""Samples, bursts, tables and exports, as a notebook uses them."""
+
+import gzip
+import json
+import pickle
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+import sigmf
+from hypothesis import given
+from hypothesis import strategies as st
+from support import capture, manifest, noise, run_cli
+
+import skysift
+from skysift import Scene, Signal, SkysiftError
+from skysift.analysis.samples import read_spans
+from skysift.outputs.sigmf import is_by_scan
+
+SCENE = Scene([Signal("ocusync", None, 6e6, 20), Signal("zigbee", None, -7e6, 20)], 30e6, 0.04, 2.44e9, "cs16")
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return skysift.write_scene(SCENE, tmp_path_factory.mktemp("analysis") / "scene")
+
+
+@pytest.fixture(scope="module")
+def result(path):
+    return skysift.scan(path, bursts=True)
+
+
+def test_samples_are_those_that_the_sigmf_library_reads(path):
+    expected = sigmf.fromfile(str(path)).read_samples()
+    assert np.array_equal(skysift.read_samples(path), expected)
+    part = skysift.read_samples(path, "10ms", "1ms", start_time="2026-05-01T09:30:00Z")
+    assert np.array_equal(part, expected[300_000:330_000])
+    assert (part.center_hz, part.segments[0].start_time) == (2.44e9, datetime(2026, 5, 1, 9, 30, 0, 10_000, UTC))
+    assert np.array_equal(pickle.loads(pickle.dumps(part)).iq, part.iq)
+
+
+@pytest.mark.parametrize("name", ["a.cu8", "a.cu8.gz"])
+def test_any_spans_of_one_channel_are_read_whether_or_not_the_file_can_be_mapped(name, tmp_path):
+    stored = np.rint(128 + 20 * noise(600_000).view(np.float32)).astype(np.uint8)
+    (tmp_path / name).write_bytes(gzip.compress(stored.tobytes(), 1) if name.endswith("gz") else stored.tobytes())
+    expected = ((stored.astype(np.float32) - 128) / 128).view(np.complex64)[1::2]
+    recording = skysift.open_recording(tmp_path / name, sample_rate_hz=1e6, channels=2, channel=1)
+
+    @given(st.lists(st.tuples(st.integers(0, 310_000), st.integers(0, 200_000)), max_size=4))
+    def check(pairs):
+        spans = sorted((first, first + count) for first, count in pairs)
+        for (first, end), samples in zip(spans, read_spans(recording, spans), strict=True):
+            assert np.array_equal(samples, expected[first:end])
+
+    check()
+
+
+@pytest.mark.parametrize(("options", "message"), [({"start_s": 1}, "ends before"), ({"duration_s": 0}, "above 0")])
+def test_a_part_that_is_not_there_is_refused(path, options, message):
+    with pytest.raises(SkysiftError, match=message):
+        skysift.read_samples(path, **options)
+
+
+def test_what_would_not_fit_in_memory_is_refused_at_once():
+    with pytest.raises(SkysiftError, match="read a part"):
+        skysift.read_samples(replace(SCENE, duration_s=1e6).recording())
+
+
+@given(st.floats(-4e6, 4e6), st.sampled_from([None, 2e6, 3.3e6, 25e6]))
+def test_a_cut_keeps_its_time_and_level_and_drops_its_neighbour(result, offset_hz, rate_hz):
+    times_s = np.arange(30_000) / 10e6
+    own = 0.25 * np.exp(2j * np.pi * (offset_hz + 1e5) * times_s) * (times_s > 1.5e-3)
+    samples = (own + np.exp(2j * np.pi * (offset_hz + 3e6) * times_s)).astype(np.complex64)
+    burst = replace(result.bursts[0], start_s=1e-3, duration_s=1e-3, offset_hz=offset_hz, bandwidth_hz=5e5)
+    cut = skysift.burst_iq(samples, burst, output_rate_hz=rate_hz, sample_rate_hz=10e6)
+    half = len(cut) // 2
+    assert cut.duration_s == pytest.approx(1e-3, abs=1e-6)
+    assert np.abs(cut[: half - 50]).max() < 0.01
+    np.testing.assert_allclose(np.abs(cut[half + 50 :]), 0.25, atol=0.01)
+    assert np.angle(np.vdot(cut[half:-1], cut[half + 1 :])) / 2 / np.pi * cut.sample_rate_hz == pytest.approx(1e5, 0.02)
+
+
+def test_a_cut_measures_as_the_scan_measured_it(path, result):
+    burst = next(one for one in result.bursts if one.link == "ocusync")
+    features = skysift.burst_features(cut := skysift.burst_iq(path, burst))
+    assert cut.center_hz == pytest.approx(2.446e9, abs=3e5)
+    assert features.timing.useful_symbol_s == pytest.approx(burst.useful_symbol_s, rel=1e-3)
+    assert features.bandwidth_hz == pytest.approx(burst.bandwidth_hz, rel=0.05)
+    assert features.cumulant == pytest.approx(burst.cumulant, abs=0.1)
+
+
+def test_the_cepstrum_of_a_real_droneid_burst_peaks_at_its_useful_symbol():
+    name = "drone/mavic-air-2.cf32"
+    samples = skysift.read_samples(capture(name), sample_rate_hz=manifest(name)["sample_rate_hz"])
+    burst = next(one for one in skysift.scan(samples, bursts=True).bursts if one.link == "dji-droneid")
+    cepstrum = skysift.cepstrum(cut := skysift.burst_iq(samples, burst))
+    assert cepstrum.loc[10e-6:70e-6].idxmax() == pytest.approx(1 / 15e3, rel=0.01)  # the next peak is a whole symbol
+    assert skysift.burst_features(cut).timing.useful_symbol_s == pytest.approx(1 / 15e3, rel=0.01)
+
+
+def test_bursts_join_their_tracks_and_empty_tables_keep_their_columns(result):
+    tracks, bursts = result.to_pandas().set_index("id"), result.to_pandas("bursts")
+    counts = bursts.groupby("track").size()
+    assert counts.to_dict() == tracks["burst_count"].to_dict()
+    own = bursts.dropna(subset="track")
+    assert own["track"].map(tracks["link"]).tolist() == own["link"].tolist()
+    empty = result.to_pandas("identities")
+    assert (len(empty), empty["latitude"].dtype, tracks["latitude"].dtype) == (0, np.float64, np.float64)
+
+
+def test_a_scan_without_bursts_says_how_to_get_them(path):
+    with pytest.raises(SkysiftError, match="bursts=True"):
+        skysift.scan(path).to_pandas("bursts")
+
+
+def test_a_result_is_short_to_print_and_text_from_the_air_stays_text(result):
+    assert len(repr(result)) < 160
+    events = [
+        replace(one, serial="<img src=x>") if isinstance(one, skysift.TrackEvent) else one for one in result.events
+    ]
+    html = skysift.ScanResult(tuple(events))._repr_html_()
+    assert ("<img" in html, "&lt;img src=x&gt;" in html) == (False, True)
+
+
+def test_a_plot_shows_the_part_asked_for_even_after_pickling(result):
+    axes = (figure := pickle.loads(pickle.dumps(result)).plot("10ms", "20ms")).axes[0]
+    assert axes.get_xlim() == pytest.approx((10, 30), abs=0.05)
+    assert axes.get_ylim() == pytest.approx((2425, 2455), abs=0.2)
+    assert {text.get_text() for text in axes.get_legend().texts} >= {"ocusync", "zigbee"}
+    assert figure._repr_png_().startswith(b"\x89PNG")
+    with pytest.raises(SkysiftError, match="read again"):
+        skysift.scan(SCENE.blocks(), sample_rate_hz=30e6).plot()
+
+
+def test_an_export_is_valid_sigmf_marked_as_machine_made(path, result, tmp_path):
+    for _ in range(2):
+        done = run_cli("export-bursts", path, "-o", tmp_path / "set", "--output-rate", "15.36M")
+        assert (done.returncode, "machine-made" in done.stdout) == (0, True)
+    recording = sigmf.fromfile(str(tmp_path / "set" / "scene-bursts.sigmf-meta"))
+    recording.validate()
+    named = sorted((one for one in result.bursts if one.link != "unknown"), key=lambda one: one.start_s)
+    for annotation, burst in zip(recording.get_annotations(), named, strict=True):
+        assert (annotation["core:label"], annotation.get("skysift:track")) == (burst.link, burst.track)
+        assert (annotation["skysift:label_source"], is_by_scan(annotation)) == ("machine", True)
+        assert annotation["core:sample_count"] == pytest.approx(burst.duration_s * 15.36e6, abs=2)
+    last = [one for one in recording.get_annotations() if one["core:label"] == "ocusync"][-2]
+    samples = recording.read_samples(last["core:sample_start"], last["core:sample_count"])
+    features = skysift.burst_features(skysift.read_samples(samples, sample_rate_hz=15.36e6))
+    assert features.timing.subcarrier_spacing_hz == pytest.approx(15e3, rel=0.01)
+
+
+def test_an_export_overwrites_no_recording_and_reads_an_iterator_whole(path, result, tmp_path):
+    before = path.read_bytes()
+    with pytest.raises(SkysiftError, match="there already"):
+        skysift.export_bursts(path, path)
+    with pytest.raises(SkysiftError, match="not a link"):
+        skysift.export_bursts(path, tmp_path / "a", only=["ocusink"])
+    assert skysift.export_bursts(path, tmp_path / "a", only="lora").path is None
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [])
+    exported = skysift.export_bursts(SCENE.blocks(), tmp_path / "a", only=["ocusync"], sample_rate_hz=30e6)
+    assert exported.counts == {"ocusync": result.summary.bursts_by_link["ocusync"]}
+    assert len(json.loads(exported.path.read_text())["captures"]) == exported.counts["ocusync"]
