@@ -250,7 +250,7 @@ class Tracker:
         """A link whose own frames say who sent them is one track with that aircraft. Return each such link's."""
         for burst, sender in senders.items():
             if isinstance(sender, Aircraft) and sender.said.is_a_link:
-                alike = (one for one in links if one.link == burst.link and not one.drowns)
+                alike = (one for one in links if one.type is burst.type and not one.drowns)
                 if link := min(alike, key=lambda one: abs(one.position_hz - burst.position_hz), default=None):
                     sender.radios[link.link] = link
         return {one.radio: one for one in self._aircraft_table.aircraft if one.said.is_a_link and one.radio}
