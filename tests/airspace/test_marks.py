@@ -60,7 +60,7 @@ def test_anything_new_louder_or_moving_still_alerts(silenced, bursts, words):
 
 
 def test_a_nuisance_that_settles_is_silent_again_and_one_incident(silenced):
-    silenced.process(camera(5.1, 150, lambda t: 20 + 4 * np.sin(t / 3) * (t < 30 or t > 135)))
+    silenced.process(camera(5.1, 165, lambda t: 20 + 4 * np.sin(t / 3) * (t < 30 or t > 135)))
     assert [one[1] for one in changes(silenced)] == ["raised", "marked as fixed", "raised"]
     assert len({one[0] for one in changes(silenced)}) == 1
 
@@ -165,7 +165,7 @@ def test_marks_work_on_a_merged_picture_by_the_marking_sensors_level():
         assert (after.mark, after.verdict, its and its.mark) == (kind, verdict, kind if kind == "snooze" else None)
     assert (after.kind, clearing_of(after)) == ("ambient", "marked as fixed")
     assert merged.hear(track, alert, exercise=True, id="other")[1] == alert
-    louder = [merged.hear(track, alert, levels_db={"test": 30})[1] for _ in range(3)]
+    louder = [merged.hear(track, alert, levels_db={"test": 30})[1] for _ in range(4)]
     assert "louder" in louder[-1].detail
 
 

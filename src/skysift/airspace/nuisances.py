@@ -4,7 +4,7 @@ import math
 from collections import deque
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from statistics import median, quantiles
+from statistics import median, median_low, quantiles
 from typing import TypeAlias
 
 from skysift.airspace.measured import contradicts
@@ -15,9 +15,10 @@ from skysift.core.events import TrackEvent
 from skysift.site.site import NAME_FIELDS, FixedEmitter
 
 LEVEL_TOLERANCE_DB = 6.0  # half or twice the range
-_MOVING_DB = 4.0  # between the deciles; tuned: test_a_camera_in_samples_is_silenced_and_a_drone_on_its_channel_is_not
+_MOVING_DB = 3.0  # between the quartiles; tuned: test_anything_new_louder_or_moving_still_alerts
 _SAMPLE_EVERY_S = 0.5  # longer than the bursts that a track's level is the mean of
-_LEVELS_KEPT, _FEWEST_LEVELS, _LATEST_LEVELS = 60, 11, 3  # with 11 or more, one stray level is outside the deciles
+_LEVELS_KEPT, _FEWEST_LEVELS = 60, 20  # of 20, four stray levels lie outside the quartiles
+_LATEST_LEVELS = 5  # so that two strays are outvoted
 _MOST_TUNINGS = 16  # to bound memory
 _SLOT_S = 600
 _DAY_SLOTS = 24 * 3600 // _SLOT_S
@@ -72,12 +73,10 @@ class LevelHistory:
             self._levels_db[key].append(level_db)
         while len(self._levels_db) > _MOST_TUNINGS:
             del self._levels_db[next(iter(self._levels_db))]
-        deciles = (
-            quantiles(one, n=10, method="inclusive") for one in self._levels_db.values() if len(one) >= _FEWEST_LEVELS
-        )
-        self.is_moving = self._has_left_its_place(fix_of(track)) or any(
-            one[-1] - one[0] > _MOVING_DB for one in deciles
-        )
+        quartiles = (quantiles(one) for one in self._levels_db.values() if len(one) >= _FEWEST_LEVELS)
+        # A move shows in most tunings, and one that holds only the edge of the channel is erratic anyway.
+        swing_db = median_low([upper_db - lower_db for lower_db, _, upper_db in quartiles] or [0])
+        self.is_moving = swing_db > _MOVING_DB or self._has_left_its_place(fix_of(track))
 
     def _has_left_its_place(self, fix: Fix | None) -> bool:
         if fix is None or is_too_vague(fix):
