@@ -1,4 +1,4 @@
-"""How soon one simulated 8-bit, 20 MS/s radio that sweeps both bands alerts on two drones.
+"""How soon one simulated 8-bit, 20 MS/s radio that sweeps all three bands alerts on two drones.
 
 The first is on before the radio starts, and the second comes on while the radio is busy with the first. Each has a
 random link, channel and SNR, among Wi-Fi and Bluetooth. Time is the radio's own, so the machine's speed does not count.
@@ -22,9 +22,13 @@ from skysift.simulate.radio import SimulatedRadio, Transmitter
 
 RATE_HZ = 20e6
 TARGET_S = 10.0
-WIDEST_CHANNEL_HZ = 18e6
+WIDEST_CHANNEL_HZ = 38e6
 DJI_BANDS = [(2410e6, 2474e6), (5735e6, 5840e6)]
+ALL_BANDS = [*DJI_BANDS, (5170e6, 5230e6)]
 LINKS = [
+    *(("ocusync", f"o4-{width}", ALL_BANDS) for width in ("10mhz", "20mhz", "40mhz", "10mhz-flying")),
+    *(("unknown-video", variant, ALL_BANDS) for variant in ("ofdm", "ofdm-continuous", "single-carrier")),
+    ("artosyn", None, ALL_BANDS),
     ("ocusync", "10mhz", DJI_BANDS),
     ("ocusync", "20mhz", DJI_BANDS),
     ("lightbridge", None, DJI_BANDS),
@@ -32,7 +36,7 @@ LINKS = [
     ("wifi-narrow", "10mhz", DJI_BANDS),
     ("analog-video", None, [(5650e6, 5940e6)]),
 ]
-WIFI_CHANNELS_HZ = ([2412e6, 2437e6, 2462e6], [5745e6, 5765e6, 5785e6, 5805e6, 5825e6])
+WIFI_CHANNELS_HZ = ([2412e6, 2437e6, 2462e6], [5180e6, 5220e6, 5745e6, 5765e6, 5785e6, 5805e6, 5825e6])
 
 
 class Trial(NamedTuple):
@@ -59,7 +63,7 @@ def run_trial(seed, snrs_db):
     drones = [draw_drone(rng, 0.0, snrs_db)]
     while len(drones) < 2:
         second = draw_drone(rng, rng.uniform(1, 3), snrs_db)
-        drones += [second] * (abs(second.frequency_hz - drones[0].frequency_hz) > 20e6)
+        drones += [second] * (abs(second.frequency_hz - drones[0].frequency_hz) > 45e6)
     radio = SimulatedRadio([*drones, *draw_ambient(rng)], RATE_HZ, seed=seed, in_real_time=False)
     stop, delays_s, others, errors_hz = threading.Event(), [np.inf, np.inf], [], []
     reader = RadioReader(radio, Sweep(DRONE_BANDS_HZ, RATE_HZ), None, stop)

@@ -1,7 +1,7 @@
 """Holding back a name that a cell on shared spectrum could have earned too, until its channel shows a frame."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from skysift.core.bursts import Box, Burst
 from skysift.measure.frame_lines import FrameLines
@@ -16,7 +16,7 @@ _NO_FRAME = "it keeps to no frame, like a cell that listens before it talks"
 
 @dataclass(eq=False)
 class _Channel:
-    latest: Box
+    latest: Burst
     lines: FrameLines = field(default_factory=FrameLines)
     settled_until_s: float = 0.0
 
@@ -34,7 +34,7 @@ class FrameCheck:
             if burst.match and burst.match.needs_a_frame:
                 doubtful[self._channel(burst)].append(burst)
         for channel, its in doubtful.items():
-            channel.latest = max(its, key=lambda one: one.area)
+            channel.latest = replace(max(its, key=lambda one: one.area))
             # Other bursts of the same transmitter may have missed their name.
             others = (one for one in bursts if not one.match and one.area > _LEAST_AREA * channel.latest.area)
             alike = [*its, *(one for one in others if _share_a_place(one, channel.latest))]
@@ -46,11 +46,19 @@ class FrameCheck:
                 burst.match, burst.why_unknown = None, f"{burst.link}: {_NO_FRAME}"
 
     def _channel(self, burst: Burst) -> _Channel:
-        if found := next((one for one in self._channels if _share_a_place(one.latest, burst)), None):
+        if found := next((one for one in self._channels if _belongs_with(burst, one.latest)), None):
             return found
         recent = [one for one in self._channels if burst.start_s - one.latest.end_s < _FORGOTTEN_AFTER_S]
-        self._channels = [*recent[1 - _MOST_CHANNELS :], _Channel(burst)]
+        self._channels = [*recent[1 - _MOST_CHANNELS :], _Channel(replace(burst))]
         return self._channels[-1]
+
+
+def _belongs_with(burst: Burst, earlier: Burst) -> bool:
+    """A link that hops keeps its frame from one channel to the next."""
+    ours, theirs = burst.match, earlier.match
+    if ours and theirs and (ours.hops or theirs.hops):
+        return ours.type is theirs.type
+    return _share_a_place(burst, earlier)
 
 
 def _share_a_place(one: Box, other: Box) -> bool:

@@ -91,6 +91,9 @@ class OfdmTiming:
     total_symbol_s: float
     snr_db: float | None
     """From the cyclic prefix's correlation with its original, if every symbol had one."""
+    correlation: float = 0.0
+    evenness: float = 0.0
+    """1 if every symbol has its share of the evidence, and less if only a few carry it."""
 
     @property
     def cyclic_prefix_s(self) -> float:

@@ -125,7 +125,7 @@ class Detector:
     def _continuous(self, level: Floats, row: int) -> BoxArray:
         sampled = level[:: 1 + len(level) // _ROWS_SAMPLED]
         is_silent = row == len(level) or not (np.abs(sampled) > LOWEST_LEVEL).any()
-        claimed, found = (sampled < -_RIPPLE_LEVEL).mean(axis=0), []
+        claimed, found = (sampled < -_RIPPLE_LEVEL).sum(axis=0) / max(1, len(sampled)), []
         for signal in [] if is_silent else self._plateaus:
             if claimed.take(range(signal.low, signal.high), mode="wrap").mean() < _MOST_COVERED[signal.doubtful]:
                 found.append(signal)

@@ -134,6 +134,7 @@ def _by_band(mode: OfdmMode, iq: IqBuffer, box: Box) -> Result:
         is_conclusive=False,
         fills_channel=mode.has_ragged_load,
         hops=mode.hops,
+        needs_a_frame=could_be_part_of_a_cell(mode.numerology, extent),
         votes=_VOTES_OF_A_SIGN if mode.has_ragged_load else 1,
         numerology=mode.numerology,
     )
@@ -145,8 +146,6 @@ def _by_band(mode: OfdmMode, iq: IqBuffer, box: Box) -> Result:
         match = _in_frames(mode, match)
     elif could_be_a_cell(mode.numerology, extent, iq.sample_rate_hz, edge_error_hz):
         return _A_CELLS_PLACE
-    elif could_be_part_of_a_cell(mode.numerology, extent, iq.sample_rate_hz):
-        match = replace(match, needs_a_frame=True)
     return Detection(match, extent, symbols=symbols)
 
 

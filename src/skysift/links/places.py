@@ -29,7 +29,6 @@ _HIDDEN_AT_0_DB_HZ, _HIDDEN_TENTH_DB = (
     15.0,
 )  # what a fade may hide of a channel's end; tuned: test_lookalikes_raise_none
 _MOST_HIDDEN = 0.75  # of the width that shows; any more, and every 10 MHz link would be half of a cell
-_UNDER_ANY_CELL_HZ = 10.5e6  # the most that a 10 MHz link shows, and less than fades leave of 20 MHz
 _UNBROKEN_DB = 6.0  # a weaker signal's pauses may not show
 _MOST_OVERSHOOT_HZ = 2.5e6  # of a weak signal's box, beyond its true edge
 
@@ -52,12 +51,10 @@ def shares_its_band_with_cells(numerology: Numerology, box: Box) -> bool:
     return numerology.is_cellular and touches([_SHARED_BAND_HZ], box.frequency_hz, box.bandwidth_hz)
 
 
-def could_be_part_of_a_cell(numerology: Numerology, box: Box, sample_rate_hz: float) -> bool:
-    """Whether deep fades, or the receiver's edge, could have left this of a cell, although it lies like none."""
-    is_in_full_view = abs(box.offset_hz) + box.bandwidth_hz / 2 < sample_rate_hz / 2 - _MOST_OVERSHOOT_HZ
-    is_too_narrow = is_in_full_view and box.bandwidth_hz < _UNDER_ANY_CELL_HZ
+def could_be_part_of_a_cell(numerology: Numerology, box: Box) -> bool:
+    """Whether fades, other bursts or the receiver's edge could have left this of a cell, although it lies like none."""
     never_pauses = box.continuous and (box.snr_db or 0) > _UNBROKEN_DB
-    return shares_its_band_with_cells(numerology, box) and not (is_too_narrow or never_pauses)
+    return shares_its_band_with_cells(numerology, box) and not never_pauses
 
 
 def could_be_a_cell(numerology: Numerology, box: Box, sample_rate_hz: float, edge_error_hz: float) -> bool:

@@ -67,7 +67,7 @@ def _window_for(samples: Complex) -> Floats:
 def power_spectrum(samples: Complex, rate_hz: float) -> tuple[Doubles, Floats]:
     """Give Welch's estimate, and the offset of each of its bins."""
     size = len(window := _window_for(samples))
-    return np.arange(-size // 2, size // 2) * (rate_hz / size), _welch(samples, window)
+    return np.linspace(-rate_hz / 2, rate_hz / 2, size, endpoint=False), _welch(samples, window)
 
 
 @kernel

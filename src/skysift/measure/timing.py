@@ -176,4 +176,4 @@ def measure_timing(samples: Complex, rate_hz: float, bandwidth_hz: float) -> Ofd
     correlation = min(found.correlation, 0.999)
     # Short symbols come in many frames, whose prefixes fall out of step.
     snr_db = decibels(correlation / (1 - correlation)) if found.evenness > _EVEN and lag / rate_hz > 20e-6 else None
-    return OfdmTiming(useful / rate_hz, period / rate_hz, snr_db)
+    return OfdmTiming(useful / rate_hz, period / rate_hz, snr_db, correlation, found.evenness)

@@ -138,7 +138,7 @@ def _as_ofdm(iq: IqBuffer, place: list[Burst], part: Box, timing: OfdmTiming, na
     if could_be_a_cell(numerology, extent, iq.sample_rate_hz, edge_error_hz) or misplaced(extent, iq.sample_rate_hz):
         return None
     is_leaked = numerology.is_cellular and cell_prefix_s(iq, part, numerology) is not None
-    needs_a_frame = could_be_part_of_a_cell(numerology, extent, iq.sample_rate_hz)
+    needs_a_frame = could_be_part_of_a_cell(numerology, extent)
     return None if is_leaked else Observation(place, extent, numerology, needs_a_frame=needs_a_frame)
 
 
