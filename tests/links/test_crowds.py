@@ -56,9 +56,7 @@ def test_one_hopper_hides_no_other(seed):
     assert [track.link for track in tracks if track.link != "unknown"] == ["rc-hopper", "rc-hopper"]
 
 
-@pytest.mark.parametrize("link", VIDEO)
-def test_the_same_offset_in_two_tunings_is_two_drones(link, tmp_path):
-    scenes = [Scene([steady(link, 1e6)], 25e6, 0.15, center_hz, "cs16") for center_hz in (2420e6, 5790e6)]
+def retuned(scenes, tmp_path):
     np.concatenate([scene.samples() for scene in scenes]).tofile(tmp_path / "two.sigmf-data")
     captures = [
         {"core:sample_start": index * len(scenes[0].samples()), "core:frequency": scene.center_hz}
@@ -66,7 +64,19 @@ def test_the_same_offset_in_two_tunings_is_two_drones(link, tmp_path):
     ]
     header = {"core:datatype": "ci16_le", "core:sample_rate": 25e6, "core:version": "1.2.0"}
     (tmp_path / "two.sigmf-meta").write_text(json.dumps({"global": header, "captures": captures, "annotations": []}))
-    drones = skysift.scan(tmp_path / "two.sigmf-meta").drones
+    return tmp_path / "two.sigmf-meta"
+
+
+def test_a_cell_in_one_tuning_excuses_nothing_in_another(tmp_path):
+    signals = {2300e6: Signal("cellular", "fdd-10mhz-full"), 2450e6: Signal("ocusync")}
+    scenes = [Scene([signal], 25e6, 0.04, center_hz, "cs16") for center_hz, signal in signals.items()]
+    assert [one.link for one in skysift.scan(retuned(scenes, tmp_path)).alerts] == ["ocusync"]
+
+
+@pytest.mark.parametrize("link", VIDEO)
+def test_the_same_offset_in_two_tunings_is_two_drones(link, tmp_path):
+    scenes = [Scene([steady(link, 1e6)], 25e6, 0.15, center_hz, "cs16") for center_hz in (2420e6, 5790e6)]
+    drones = skysift.scan(retuned(scenes, tmp_path)).drones
     assert {one.link for one in drones} == {link}
     assert max(one.frequency_hz for one in drones) == pytest.approx(5791e6, abs=5e6)
 

@@ -88,9 +88,9 @@ class _Dispatch:
         """The tests that each box waits for, until it has had its turn."""
 
     def run(self) -> Dispatched:
-        naming = self._naming
+        naming, center_hz = self._naming, self._iq.center_hz or 0.0
         for channel in self._cache.proven:
-            if _is_exclusive(channel):
+            if _is_exclusive(channel) and abs(channel.box.position_hz - center_hz) <= self._iq.sample_rate_hz / 2:
                 naming.fill_channel(channel.detection.match)
         self._survey()
         if naming.unnamed().any():

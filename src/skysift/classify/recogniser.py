@@ -21,7 +21,7 @@ from skysift.core.bursts import Burst, Match
 from skysift.detect.artefacts import is_ripple_of
 from skysift.detect.detector import DetectedBoxes
 from skysift.links.link import Link
-from skysift.measure.features import measure, symbol_rate_hz
+from skysift.measure.features import measure, symbol_rates_hz
 from skysift.measure.iq_buffer import IqBuffer
 
 RENEW_EVERY_CHUNKS = 8
@@ -178,5 +178,5 @@ class Recogniser:
             match
             or features.timing
             or features.cumulant < -_LEAST_CUMULANT
-            or (has_slopes and symbol_rate_hz(iq, doubtful))
+            or (has_slopes and symbol_rates_hz(iq, doubtful))
         )

@@ -19,6 +19,8 @@ _LOWEST_SYMBOL_RATE = 0.3  # of the width
 _MOST_SAMPLES_FOR_A_LINE = 1 << 17  # show a roll-off of 0.15 at 0 dB
 _FEWEST_LINES, _BANDS = 256, 4
 _SYMBOL_LINE_NATS = 28.0  # noise passes in one of 10,000 lines once in 100 million tries
+_SAME_RATE = 1e-3
+_COMB_RATIO = 5.0  # of the strongest line to its neighbours; tuned: test_lookalikes_raise_none
 _MARGIN_S = 8e-6  # a box's edge may cut off the first or last prefix
 _MOST_SAMPLES = 49_152  # 25 symbols of the widest, slowest link
 
@@ -108,16 +110,23 @@ def measure(iq: IqBuffer, burst: Box) -> Features:
     )
 
 
-def symbol_rate_hz(iq: IqBuffer, box: Box) -> float | None:
-    """Find the symbol rate of a single carrier, at which its power pulses. None for OFDM and for noise."""
+def symbol_rates_hz(iq: IqBuffer, box: Box) -> tuple[float, ...]:
+    """Find the symbol rate of a single carrier, at which its power pulses. OFDM and noise have none.
+
+    A high rate folds back, so there are two that it may be.
+    """
     samples, rate_hz = burst_baseband(iq, box, most_samples=_MOST_SAMPLES_FOR_A_LINE)
     power = np.abs(whitened(samples, box.bandwidth_hz / rate_hz)) ** 2  # or two spurs would beat
     lines = np.abs(scipy.fft.rfft(power - power.mean(), size := scipy.fft.next_fast_len(len(power), real=True))) ** 2
     first = round(size * _LOWEST_SYMBOL_RATE * box.bandwidth_hz / rate_hz)
     if len(lines := lines[first:]) < _FEWEST_LINES:
-        return None
+        return ()
     background = np.median(lines[: len(lines) // _BANDS * _BANDS].reshape(_BANDS, -1), axis=1).max() / math.log(2)
     line_hz = (first + int(lines.argmax())) * rate_hz / size
-    # A rate above half of the sample rate folds back, so the one nearer to the box's width is taken.
-    nearer_hz = min(line_hz, rate_hz - line_hz, key=lambda one: abs(one - box.bandwidth_hz))
-    return nearer_hz if lines.max() > _SYMBOL_LINE_NATS * background else None
+    rates_hz = line_hz, rate_hz - line_hz
+    # Whatever wraps round the receiver's band pulses at the sample rate.
+    is_wrapped = any(math.isclose(one, iq.sample_rate_hz, rel_tol=_SAME_RATE) for one in rates_hz)
+    # A spreading code, as in 802.11b, gives a comb of lines.
+    strong = np.flatnonzero(lines > max(lines.max() / _COMB_RATIO, _SYMBOL_LINE_NATS / 2 * background))
+    is_one_line = len(strong) and np.ptp(strong) < _SAME_RATE * size
+    return rates_hz if lines.max() > _SYMBOL_LINE_NATS * background and is_one_line and not is_wrapped else ()

@@ -17,7 +17,7 @@ from skysift.links.oven import keeps_to_the_mains
 from skysift.links.places import VEHICLE_BAND_HZ, could_be_a_cell, could_be_part_of_a_cell, misplaced, true_extent
 from skysift.links.wifi.standard import CHIP_RATE_HZ, FULL_CLOCK_HZ, OCCUPIED, has_its_symbol_time
 from skysift.measure.cell_timing import cell_prefix_s
-from skysift.measure.features import burst_baseband, measure, symbol_rate_hz
+from skysift.measure.features import burst_baseband, measure, symbol_rates_hz
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.symbols import widened
 
@@ -35,6 +35,12 @@ _STEADY_S = 60e-6  # a box's start is good to two rows
 _WINDOW, _LEAST_SPREAD = 32, 0.25  # of its bins at any moment; a swept tone fills a tenth, and noise a half
 _ROLL_OFF = 0.25  # of the width, on each side: a symbol rate shows only in the slopes, which a box leaves out
 _SAME_RATE = 5e-3
+_SKIRTS = 0.5  # of a distorted signal's width, on each side
+_LEAST_EVENNESS, _LEAST_CORRELATION = (
+    0.6,
+    0.4,
+)  # echoes may spoil half of a short prefix; tuned: test_lookalikes_raise_none
+_LAG_ERROR = 1.5  # over the width that is heard
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +136,9 @@ def _as_ofdm(iq: IqBuffer, place: list[Burst], part: Box, timing: OfdmTiming, na
         (FULL_CLOCK_HZ, FULL_CLOCK_HZ / 2) if touches([VEHICLE_BAND_HZ], part.frequency_hz, 0) else (FULL_CLOCK_HZ,)
     )
     known = (one.match.numerology for one in named if one.match and one.match.numerology)
-    if any(has_its_symbol_time(timing.useful_symbol_s, one) for one in clocks_hz) or any(
+    error_s = _LAG_ERROR / part.bandwidth_hz
+    lags_s = timing.useful_symbol_s + np.linspace(-error_s, error_s, 9)
+    if any(has_its_symbol_time(lag_s, one) for one in clocks_hz for lag_s in lags_s) or any(
         map(numerology.is_like, known)
     ):
         return None
@@ -139,7 +147,34 @@ def _as_ofdm(iq: IqBuffer, place: list[Burst], part: Box, timing: OfdmTiming, na
         return None
     is_leaked = numerology.is_cellular and cell_prefix_s(iq, part, numerology) is not None
     needs_a_frame = could_be_part_of_a_cell(numerology, extent)
-    return None if is_leaked else Observation(place, extent, numerology, needs_a_frame=needs_a_frame)
+    is_doubtful = is_leaked or not _is_plain_ofdm(timing, part)
+    return None if is_doubtful else Observation(place, extent, numerology, needs_a_frame=needs_a_frame)
+
+
+def _as_single_carrier(
+    iq: IqBuffer, place: list[Burst], part: Box, whole: Box, rates_hz: tuple[float, ...]
+) -> Observation | None:
+    chip_lines_hz = CHIP_RATE_HZ, abs(iq.sample_rate_hz - CHIP_RATE_HZ)  # 802.11b's, and its alias
+    if any(math.isclose(one, line_hz, rel_tol=_SAME_RATE) for one in rates_hz for line_hz in chip_lines_hz):
+        return None
+    rate_hz = min(rates_hz, key=lambda one: abs(one - whole.bandwidth_hz))
+    if rate_hz < VIDEO.bandwidth_hz[0] or not _is_wide_at_every_moment(iq, part):
+        return None
+    return Observation(place, replace(whole, bandwidth_hz=max(whole.bandwidth_hz, rate_hz)), symbol_rate_hz=rate_hz)
+
+
+def _is_part_of_other_traffic(place: list[Burst], bursts: Sequence[Burst]) -> bool:
+    """Whether it lies in the channel or the skirts of louder, named traffic, whose leftovers it may be."""
+    largest = place[0]
+    louder = (one for one in bursts if one.match and (one.snr_db or 0) > (largest.snr_db or 0) - _ALIKE_DB)
+    around = [one for one in louder if one.shared_hz(largest) > -_SKIRTS * one.bandwidth_hz]
+    return not largest.continuous and _airtime_s(around) > _MOST_EXPLAINED * _airtime_s(place)
+
+
+def _is_plain_ofdm(timing: OfdmTiming, box: Box) -> bool:
+    """Whether every symbol has a prefix as like its original as the SNR allows. Chips and repeats mimic one faintly."""
+    snr = 10 ** ((box.snr_db or 0) / 10)
+    return timing.evenness > _LEAST_EVENNESS and timing.correlation > _LEAST_CORRELATION * snr / (1 + snr)
 
 
 def _observation(iq: IqBuffer, place: list[Burst], bursts: Sequence[Burst]) -> Observation | None:
@@ -152,14 +187,10 @@ def _observation(iq: IqBuffer, place: list[Burst], bursts: Sequence[Burst]) -> O
     if features.timing:
         return _as_ofdm(iq, place, part, features.timing, named)
     whole = replace(_around(place), start_s=part.start_s, duration_s=part.duration_s)
-    if rate_hz := symbol_rate_hz(iq, widened(iq, whole, _ROLL_OFF * whole.bandwidth_hz)):
-        is_video = rate_hz > VIDEO.bandwidth_hz[0] and not math.isclose(rate_hz, CHIP_RATE_HZ, rel_tol=_SAME_RATE)
-        is_own = is_video and _is_wide_at_every_moment(iq, part)
-        return (
-            Observation(place, replace(whole, bandwidth_hz=max(whole.bandwidth_hz, rate_hz)), symbol_rate_hz=rate_hz)
-            if is_own
-            else None
-        )
+    if rates_hz := symbol_rates_hz(iq, widened(iq, whole, _ROLL_OFF * whole.bandwidth_hz)):
+        return _as_single_carrier(iq, place, part, whole, rates_hz)
+    if _is_part_of_other_traffic(place, bursts):
+        return None
     is_clear = largest.snr_db is None or largest.snr_db > _LEAST_SNR_DB
     if not (is_clear and _holds_its_shape(place) and _cannot_be_wifi(place, named)):
         return None

@@ -1,5 +1,6 @@
 """Naming a stranger once it has been sighted in chunk after chunk."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ _OBSERVATIONS_NEEDED = {True: 3, False: 4}  # by whether it is OFDM; a sweep hea
 _MOST_MISSES = 2  # for each sighting, among the chunks that heard its place
 _FORGOTTEN_AFTER_S = 15.0  # three rounds of a sweep that lingers
 _MOST_SUSPECTS = 32
+_SAME_RATE = 2e-3
 _MOST_CREDIT = 60  # two seconds of fading
 _HEARD_SHARE = 0.7
 _MOST_OVERLAP_S = 0.1e-3  # between the bursts of one transmitter
@@ -34,11 +36,14 @@ class _Suspect:
     hops: bool = False
 
     def is_like(self, observation: Observation) -> bool:
-        """Symbol times know an OFDM link wherever it goes. Any other must stay where it is."""
+        """Symbol times know a link wherever it goes. One that shows none must stay where it is."""
         old, new = self.latest.numerology, observation.numerology
         if old and new:
             return old.is_like(new)
-        return share_a_place(self.latest.extent, observation.extent)
+        rates_hz = self.latest.symbol_rate_hz, observation.symbol_rate_hz
+        if self.is_proven or not (old or new or any(rates_hz)):  # a fade may hide the symbol times for a while
+            return share_a_place(self.latest.extent, observation.extent)
+        return all(rates_hz) and math.isclose(rates_hz[0] or 0, rates_hz[1] or 0, rel_tol=_SAME_RATE)
 
     def add(self, observations: list[Observation]) -> None:
         if not self.is_proven and (elsewhere := [one for one in observations if _has_moved(self.latest, one)]):
