@@ -28,7 +28,7 @@ def steady(link, offset_hz, **signal):
     return Signal(link, {"autel-skylink": "20mhz"}.get(link), offset_hz, **signal)
 
 
-@pytest.mark.parametrize("link", THREATS)
+@pytest.mark.parametrize("link", [name for name in THREATS if name != "sik"])  # test_sik.py has it, below 1 GHz
 def test_beside_two_larger_strangers(link):
     strangers = [Signal("unknown-video", UNBROKEN, offset_hz, 15) for offset_hz in (-21e6, 21e6)]
     scene = Scene([steady(link, 0, snr_db=20), *strangers], 61.44e6, 0.3 if link in HOPS else 0.15, 2442e6, "cs16")

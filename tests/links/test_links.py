@@ -16,10 +16,17 @@ VIDEO = [(link, variant) for link, variant in WAVEFORMS if link in ("ocusync", "
 SLOW_TO_SHOW = ("rc-hopper", "lightbridge-control", "lora")
 HOMES_HZ = {"laa-20mhz": 5745e6, "c-v2x": 5900e6, "cellular": 2350e6, "nr-unlicensed": 5745e6, "weather-radar": 5620e6}
 """Where the traffic that may not use 2.4 GHz is found, by variant or by link."""
+SUB_GHZ = ("sik", "sub-ghz-sensors")
 
 
 def named(result):
     return {track.link for track in result.tracks} - {"unknown"}
+
+
+def its_name(link, variant):
+    if variant == "lorawan":
+        return {"lora"}
+    return {link} if LINKS[link].tests or LINKS[link].hop_modes or LINKS[link].sequence_detector else set()
 
 
 def needs_its_band(link, variant):
@@ -27,6 +34,8 @@ def needs_its_band(link, variant):
 
 
 def alone(link, variant, *, has_centre=True, **signal):
+    if link in SUB_GHZ:  # they send a few packets a second
+        return Scene([Signal(link, variant, snr_db=18)], 2e6, 2.0, 915e6 if has_centre else None, seed=1)
     rate_hz, duration_s = (10e6, 0.25) if link in SLOW_TO_SHOW else (46.08e6, 0.15 if link == "unknown-video" else 0.06)
     home_hz = HOMES_HZ.get(variant) or HOMES_HZ.get(link) or 2443e6
     home_hz += 10e6 * ((link, variant) == ("nr-unlicensed", "40mhz"))
@@ -36,8 +45,7 @@ def alone(link, variant, *, has_centre=True, **signal):
 
 @pytest.mark.parametrize(("link", "variant"), WAVEFORMS)
 def test_a_waveform_is_named_as_its_own_link_and_no_other(link, variant):
-    recognisable = LINKS[link].tests or LINKS[link].hop_modes or LINKS[link].sequence_detector
-    assert named(skysift.scan(alone(link, variant).recording())) == ({link} if recognisable else set())
+    assert named(skysift.scan(alone(link, variant).recording())) == its_name(link, variant)
 
 
 @pytest.mark.parametrize(("link", "variant"), WAVEFORMS)
@@ -46,7 +54,7 @@ def test_with_no_centre_only_the_waveform_names_it(link, variant):
     if needs_its_band(link, variant):
         assert found <= {"cellular"}
     else:
-        assert found == ({link} if LINKS[link].tests or LINKS[link].hop_modes else set())
+        assert found == its_name(link, variant)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -84,6 +84,8 @@ class Naming:
         inside = (2 * shared_hz > rows["bandwidth_hz"]) & self.unnamed() & (rows["origin"] <= Origin.DOUBTFUL)
         over_wide = inside & (rows["bandwidth_hz"] > match.channel_hz)  # the rest is skirts, or the next channel
         rows["offset_hz"][over_wide], rows["bandwidth_hz"][over_wide] = offset_hz, match.channel_hz
+        if match.channel_snr_db is not None:
+            rows["snr_db"][inside] = match.channel_snr_db
         self._labels[inside] = self._label(detection := Detection(match))
         self.detections |= dict.fromkeys(np.flatnonzero(inside).tolist(), detection)
 

@@ -71,6 +71,8 @@ class Match:
     """What it is instead, if it turns out never to change channel."""
     is_unchanged: bool = False
     """It has been there since start-up, at one level."""
+    channel_snr_db: float | None = None
+    """The level of a signal that fills its channel and never pauses. Each of its boxes is only a ripple on that."""
     numerology: Numerology | None = None
     """Its symbol times, if it is OFDM that another link could be taken for."""
 

@@ -69,11 +69,16 @@ def _covered_share(signal: ContinuousSignal, others: list[ContinuousSignal]) -> 
     return shared / (signal.high - signal.low)
 
 
+def base_noise(levels: Floats) -> float:
+    """Give the level of a floor's passband where no signal has raised it."""
+    rim = round(len(levels) * (1 - _PASSBAND_SHARE) / 2)
+    return float(np.sort(levels[rim:-rim])[int(_QUIET_QUANTILE * (len(levels) - 2 * rim))])
+
+
 def find_continuous_signals(floor: NoiseFloor, bin_hz: float) -> list[ContinuousSignal]:
     """Find the plateaus above the passband's noise, then those above the lowest level, or else give the whole band."""
     levels, bins = floor.without_spurs, len(floor.power)
-    rolled_by, rim = int(levels.argmin()), round(bins * (1 - _PASSBAND_SHARE) / 2)
-    noise = float(np.sort(levels[rim:-rim])[int(_QUIET_QUANTILE * (bins - 2 * rim))])
+    rolled_by, noise = int(levels.argmin()), base_noise(levels)
     whole_band = ContinuousSignal(0, bins, noise, None, doubtful=True)
     if levels.max() < _LEAST_STEP * levels[rolled_by]:
         return [whole_band]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.fft
 
-from skysift.core.arrays import Complex, Interleaved
+from skysift.core.arrays import Complex, Floats, Interleaved
 from skysift.core.bursts import Box
 from skysift.detect.floor import Spur
 from skysift.dsp.tuner import lowpass, ring_of
@@ -31,6 +31,8 @@ class IqBuffer:
     dc: complex = 0j
     spurs: Sequence[Spur] = ()
     center_hz: float | None = None
+    floor: Floats | None = None
+    """The noise floor of each of the spectrogram's bins, without its spurs."""
     cache: dict[Any, Any] = field(default_factory=dict, init=False)
     """What `measure` has down-converted from it, so that no burst is down-converted twice."""
 

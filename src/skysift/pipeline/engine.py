@@ -117,7 +117,7 @@ class Engine:
             findings = _lightened(detector.detect(chunk.power, chunk.quiet, last=chunk.last), flow_control.shed)
             dc = chunk.dc if not chunk.last or index == 0 else dc
             valid = max(0, chunk.first_sample - ring.history_samples), chunk.end_sample
-            iq = IqBuffer(ring.values, valid, rate_hz, origin_s, dc, findings.spurs, segment.center_hz)
+            iq = IqBuffer(ring.values, valid, rate_hz, origin_s, dc, findings.spurs, segment.center_hz, findings.floor)
             named = self._pool.submit(
                 _name_and_measure,
                 self._recogniser.job(iq, findings),
