@@ -14,7 +14,7 @@ from skysift.dsp.bits import bytes_of
 from skysift.dsp.tuner import resample
 from skysift.links import wifi as link
 from skysift.links.link import Transmission
-from skysift.links.wifi import dsss, recognise
+from skysift.links.wifi import dsss, frames
 from skysift.links.wifi.generate import data_frame, send
 from skysift.measure.ddc import downconvert
 from skysift.measure.iq_buffer import IqBuffer
@@ -29,9 +29,9 @@ ACK, BLOCK_ACK, QOS_DATA = 0xD4, 0x94, 0x88
 @pytest.fixture
 def parsed(monkeypatch):
     """The frames that a scan reads in full and finds sound."""
-    frames = []
-    monkeypatch.setattr(wifi, "parse", lambda frame, makers: frames.append(frame))
-    return frames
+    sound = []
+    monkeypatch.setattr(wifi, "parse", lambda frame, makers: sound.append(frame))
+    return sound
 
 
 def at_20_ms_s(sent):
@@ -48,7 +48,8 @@ def at_20_ms_s(sent):
     ],
 )
 def test_every_legacy_frame_in_a_real_capture_passes_its_checksum_once(name, counts, parsed, monkeypatch):
-    monkeypatch.setattr(recognise, "IDENTIFYING_KINDS", np.ones(256, bool))
+    monkeypatch.setattr(frames, "IDENTIFYING_KINDS", np.ones(256, bool))
+    monkeypatch.setattr(frames, "SHORTEST_NAMING_BYTES", 0)
     # A rate that is typed for narrow Wi-Fi would have its frames read again at others.
     skysift.scan(capture(name), sample_rate_hz=None if name.endswith(".wav") else manifest(name)["sample_rate_hz"])
     assert Counter(frame[0] for frame in parsed) == counts

@@ -8,12 +8,25 @@ import math
 
 import numpy as np
 
-from skysift.core.arrays import Complex, Floats, Ints
+from skysift.core.arrays import Complex, Floats
 from skysift.dsp import convolutional
-from skysift.dsp.bits import Bits, bits_of, free_run, number_at, number_bits
+from skysift.dsp.bits import Bits, number_at, number_bits
 from skysift.dsp.convolutional import viterbi
 from skysift.dsp.fft import fft_in_place
 from skysift.dsp.jit import kernel
+from skysift.links.wifi.coding import (
+    GENERATORS,
+    LEGACY_DATA,
+    LEGACY_SCHEMES,
+    PILOT_SIGNS,
+    PILOTS,
+    POLARITY,
+    SEED_BITS,
+    SERVICE_BITS,
+    TAIL_BITS,
+    TRELLIS,
+    scrambled,
+)
 from skysift.links.wifi.standard import (
     FFT_SIZE,
     LONG_SUBCARRIERS,
@@ -25,149 +38,164 @@ from skysift.links.wifi.standard import (
 
 RATES_MBPS = (6, 9, 12, 18, 24, 36, 48, 54)
 """At the full clock. A rate is known by its index here."""
-_RATE_CODES = np.array([0b1011, 0b1111, 0b1010, 0b1110, 0b1001, 0b1101, 0b1000, 0b1100])
-_SUBCARRIER_BITS = np.array([1, 1, 2, 2, 4, 4, 6, 6])
-_SYMBOL_BITS = 4 * np.array(RATES_MBPS)
-_UNIT_POWER = np.array([1, 1, 2, 2, 10, 10, 42, 42]) ** -0.5
-_GENERATORS = (0o133, 0o171)
-_PUNCTURINGS = ((1, 1), (1, 1, 1, 0), (1, 1, 1, 0, 0, 1))
-_TRELLIS = convolutional.trellis(_GENERATORS)
-_SERVICE_BITS, _TAIL_BITS = 16, 6
-_SEED_BITS = 7
-_SCRAMBLER = free_run([1] * _SEED_BITS, SCRAMBLER_DELAYS, 127)
-_POLARITY = 1 - 2 * _SCRAMBLER.astype(np.float32)
-_PILOTS, _PILOT_SIGNS = np.array([-21, -7, 7, 21]), np.array([1, 1, 1, -1], np.float32)
-_DATA = np.array([k for k in range(-26, 27) if k and k not in _PILOTS])
+SYMBOL_BITS = np.array([one.symbol_bits for one in LEGACY_SCHEMES])
+HEAD_BITS = SERVICE_BITS + 32
+"""A frame's first two bytes, and enough after them for the decoder to settle."""
+_RATE_CODES = (0b1011, 0b1111, 0b1010, 0b1110, 0b1001, 0b1101, 0b1000, 0b1100)
+_RATES_BY_CODE = np.array([_RATE_CODES.index(code) if code in _RATE_CODES else -1 for code in range(32)])
+_SUBCARRIER_BITS = np.array([one.subcarrier_bits for one in LEGACY_SCHEMES])
+_UNITS = np.array([one.unit for one in LEGACY_SCHEMES], np.float32)
+_PLACES = np.stack([np.resize(one.places, len(LEGACY_SCHEMES[-1].places)) for one in LEGACY_SCHEMES]).astype(np.uint16)
+_DATA_BINS, _PILOT_BINS = (LEGACY_DATA % FFT_SIZE).astype(np.uint8), (PILOTS % FFT_SIZE).astype(np.uint8)
 _MIDDLE = len(LONG_SUBCARRIERS) // 2
-_PILOT_GAIN = 0.4  # of each symbol's measured turn that is believed
+LONG_BINS = np.roll(np.pad(LONG_SUBCARRIERS, (0, FFT_SIZE - len(LONG_SUBCARRIERS))), -_MIDDLE)
+"""The long training sequence, in the order of an FFT's output."""
+_SIGNS_FOR_ZERO = 1 - 2 * np.array(
+    [convolutional.encode(number_bits(state << 1, TAIL_BITS + 1)[::-1], GENERATORS)[-2:] for state in range(64)],
+    np.float32,
+)
+"""The signs of the coder's two bits for an input of 0, by its last six inputs."""
+_PILOT_GAIN = 0.4  # of each symbol's measured phase error that is believed; tuned: test_beacons_at_every_rate_and_clock
 _CHANNEL_GAIN = np.float32(1 / 16)  # quick enough to follow crystals 100 ppm apart
 
 
-def _places(rate: int) -> Ints:
-    """Where each bit on a symbol's carriers stands in the coder's output, before puncturing and interleaving."""
-    count, coded = len(_DATA) * _SUBCARRIER_BITS[rate], 2 * _SYMBOL_BITS[rate]
-    pattern = next(one for one in _PUNCTURINGS if sum(one) * coded == count * len(one))
-    k, group = np.arange(count), max(_SUBCARRIER_BITS[rate] // 2, 1)
-    i = count // 16 * (k % 16) + k // 16
-    places = np.zeros(len(_DATA) * _SUBCARRIER_BITS.max(), np.int64)
-    places[group * (i // group) + (i + count - 16 * i // count) % group] = np.flatnonzero(np.resize(pattern, coded))
-    return places
-
-
-_PLACES = np.stack([_places(rate) for rate in range(len(RATES_MBPS))])
-
-
-def _subcarriers(bits: Bits, rate: int, first_symbol: int) -> Complex:
-    coded = convolutional.encode(bits, _GENERATORS).reshape(-1, 2 * _SYMBOL_BITS[rate])
-    per_axis = max(_SUBCARRIER_BITS[rate] // 2, 1)
-    gray = coded[:, _PLACES[rate, : len(_DATA) * _SUBCARRIER_BITS[rate]]].reshape(len(coded), len(_DATA), -1, per_axis)
-    levels = np.bitwise_xor.accumulate(gray, axis=3) @ (2 << np.arange(per_axis)[::-1]) - (2**per_axis - 1)
-    subcarriers = np.zeros((len(coded), len(LONG_SUBCARRIERS)), np.complex64)
-    subcarriers[:, _DATA + _MIDDLE] = levels @ np.array([1, 1j])[: levels.shape[2]] * _UNIT_POWER[rate]
-    polarity = _POLARITY.take(first_symbol + np.arange(len(coded)), mode="wrap")
-    subcarriers[:, _PILOTS + _MIDDLE] = np.outer(polarity, _PILOT_SIGNS)
+def legacy_subcarriers(bits: Bits, rate: int, first_symbol: int, rotation: complex = 1) -> Complex:
+    """Code whole symbols of bits, and give a row of subcarriers for each. `rotation` applies to all but the pilots."""
+    points = LEGACY_SCHEMES[rate].points(LEGACY_SCHEMES[rate].coded(bits))
+    subcarriers = np.zeros((len(points), len(LONG_SUBCARRIERS)), np.complex64)
+    subcarriers[:, LEGACY_DATA + _MIDDLE] = rotation * points
+    polarity = POLARITY.take(first_symbol + np.arange(len(points)), mode="wrap")
+    subcarriers[:, PILOTS + _MIDDLE] = np.outer(polarity, PILOT_SIGNS)
     return subcarriers
 
 
 def header_subcarriers(rate: int, length: int) -> Complex:
-    """The SIGNAL symbol of a frame of `length` bytes."""
-    fields = int(_RATE_CODES[rate]) | length << 5
-    return _subcarriers(number_bits(fields | fields.bit_count() % 2 << 17, _SYMBOL_BITS[0]), 0, 0)
+    """Make the SIGNAL symbol of a frame of `length` bytes."""
+    fields = _RATE_CODES[rate] | length << 5
+    return legacy_subcarriers(number_bits(fields | fields.bit_count() % 2 << 17, SYMBOL_BITS[0]), 0, 0)
 
 
 def data_subcarriers(frame: bytes, rate: int, scrambler_start: int) -> Complex:
-    end = _SERVICE_BITS + 8 * len(frame)
-    bits = np.pad(bits_of(frame), (_SERVICE_BITS, _TAIL_BITS + -(end + _TAIL_BITS) % _SYMBOL_BITS[rate]))
-    bits ^= np.resize(np.roll(_SCRAMBLER, -scrambler_start), len(bits))
-    bits[end : end + _TAIL_BITS] = 0
-    return _subcarriers(bits, rate, 1)
+    """Make the symbols that follow SIGNAL."""
+    bit_count = LEGACY_SCHEMES[rate].symbols_for(len(frame)) * LEGACY_SCHEMES[rate].symbol_bits
+    return legacy_subcarriers(scrambled(frame, bit_count, scrambler_start), rate, 1)
 
 
 def length_to_fill(symbol_count: int, rate: int) -> int:
-    """The most bytes that so many data symbols hold."""
-    return min((symbol_count * int(_SYMBOL_BITS[rate]) - _SERVICE_BITS - _TAIL_BITS) // 8, LONGEST_FRAME_BYTES)
+    """Give the most bytes that so many data symbols hold."""
+    return min((symbol_count * int(SYMBOL_BITS[rate]) - SERVICE_BITS - TAIL_BITS) // 8, LONGEST_FRAME_BYTES)
 
 
 @kernel
-def _spectra(samples: Complex) -> Complex:
-    """The channel, from the two long training symbols that `samples` begin with, and then each whole symbol."""
-    spectra = np.empty((1 + (len(samples) - 2 * FFT_SIZE) // SYMBOL, FFT_SIZE), np.complex64)
-    for n in range(FFT_SIZE):
-        spectra[0, n] = (samples[n] + samples[FFT_SIZE + n]) * np.float32(0.5)
-    for row in range(1, len(spectra)):
-        window = samples[2 * FFT_SIZE + PREFIX + (row - 1) * SYMBOL :]
-        for n in range(FFT_SIZE):
-            spectra[row, n] = window[n]
-    fft_in_place(spectra)
-    for k in range(len(LONG_SUBCARRIERS)):
-        spectra[0, k - _MIDDLE] *= LONG_SUBCARRIERS[k]
-    return spectra
+def _decode(soft: Floats) -> Bits:
+    """Decode a bit at a time, which is ten times as quick as `viterbi` and will do for a strong frame.
 
-
-@kernel
-def _soft_bits(
-    spectra: Complex, first_symbol: int, bit_count: int, rate: int, phase_step: complex
-) -> tuple[Floats, complex]:
-    """The coder's output for `bit_count` bits. The channel in row 0 and the common `phase_step` follow the signal."""
-    channel, places, unit = spectra[0], _PLACES[rate], np.float32(_UNIT_POWER[rate])
-    axes, per_axis = min(_SUBCARRIER_BITS[rate], 2), max(_SUBCARRIER_BITS[rate] // 2, 1)
-    symbol_count = (bit_count + _SYMBOL_BITS[rate] - 1) // _SYMBOL_BITS[rate]
-    soft = np.zeros(2 * _SYMBOL_BITS[rate] * symbol_count, np.float32)
-    drift = 0.0
-    for index in range(symbol_count):
-        heard, out = spectra[1 + first_symbol + index], soft[2 * _SYMBOL_BITS[rate] * index :]
-        pilots = 0j
-        for n in range(len(_PILOTS)):
-            pilots += heard[_PILOTS[n]] * channel[_PILOTS[n]].conjugate() * _PILOT_SIGNS[n]
-        error = cmath.phase(pilots * phase_step * _POLARITY[(first_symbol + index) % len(_POLARITY)])
-        drift += error * _PILOT_GAIN**2 / 4
-        phase_step *= complex(math.cos(_PILOT_GAIN * error + drift), -math.sin(_PILOT_GAIN * error + drift))
-        for n in range(len(_DATA)):
-            carrier, gain = heard[_DATA[n]] * np.complex64(phase_step), channel[_DATA[n]]
-            point, step = carrier * gain.conjugate(), unit * (gain.real**2 + gain.imag**2)
-            nearest = np.complex64(0)
-            for axis in range(axes):
-                # Gray code: each further bit says which side of a fold the point is on.
-                value, level, side = point.imag if axis else point.real, np.float32(0), np.float32(1)
-                for bit in range(per_axis):
-                    out[places[(n * axes + axis) * per_axis + bit]] = -value
-                    reach = np.float32(1 << (per_axis - 1 - bit))
-                    side = side if value > 0 else -side
-                    level, side, value = level + side * reach, -side, reach * step - abs(value)
-                nearest += np.complex64(complex(0, level * unit) if axis else complex(level * unit, 0))
-            channel[_DATA[n]] += _CHANNEL_GAIN * (carrier - gain * nearest) * nearest.conjugate()
-        for n in range(len(_PILOTS)):
-            sign = _PILOT_SIGNS[n] * _POLARITY[(first_symbol + index) % len(_POLARITY)]
-            channel[_PILOTS[n]] += _CHANNEL_GAIN * (heard[_PILOTS[n]] * phase_step * sign - channel[_PILOTS[n]])
-    return soft[: 2 * bit_count], phase_step
-
-
-@kernel
-def read_ofdm(samples: Complex, most_bits: int) -> tuple[int, Bits]:
-    """How many data symbols the header announces, or 0 if it is unsound; and the frame's first bits.
-
-    `samples` begin with the two long training symbols. Data of a later standard gives random bits.
+    One wrong bit would make half of the soft bits after it disagree, so those that do must be slight in all.
     """
-    spectra = _spectra(samples)
-    soft, phase_step = _soft_bits(spectra, 0, _SYMBOL_BITS[0], 0, 1 + 0j)
-    bits = viterbi(soft, _TRELLIS)
-    header, parity, rate = number_at(bits, 0, len(bits)), 0, -1
-    for bit in bits:
-        parity ^= bit
-    for index in range(len(_RATE_CODES)):
-        if _RATE_CODES[index] == header & 0x1F:
-            rate = index
-    length = header >> 5 & LONGEST_FRAME_BYTES
-    if parity or header >> 18 or rate < 0 or not length:
-        return 0, bits[:0]
-    all_bits = _SERVICE_BITS + 8 * length + _TAIL_BITS
-    symbol_count = (all_bits + _SYMBOL_BITS[rate] - 1) // _SYMBOL_BITS[rate]
-    bit_count = min(all_bits, _SERVICE_BITS + most_bits, (len(spectra) - 2) * _SYMBOL_BITS[rate])
-    bits = viterbi(_soft_bits(spectra, 1, bit_count, rate, phase_step)[0], _TRELLIS)
-    # The service bits are zeros, so the first of them are the scrambler's own.
-    recent = number_at(bits, 0, _SEED_BITS)
-    for index in range(_SEED_BITS, len(bits)):
-        next_bit = (recent ^ recent >> (_SEED_BITS - SCRAMBLER_DELAYS[0])) & 1
-        recent = recent >> 1 | next_bit << (_SEED_BITS - 1)
+    bits, state, disagreement, total = np.empty(len(soft) // 2, np.uint8), 0, np.float32(0), np.float32(0)
+    for n in range(len(bits)):
+        first, second = soft[2 * n] * _SIGNS_FOR_ZERO[state, 0], soft[2 * n + 1] * _SIGNS_FOR_ZERO[state, 1]
+        bit = first + second < 0
+        bits[n], state = bit, (2 * state + bit) & (len(_SIGNS_FOR_ZERO) - 1)
+        total += abs(first) + abs(second)
+        disagreement += abs(first) + abs(second) - abs(first + second)
+    return bits if disagreement * len(soft) < total else viterbi(soft, TRELLIS)
+
+
+@kernel
+def descramble(bits: Bits) -> None:
+    """Descramble in place. The service bits are zeros, so the first of them are the scrambler's own, and stay."""
+    recent = number_at(bits, 0, SEED_BITS)
+    for index in range(SEED_BITS, len(bits)):
+        next_bit = (recent ^ recent >> (SEED_BITS - SCRAMBLER_DELAYS[0])) & 1
+        recent = recent >> 1 | next_bit << (SEED_BITS - 1)
         bits[index] ^= next_bit
-    return symbol_count, bits[_SERVICE_BITS : _SERVICE_BITS + 8 * length]
+
+
+@kernel
+def _demap(heard: Complex, channel: Complex, phasor: np.complex64, rate: int, follows: bool, soft: Floats) -> float:
+    """Fill in one symbol's soft bits, and give its energy along the real axis less that along the imaginary.
+
+    If `follows`, the channel moves towards what the nearest points show.
+    """
+    axes, per_axis, unit = min(_SUBCARRIER_BITS[rate], 2), max(_SUBCARRIER_BITS[rate] // 2, 1), _UNITS[rate]
+    excess, place = np.float32(0), np.uint64(0)
+    for k in _DATA_BINS:
+        subcarrier, gain = heard[k] * phasor, channel[k]
+        point, step = subcarrier * gain.conjugate(), unit * (gain.real**2 + gain.imag**2)
+        excess += point.real**2 - point.imag**2
+        if axes == 1 and not follows:
+            soft[_PLACES[rate, place]], place = -point.real, place + np.uint64(1)
+            continue
+        nearest = np.complex64(0)
+        for axis in range(axes):
+            # Gray code: each further bit says which side of a fold the point is on.
+            value, level, side = point.imag if axis else point.real, np.float32(0), unit
+            for bit in range(per_axis):
+                soft[_PLACES[rate, place]] = -value
+                reach, place = np.float32(1 << (per_axis - 1 - bit)), place + np.uint64(1)
+                side = side if value > 0 else -side
+                level, side, value = level + side * reach, -side, reach * step - abs(value)
+            nearest += np.complex64(1j if axis else 1) * level
+        if follows:
+            channel[k] += _CHANNEL_GAIN * (subcarrier - gain * nearest) * nearest.conjugate()
+    return float(excess)
+
+
+@kernel
+def read_ofdm(samples: Complex, phase_step: float, least_bytes: int, most_bits: int) -> tuple[int, int, bool, Bits]:
+    """Give a frame's rate, or -1 if its header is unsound; its length; whether it is 802.11n; and its first bits.
+
+    `samples` begin with the two long training symbols, and the carrier's error adds `phase_step` radians to each.
+    The bits begin with the service field. There are none if the frame is 802.11n or under `least_bytes` long, or if
+    the samples end too soon. The data of still later standards gives random bits.
+    """
+    work = np.empty((3, FFT_SIZE), np.complex64)
+    phasors, channel, heard = work[0], work[1], work[2]
+    phasor, step = np.complex64(1), np.complex64(complex(math.cos(phase_step), -math.sin(phase_step)))
+    for n in range(FFT_SIZE):
+        phasors[n], phasor = phasor, phasor * step
+    for n in range(FFT_SIZE):
+        channel[n] = (samples[n] + samples[FFT_SIZE + n] * phasor) * phasors[n]
+    fft_in_place(channel)
+    for n in range(FFT_SIZE):
+        channel[n] *= LONG_BINS[n] * np.float32(0.5)
+
+    soft, bits = np.zeros(2 * SYMBOL_BITS[0], np.float32), np.empty(0, np.uint8)
+    rate, length, bit_count, index, follows = 0, 0, 1, 0, most_bits > HEAD_BITS
+    phase, drift = phase_step * (2 * FFT_SIZE + PREFIX), 0.0
+    while (index - 1) * SYMBOL_BITS[rate] < bit_count:
+        window = samples[2 * FFT_SIZE + PREFIX + index * SYMBOL :]
+        if len(window) < FFT_SIZE:
+            return rate, length, False, bits
+        for n in range(FFT_SIZE):
+            heard[n] = window[n] * phasors[n]
+        fft_in_place(heard)
+        pilots, polarity = np.complex64(0), POLARITY[index % len(POLARITY)]
+        for n in range(len(_PILOT_BINS)):
+            pilots += heard[_PILOT_BINS[n]] * channel[_PILOT_BINS[n]].conjugate() * (PILOT_SIGNS[n] * polarity)
+        error = (math.atan2(pilots.imag, pilots.real) - phase + cmath.pi) % (2 * cmath.pi) - cmath.pi
+        drift += error * _PILOT_GAIN**2 / 4
+        phase += _PILOT_GAIN * error + drift
+        phasor = np.complex64(complex(math.cos(phase), -math.sin(phase)))
+        excess = _demap(heard, channel, phasor, rate, follows, soft[2 * SYMBOL_BITS[rate] * max(index - 1, 0) :])
+        for n in range(len(_PILOT_BINS) * follows):
+            k = _PILOT_BINS[n]
+            channel[k] += _CHANNEL_GAIN * (heard[k] * phasor * (PILOT_SIGNS[n] * polarity) - channel[k])
+        if index == 0:
+            header, parity = number_at(_decode(soft), 0, SYMBOL_BITS[0]), 0
+            for n in range(SYMBOL_BITS[0]):
+                parity ^= header >> n & 1
+            rate, length = _RATES_BY_CODE[header & 0x1F], header >> 5 & LONGEST_FRAME_BYTES
+            if parity or header >> 18 or rate < 0 or not length:
+                return -1, 0, False, bits
+            if length < least_bytes and rate:
+                return rate, length, False, bits
+            bit_count = min(SERVICE_BITS + 8 * length + TAIL_BITS, most_bits)
+            soft = np.zeros(2 * (bit_count + SYMBOL_BITS[rate]), np.float32)
+        elif index == 1 and rate == 0 and (excess < 0 or length < least_bytes):  # HT-SIG is turned a quarter
+            return rate, length, excess < 0, bits
+        index, phase = index + 1, phase + phase_step * SYMBOL
+    bits = _decode(soft[: 2 * bit_count])
+    descramble(bits)
+    return rate, length, False, bits[: SERVICE_BITS + 8 * length]

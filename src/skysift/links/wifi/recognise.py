@@ -7,16 +7,15 @@ from math import inf
 
 import numpy as np
 
-from skysift.core.arrays import Doubles
+from skysift.core.arrays import Complex
 from skysift.core.bands import inside
 from skysift.core.box_array import BoxArray
 from skysift.core.bursts import Box, LinkType, Match
 from skysift.core.identity import Identity
 from skysift.core.units import format_hz, format_seconds
+from skysift.dsp.cyclic_prefix import CYCLIC_PREFIX_NATS, fold, levelled_products
 from skysift.links.link import Detection, Gate, Rejection, Result, Stage, Survey, Test
-from skysift.links.wifi.frame_starts import BARKER_CODE, NOTHING, PREAMBLE, PREFIX, find_frame_starts
-from skysift.links.wifi.frames import FILTER_SPAN, IDENTIFYING_KINDS, read_frames
-from skysift.links.wifi.preamble import USUAL_TRAINING_NATS
+from skysift.links.wifi.frames import BARKER_CODE, FAINT_DB, NOTHING, PREAMBLE, PREFIX, Walk, walk
 from skysift.links.wifi.standard import FFT_SIZE, FULL_CLOCK_HZ, OCCUPIED, SHORT_PERIOD
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.messages import wifi
@@ -35,12 +34,9 @@ _NARROW_CLOCKS_HZ = (5e6, 10e6)
 _NARROWEST_BOX_HZ = 3.5e6  # at the full clock: eleven subcarriers still show a preamble
 _NARROW_BOXES, _WIDEST_CONTINUOUS = (0.35, 1.25), 2.1  # in clocks
 _NARROWEST_FAINT_BOX = 0.22  # a fade may leave only a quarter of a faint frame's channel in view
-_SHORTEST_BEACON_S = 40e-6  # 60 bytes at 24 Mbit/s take longer
-_QUARTERS = (0.25, 0.5, 0.75, OCCUPIED)
-_FAINT_DB = 8.0
-# Ordinary preambles half pass for slow ones, thousands of times a second. So an alert needs a training sequence
-# that fits by chance once in 100 million tries, or three faint ones.
-_NARROW_NATS = {False: 22.0, True: 13.0}
+_NARROWEST_FOR_PREFIXES_HZ = FULL_CLOCK_HZ / 2
+_DATA_SYMBOLS = ((64, 2, (80, 72)), (256, 4, (272, 288, 320)))
+"""In samples: the useful time, a cell that divides every prefix, and the total times. The second is 802.11ax."""
 _FAINT_FRAMES_NEEDED = 3
 _EVIDENCE = {
     PREAMBLE: "Frames open with 802.11's training: ten repeats of 0.8 µs, then two of 3.2 µs",
@@ -48,30 +44,24 @@ _EVIDENCE = {
     PREFIX: "OFDM with the symbol times of 802.11",
 }
 _NO_PREAMBLE = Rejection("no preamble")
-_RESULTS: dict[float, Result] = {NOTHING: _NO_PREAMBLE} | {
-    sign: Detection(
-        Match(WIFI, 0.8 if sign == PREFIX else 0.97, (text,), OCCUPIED * FULL_CLOCK_HZ, is_conclusive=sign != PREFIX)
-    )
+_MATCHES = {
+    sign: Match(WIFI, 0.8 if sign == PREFIX else 0.97, (text,), OCCUPIED * FULL_CLOCK_HZ, is_conclusive=sign != PREFIX)
     for sign, text in _EVIDENCE.items()
 }
+SPREAD = _MATCHES[BARKER_CODE]
+_RESULTS: dict[int, Result] = {NOTHING: _NO_PREAMBLE, **{sign: Detection(one) for sign, one in _MATCHES.items()}}
 
 
-def _frame_starts(iq: IqBuffer, boxes: BoxArray, clock_hz: float, thorough: bool) -> Doubles:
-    """Give a row for each box's `FrameStart`. Each box is filtered to the part of the channel that it holds."""
-    rows, starts = boxes.rows, np.empty((len(boxes), 4))
-    extents = np.column_stack([rows["start_s"], rows["start_s"] + rows["duration_s"], rows["offset_hz"]])
-    quarters = np.minimum(rows["bandwidth_hz"] * (len(_QUARTERS) / clock_hz), len(_QUARTERS) - 1).astype(np.int64)
-    groups = 2 * quarters + ((rows["snr_db"] < _FAINT_DB) & (clock_hz != FULL_CLOCK_HZ))
-    for group in set(groups.tolist()):
-        occupied, chosen = _QUARTERS[group // 2], groups == group
-        nats = USUAL_TRAINING_NATS if clock_hz == FULL_CLOCK_HZ else _NARROW_NATS[bool(group % 2)]
-        ddc = iq.ddc(clock_hz, occupied * clock_hz, FILTER_SPAN)
-        starts[chosen] = find_frame_starts(ddc, extents[chosen], occupied, nats, thorough)
-    return starts
+def _has_data_symbols(samples: Complex) -> bool:
+    for useful, cell, totals in _DATA_SYMBOLS:
+        products, energy = levelled_products(samples, useful, cell)
+        if any(fold(products, energy, one / cell, (one - useful) // cell).nats > CYCLIC_PREFIX_NATS for one in totals):
+            return True
+    return False
 
 
 def _is_faint(box: Box) -> bool:
-    return box.snr_db is not None and box.snr_db < _FAINT_DB
+    return box.snr_db is not None and box.snr_db < FAINT_DB
 
 
 def _narrow_match(box: Box, clock_hz: float, offset_hz: float, has_identity: bool) -> Match:
@@ -89,33 +79,33 @@ def _narrow_match(box: Box, clock_hz: float, offset_hz: float, has_identity: boo
     return Match(NARROW, confidence, (proof, hint), *channel)
 
 
-def _survey(
-    makers: Makers | None, clock_hz: float, iq: IqBuffer, boxes: BoxArray, thorough: bool = False
-) -> list[Result]:
-    starts = _frame_starts(iq, boxes, clock_hz, thorough)
-    signs, identities = starts[:, 0], defaultdict[int, tuple[Identity, ...]](tuple)
-    framed = np.flatnonzero((signs != NOTHING) & (signs != PREFIX) & (boxes.rows["duration_s"] > _SHORTEST_BEACON_S))
-    if len(framed):
-        for index, content in read_frames(iq, clock_hz, boxes.select(framed), starts[framed], IDENTIFYING_KINDS):
-            if content and (identity := wifi.parse(content, makers or load_makers())):
-                identities[int(framed[index])] += (identity,)
-    results = [_RESULTS[sign] for sign in signs.tolist()]
-    for index in identities if clock_hz == FULL_CLOCK_HZ else np.flatnonzero(signs).tolist():
-        found, heard = results[index], identities.get(index, ())
-        assert isinstance(found, Detection)
-        is_narrow = clock_hz != FULL_CLOCK_HZ
-        match = (
-            _narrow_match(boxes[index], clock_hz, float(starts[index, 2]), bool(heard)) if is_narrow else found.match
-        )
+def _results(makers: Makers | None, clock_hz: float, boxes: BoxArray, found: Walk) -> list[Result]:
+    identities = defaultdict[int, tuple[Identity, ...]](tuple)
+    for index, content in found.contents:
+        if identity := wifi.parse(content, makers or load_makers()):
+            identities[index] += (identity,)
+    results, is_narrow = [_RESULTS[sign] for sign in found.signs.tolist()], clock_hz != FULL_CLOCK_HZ
+    for index in np.flatnonzero(found.signs).tolist() if is_narrow else identities:
+        plain, heard, offset_hz = results[index], identities.get(index, ()), float(found.channels_hz[index])
+        assert isinstance(plain, Detection)
+        match = _narrow_match(boxes[index], clock_hz, offset_hz, bool(heard)) if is_narrow else plain.match
         results[index] = Detection(match, identities=heard)
     return results
+
+
+def _survey(makers: Makers | None, clock_hz: float, iq: IqBuffer, boxes: BoxArray) -> list[Result]:
+    return _results(makers, clock_hz, boxes, walk(iq, boxes, clock_hz))
 
 
 def _search(makers: Makers | None, clock_hz: float, iq: IqBuffer, box: Box) -> Result:
     """Look on past the start of a box, which another signal or a fade may have made."""
     if clock_hz != FULL_CLOCK_HZ and box.bandwidth_hz < _NARROW_BOXES[0] * clock_hz and not _is_faint(box):
         return _NO_PREAMBLE
-    return _survey(makers, clock_hz, iq, BoxArray.of([box]), thorough=True)[0]
+    found = walk(iq, boxes := BoxArray.of([box]), clock_hz, thorough=True)
+    if found.signs[0] != NOTHING:
+        return _results(makers, clock_hz, boxes, found)[0]
+    is_wide = clock_hz == FULL_CLOCK_HZ and box.bandwidth_hz >= _NARROWEST_FOR_PREFIXES_HZ
+    return _RESULTS[PREFIX if is_wide and _has_data_symbols(found.samples) else NOTHING]
 
 
 def full_clock_tests(makers: Makers | None) -> list[Survey | Test]:
