@@ -9,7 +9,8 @@ from decoding import AIRCRAFT, as_identity, heard_from, heard_in
 from support import capture, dispatched, load_capture, manifest, noise, shifted
 
 import skysift
-from skysift.core.bursts import Burst
+from skysift.core.box_array import BoxArray
+from skysift.core.bursts import Box, Burst
 from skysift.dsp.bits import bytes_of
 from skysift.dsp.tuner import resample
 from skysift.links import wifi as link
@@ -102,11 +103,44 @@ def test_the_short_preamble(mirrored):
 
 @pytest.mark.parametrize(
     ("variant", "expected"),
-    [("remote-id-nan", ("remote-id", "wifi-nan", None)), ("tello", ("wifi-name", "wifi", "Tello"))],
+    [
+        ("remote-id-nan", ("remote-id", "wifi-nan", None)),
+        ("tello", ("wifi-name", "wifi", "Tello")),
+        ("remote-id-fr", ("remote-id-fr", "wifi-beacon", None)),
+        ("remote-id-cn", ("remote-id-cn", "wifi-beacon", None)),
+    ],
 )
 def test_named_variants(variant, expected):
     (heard,) = heard_from("wifi", variant, rate_hz=25e6, duration_s=5e-3)
     assert (heard.protocol, heard.transport, heard.model) == expected
+
+
+def test_a_malformed_element_makes_a_track_and_is_counted():
+    def waveform(rng):
+        yield send(rng, BEACON[:-3], 6)
+
+    result = skysift.scan(skysift.Scene([skysift.Signal("wifi", waveform, start_s=1e-3)], 25e6, 5e-3).recording())
+    assert [one.serial for one in result.drones] == [AIRCRAFT.serial]
+    assert [text[:12] for text in result.summary.skipped] == ["1 Remote ID "]
+
+
+@pytest.mark.parametrize("apart_hz", [100e3, -230e3, 5e6])
+def test_a_beacon_is_read_beside_a_known_network_whatever_its_crystal_or_channel(apart_hz):
+    rng = np.random.default_rng(0)
+    sent = [data_frame(rng, 100e-6, rate_mbps=24) for _ in range(4)] + [send(rng, BEACON, 24)]
+    parts = [np.pad(resample(one.samples, 20e6, 40e6), 8000) for one in sent]
+    samples = np.pad(np.concatenate([*parts[:-1], shifted(parts[-1], apart_hz, 40e6)]), 100_000)
+    heard = heard_in(samples + np.float32(0.1) * noise(len(samples)), sample_rate_hz=40e6)
+    assert list(map(as_identity, heard)) == [EXPECTED]
+
+
+def test_a_frame_that_lost_its_preamble_is_named_on_a_known_channel_and_noise_is_not():
+    rng = np.random.default_rng(0)
+    whole, headless = (data_frame(rng, 200e-6, rate_mbps=24).samples for _ in range(2))
+    samples = np.concatenate([np.pad(one, 2000) for one in (whole, headless[400:], noise(4000, seed=1))])
+    boxes = BoxArray.of(Box(start_s, 180e-6, 0.0, 16e6, None, 20.0) for start_s in (100e-6, 500e-6, 880e-6))
+    iq = IqBuffer.of(samples + np.float32(0.1) * noise(len(samples)), 20e6)
+    assert frames.walk(iq, boxes, 20e6).signs.tolist() == [frames.PREAMBLE, frames.PREFIX, frames.NOTHING]
 
 
 def test_djis_beacon_on_a_narrow_channel():

@@ -144,6 +144,16 @@ def test_a_few_frames_a_second_are_enough():
     assert found(scan(Signal("wfb-ng", seldom, start_s=0.01), duration_s=0.6, rate_hz=20e6)) == [("wfb-ng", "drone")]
 
 
+def test_a_link_that_never_pauses():
+    def flat_out(rng):
+        start_s = 0.0
+        for one in transmit(rng, "wfb-ng", mcs=[1], stbc_and_ldpc=True):
+            yield replace(one, start_s=start_s)
+            start_s += one.duration_s + 34e-6
+
+    assert found(scan(Signal("wfb-ng", flat_out, snr_db=10), duration_s=0.15)) == [("wfb-ng", "drone")]
+
+
 def test_a_link_is_found_in_a_busy_networks_channel_and_leaves_it_its_frames():
     result = scan(Signal("wifi", "g-busy", snr_db=20), Signal("wfb-ng", snr_db=14, start_s=0.05), duration_s=0.35)
     assert found(result) == [("wfb-ng", "drone")]

@@ -8,7 +8,7 @@ from skysift.core.identity import Identity
 
 
 def example_at(time_s: float) -> Identity:
-    """A plainly fictional aircraft, flying north over the open Atlantic."""
+    """Make a plainly fictional aircraft, flying north over the open Atlantic."""
     speed_m_s, metres_per_degree = 5.0, 111_000
     return Identity(
         protocol="remote-id",
@@ -36,7 +36,7 @@ def example_at(time_s: float) -> Identity:
 
 
 def broadcasts(identity_at: Callable[[float], Identity], period_s: float) -> Iterator[tuple[float, Identity]]:
-    """Each time and identity, without end. They are numbered, unless they have a sequence already."""
+    """Give each time and identity, without end. They are numbered, unless they have a sequence already."""
     for index in count():
         identity = identity_at(index * period_s)
         yield index * period_s, replace(identity, sequence=index) if identity.sequence is None else identity

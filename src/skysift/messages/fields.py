@@ -34,7 +34,7 @@ def read_text(field: bytes) -> str | None:
     """Read up to the first NUL. What cannot be printed is replaced, since anyone can broadcast anything."""
     text = field.partition(b"\0")[0].decode(errors="replace")
     if not text.isprintable():
-        text = "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
+        text = "".join(character if character.isprintable() else "\ufffd" for character in text)
     return text.strip() or None
 
 

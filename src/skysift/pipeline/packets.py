@@ -67,7 +67,7 @@ class PacketScanner:
         )
 
     def latest_s(self) -> float:
-        """The time of the latest packet, a drone's or not."""
+        """Give the time of the latest packet, a drone's or not."""
         return self.now_s if self._capture.latest_s is None else self._timeline.latest_s
 
     def _follow_date(self) -> None:
@@ -94,5 +94,6 @@ class PacketScanner:
         self.wait_until(self.now_s)
 
     def hand_over(self, sightings: list[Sighting]) -> Iterator[Event]:
+        """Give a batch to the tracker."""
         self.wait_until(self.now_s)
         return self._track_stage.add_packets(sightings, -inf, self.now_s, self._clock)

@@ -26,6 +26,8 @@ _TRELLIS = convolutional.trellis(low_energy.GENERATORS)
 
 
 class Start(NamedTuple):
+    """Where an advert begins, in time and frequency."""
+
     time_s: float
     offset_hz: float
     mirrored: bool
@@ -45,7 +47,7 @@ def _preamble_phase_steps(coded: bool) -> Floats:
 
 
 def find_start(ddc: Ddc, from_s: float, to_s: float, offset_hz: float, *, coded: bool) -> Start:
-    """Where an advert's opening fits best."""
+    """Find where an advert's preamble fits best."""
     expected, count = _preamble_phase_steps(coded), round((to_s - from_s) * ddc.rate_hz)
     phase_steps = _phase_steps(downconvert(ddc, from_s, offset_hz, count + len(expected) + OVERSAMPLING))
     phase_steps /= np.abs(phase_steps) + np.float32(1e-20)  # so that a louder signal cannot fit better
@@ -94,7 +96,7 @@ def _with_remote_id(bits: Bits) -> bytes | None:
 
 
 def read_legacy(ddc: Ddc, start: Start) -> bytes | None:
-    """The advert, if it is Remote ID and its CRC holds."""
+    """Read an advert, if it is Remote ID and its CRC holds."""
     soft = _soft_bits(ddc, start, len(low_energy.preamble()), 8 * _LEGACY_BYTES, 1)
     return ble.checked(_with_remote_id((soft < 0).view(np.uint8)) or b"")
 
@@ -104,13 +106,13 @@ def _decoded(ddc: Ddc, start: Start, first_symbol: int, count: int, spread: int)
 
 
 def coded_spread(ddc: Ddc, start: Start) -> int | None:
-    """How a long-range advert's payload is spread, or None if no such advert starts there."""
+    """Say how a long-range advert's payload is spread, or None if no such advert starts there."""
     bits = _decoded(ddc, start, len(CODED_PREAMBLE), _FIRST_BLOCK_BITS, SPREADS[0])
     return SPREADS[bits[len(ADDRESS_BITS)]] if np.array_equal(bits[: len(ADDRESS_BITS)], ADDRESS_BITS) else None
 
 
 def read_coded(ddc: Ddc, start: Start, spread: int) -> bytes | None:
-    """As `read_legacy`. Its head is read first, for the length."""
+    """Read a long-range advert, as `read_legacy` does. Its head is read first, for the length."""
 
     def read(byte_count: int) -> bytes | None:
         first_symbol = len(CODED_PREAMBLE) + 2 * SPREADS[0] * _FIRST_BLOCK_BITS

@@ -30,12 +30,13 @@ _ADVERT_GAP_S = 2e-3
 def send(
     start_s: float, symbols: Bits, index: float = LOW_ENERGY_INDEX, *, speed: int = 1, hop: float | None = None
 ) -> Transmission:
+    """Modulate one packet."""
     rate_hz = speed * SYMBOL_RATE_HZ
     return Transmission(start_s, gfsk(symbols, index), OVERSAMPLING * rate_hz, rate_hz, hop)
 
 
 def transmit_classic(rng: np.random.Generator) -> Iterator[Transmission]:
-    """A one-slot packet in every other slot: 800 a second."""
+    """Send a one-slot packet in every other slot: 800 a second."""
     code = classic.access_code(int(rng.integers(1 << 24)))
     for slot in count(0, 2):
         symbols = np.concatenate([code, rng.integers(0, 2, _CLASSIC_BITS - len(code), np.uint8)])
@@ -43,7 +44,7 @@ def transmit_classic(rng: np.random.Generator) -> Iterator[Transmission]:
 
 
 def transmit_connection(rng: np.random.Generator, speed: int) -> Iterator[Transmission]:
-    """One side of a Low Energy connection, at 1 or 2 Mbit/s."""
+    """Send one side of a Low Energy connection, at 1 or 2 Mbit/s."""
     preamble = low_energy.preamble(_CONNECTION_ADDRESS, 8 * speed)
     for event in count():
         length, channel = int(rng.integers(28)), int(rng.integers(_DATA_CHANNELS))

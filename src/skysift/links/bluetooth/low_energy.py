@@ -19,7 +19,7 @@ _WHITENING = np.stack([feed_back([0] * 7, (3, 7), number_bits(channel | 0x40, 12
 
 
 def whitening(count: int) -> Bits:
-    """A row for each channel index."""
+    """Give the whitening sequence, in a row for each channel index."""
     return _WHITENING.take(np.arange(count), axis=1, mode="wrap")
 
 
@@ -29,11 +29,12 @@ def _whitened(packet: bytes, channel: int) -> Bits:
 
 
 def preamble(address: Bits = ADDRESS_BITS, preamble_bits: int = 8) -> Bits:
+    """Give the preamble and the access address."""
     return np.concatenate([np.arange(preamble_bits, dtype=np.uint8) & 1 ^ address[0], address])
 
 
 def plain_symbols(packet: bytes, channel: int, first: Bits) -> Bits:
-    """A header and payload after their `preamble`, with an advert's CRC."""
+    """Put a header and payload after their `preamble`, with an advert's CRC."""
     return np.concatenate([first, _whitened(ble.CRC.appended(packet), channel)])
 
 
@@ -43,10 +44,12 @@ def _coded(bits: Bits, spread: int) -> Bits:
 
 
 def coded_preamble() -> Bits:
+    """Give a long-range advert's preamble and coded access address."""
     return np.concatenate([CODED_PREAMBLE, _coded(ADDRESS_BITS, SPREADS[0])])
 
 
 def coded_symbols(advert: bytes, channel: int, spread: int = SPREADS[0]) -> Bits:
+    """Give all the symbols of a long-range advert."""
     first = np.concatenate([ADDRESS_BITS, number_bits(SPREADS.index(spread), INDICATOR_BITS + TAIL_BITS)])
     second = np.pad(_whitened(ble.CRC.appended(advert), channel), (0, TAIL_BITS))
     return np.concatenate([CODED_PREAMBLE, _coded(first, SPREADS[0]), _coded(second, spread)])

@@ -1,4 +1,4 @@
-"""From a located frame to its equalised carriers."""
+"""From a located frame to its equalised subcarriers."""
 
 from dataclasses import dataclass, replace
 
@@ -28,17 +28,19 @@ _USEFUL_STARTS = SYMBOL * np.arange(SYMBOLS) + (np.arange(SYMBOLS) == SYMBOLS - 
 _EARLY = PREFIX // 2  # windows open in the middle of the prefix, to leave room for echoes and timing errors alike
 _DELAYS = scipy.fft.fftfreq(SUBCARRIERS) * FFT_SIZE
 _IS_ECHO = np.abs(_DELAYS - _EARLY) < PREFIX
-_PATCH = 24  # carriers over which interference is measured
+_PATCH = 24  # subcarriers over which interference is measured
 _BEST_SNR = 1e3
 
 
 @dataclass(frozen=True)
 class Demodulated:
+    """A frame's extent, level and data."""
+
     start_s: float
     end_s: float
     snr_db: float
     data: Complex
-    """The data symbols' carriers, each scaled by how far it can be trusted."""
+    """The data symbols' subcarriers, each scaled by how far it can be trusted."""
 
 
 def _channel(raw: Complex) -> tuple[Complex, float, float]:
@@ -55,7 +57,7 @@ def _channel(raw: Complex) -> tuple[Complex, float, float]:
 
 
 def _local_noise(subcarriers: Complex, channel: Complex) -> Floats:
-    """How far each patch of carriers lies from the nearest points, which shows a collision or a cut."""
+    """How far each patch of subcarriers lies from the nearest points, which shows a collision or a cut."""
     turned = subcarriers * channel.conj()
     nearest = (np.abs(turned.real) + np.abs(turned.imag)) * 2**0.5
     distance = np.abs(subcarriers) ** 2 + np.abs(channel) ** 2 - nearest
@@ -65,6 +67,7 @@ def _local_noise(subcarriers: Complex, channel: Complex) -> Floats:
 
 
 def demodulate_frame(iq: IqBuffer, burst: Box, location: Location) -> Demodulated:
+    """Equalise a frame by its two reference symbols."""
     first_s = location.second_root_s - int(_USEFUL_STARTS[ROOT_SYMBOLS[1]] + _EARLY) / RATE_HZ
     band = replace(burst, offset_hz=location.offset_hz, bandwidth_hz=frame.BANDWIDTH_HZ)
     samples = iq.baseband(band, RATE_HZ, first_s, int(_USEFUL_STARTS[-1] + FFT_SIZE) / RATE_HZ)

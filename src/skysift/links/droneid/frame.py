@@ -29,12 +29,13 @@ _SCRAMBLER_SEED, _SCRAMBLER_WARM_UP = 0x12345678, 1600
 
 @cache
 def turbo_code() -> TurboCode:
+    """Make the frame's code, which is LTE's."""
     return TurboCode(8 * BLOCK_BYTES + BLOCK_CRC.width, 43, 88, _SENT_BITS)
 
 
 @cache
 def scrambler() -> Bits:
-    """LTE's Gold sequence (3GPP TS 36.211, section 7.2)."""
+    """Make LTE's Gold sequence (3GPP TS 36.211, section 7.2)."""
     count = _SCRAMBLER_WARM_UP - 31 + _SENT_BITS
     first = free_run(number_bits(1, 31).tolist(), (28, 31), count)
     second = free_run(number_bits(_SCRAMBLER_SEED, 31).tolist(), (28, 29, 30, 31), count)
@@ -48,18 +49,18 @@ def _qpsk(bits: Bits) -> Complex:
 
 @cache
 def preamble_symbol() -> Complex:
-    """The carriers of symbol 0, which are always the same."""
+    """Give the subcarriers of symbol 0, which are always the same."""
     return _qpsk(scrambler()[:_SYMBOL_BITS]).ravel()
 
 
 def encode(block: bytes) -> Complex:
-    """The carriers of the data symbols."""
+    """Give the subcarriers of the data symbols."""
     bits = bits_of(BLOCK_CRC.appended(block.ljust(BLOCK_BYTES, b"\0")), "big")
     return _qpsk(turbo_code().encode(bits) ^ scrambler())
 
 
 def decode(subcarriers: Complex) -> bytes | None:
-    """The block in the data symbols' carriers, each scaled by how far it is trusted; None if its CRC fails."""
+    """Decode the data symbols' subcarriers, each scaled by how far it is trusted. Give None if the CRC fails."""
     soft: Floats = np.delete(subcarriers, SUBCARRIERS // 2, axis=1).ravel().view(np.float32)
     for guess in turbo_code().guesses(np.where(scrambler(), -soft, soft)):
         # Silence decodes as zeros, which pass this CRC.

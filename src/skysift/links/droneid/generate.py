@@ -16,6 +16,7 @@ PERIOD_S = 0.64
 
 
 def modulate(block: bytes, symbol_count: int = frame.SYMBOLS, roots: tuple[int, int] = frame.ROOTS) -> Complex:
+    """Make the samples of the frame that carries a block."""
     subcarriers = np.tile(frame.preamble_symbol(), (frame.SYMBOLS, 1))
     subcarriers[frame.DATA_SYMBOLS] = frame.encode(block)
     dropped = frame.SYMBOLS - symbol_count
@@ -26,7 +27,7 @@ def modulate(block: bytes, symbol_count: int = frame.SYMBOLS, roots: tuple[int, 
 def waveform(
     identity_at: Callable[[float], Identity], *, symbol_count: int = frame.SYMBOLS, period_s: float = PERIOD_S
 ) -> Waveform:
-    """An aircraft that says `identity_at(time_s)`."""
+    """Make an aircraft that says `identity_at(time_s)`."""
 
     def transmit(rng: np.random.Generator) -> Iterator[Transmission]:
         for start_s, identity in broadcasts(identity_at, period_s):

@@ -24,6 +24,8 @@ _PAIR_NATS = 21.0  # and then one of 2,000 trials in one of 600,000
 
 @dataclass(frozen=True)
 class Location:
+    """Where a frame lies in time and frequency."""
+
     second_root_s: float
     """When the second Zadoff-Chu symbol begins, after its prefix."""
     offset_hz: float
@@ -41,7 +43,7 @@ def _pair_spectrum(first_root: int) -> Complex:
 
 
 def _centre(first: Complex, second: Complex, first_root: int) -> int | None:
-    """The carrier at the frame's centre, if these are its references.
+    """The subcarrier at the frame's centre, if these are its references.
 
     Either alone cannot tell a shift from a delay. In their product the delay and the channel cancel.
     """
@@ -58,7 +60,7 @@ def _first_roots(subcarriers: Complex) -> Iterator[int]:
 
 
 def second_roots(heard: Complex) -> Iterator[tuple[int, Complex, bool]]:
-    """Each row of `limited` carriers with root 147: its index, all the rows the right way up, and if they were not."""
+    """Find the rows of `limited` subcarriers with root 147. Give the index, all rows upright, and if they were not."""
     count = heard.shape[1]
     reference = zadoff_chu(ROOTS[1], SUBCARRIERS, count).conj()
     for mirrored, subcarriers in ((False, heard), (True, heard[:, ::-1].conj())):
@@ -68,7 +70,7 @@ def second_roots(heard: Complex) -> Iterator[tuple[int, Complex, bool]]:
 
 
 def locate(iq: IqBuffer, burst: Box) -> Location | None:
-    """The frame whose second root lies in the box, or just before it."""
+    """Find the frame whose second root lies in the box, or just before it."""
     # Wide enough for the whole frame, wherever in it a narrow box lies.
     view = replace(burst, bandwidth_hz=min(max(burst.bandwidth_hz, 2 * BANDWIDTH_HZ - burst.bandwidth_hz), RATE_HZ))
     start_s = burst.start_s - _CONTEXT / RATE_HZ

@@ -30,14 +30,14 @@ _PHASE_STEPS = np.exp(-1j * np.pi / SYMBOL * np.outer(np.arange(-_STEPS, _STEPS 
     np.complex64
 )
 _PULSE_RATIO = 2.5  # noise passes about once in 10**10
-_LEAST_GAIN = 2.0
-_LEAST_COHERENCE = 0.3
+_LEAST_GAIN = 2.0  # of the 20 that despreading gives a clean frame; noise gives 1
+_LEAST_COHERENCE = 0.3  # of 56 phase steps; random ones reach it once in 150
 _PROFILE_GAIN = np.float32(1 / 32)
 _SLIP_EVERY = 128  # symbols; quick enough to follow crystals 300 ppm apart
 
 
 def symbols(frame: bytes, rate_mbps: int, *, short_preamble: bool = False) -> Complex:
-    """The phase of each microsecond, before it is spread."""
+    """Give the phase of each microsecond of a frame, before it is spread."""
     fields = struct.pack("<BBH", 10 * rate_mbps, 0, 8 * len(frame) // rate_mbps)
     header = fields + struct.pack("<H", HEADER_CRC.of(fields) ^ 0xFFFF)
     preamble, delimiter = (bytes(7), _SHORT_DELIMITER) if short_preamble else (b"\xff" * 16, _LONG_DELIMITER)
@@ -112,7 +112,7 @@ def _steady_phase_step(phase_steps: Complex) -> tuple[complex, float]:
 
 @kernel
 def find_code(samples: Complex) -> tuple[bool, int, float]:
-    """If despreading gives one binary pulse a microsecond, as every preamble does; where to start; the offset."""
+    """Say if despreading gives one binary pulse a microsecond, as preambles do; where to start; and the offset."""
     shifted, powers = np.empty_like(samples), np.empty(SYMBOL, np.float32)
     # A pulse must also stand above all that is heard, or the skirts of a narrow signal at 1 Mbit/s would pass.
     best, best_step, peak, found = np.float32(0), -1, 0, False
@@ -190,7 +190,7 @@ def _frame(phase_steps: Complex) -> tuple[int, Bits]:
 
 @kernel
 def read_dsss(samples: Complex) -> tuple[int, Bits, Bits]:
-    """Where the first frame ends, or 0 if there is no sound header; its bits; and those if the spectrum is mirrored.
+    """Give where the first frame ends, or 0 with no sound header; its bits; and those if the spectrum is mirrored.
 
     `samples` start where `find_code` says. There are no bits at the rates above 2 Mbit/s.
     """

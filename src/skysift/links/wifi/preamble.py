@@ -14,7 +14,7 @@ from skysift.links.wifi.standard import FFT_SIZE, LONG_SUBCARRIERS, SHORT_PERIOD
 _PREAMBLE_NATS = 23.0  # two sums, so noise passes at about one position in 400 million
 USUAL_TRAINING_NATS = 8.0
 """Anything but the long training fits one of its 32 shifts this well about once in a hundred."""
-_PLAIN_NATS = 22.0
+_PLAIN_NATS = 22.0  # beyond the usual, which no tone or slow preamble reaches; tuned: tests/links/test_links.py
 _SHORT_BLOCKS, _LONG_BLOCKS = 8, 5  # of the 9 and 6 that repeat, so that a block's misalignment is harmless
 _LONG_AFTER_BLOCKS = SHORT_TRAINING // SHORT_PERIOD
 _LONG_STEPS = np.stack([way[1:] * way[:-1] for way in (LONG_SUBCARRIERS, LONG_SUBCARRIERS[::-1])])
@@ -32,8 +32,8 @@ def _block_correlation(samples: Complex, lag: int) -> Complex:
 
 @kernel
 def _correlation(samples: Complex, block: int, block_count: int, lag: int) -> float:
-    stretch = samples[block * SHORT_PERIOD : (block + block_count) * SHORT_PERIOD + lag]
-    return float(abs(_block_correlation(stretch, lag).sum()) / block_count)
+    part = samples[block * SHORT_PERIOD : (block + block_count) * SHORT_PERIOD + lag]
+    return float(abs(_block_correlation(part, lag).sum()) / block_count)
 
 
 @kernel
@@ -52,7 +52,7 @@ def _repeats_only_as_training(samples: Complex, block: int, short_match: float, 
 
 @kernel
 def _match_long_training(samples: Complex, start: int, offset: float) -> tuple[float, int, bool, float]:
-    """How well the known sequence fits, in nats; its shift in carriers; if it is mirrored; and its delay in samples."""
+    """Give the known sequence's fit in nats, its shift in subcarriers, if it is mirrored, and its delay in samples."""
     spectrum = np.zeros(FFT_SIZE, np.complex64)
     phasor, phase_step = 1 + 0j, cmath.exp(-2j * math.pi * offset / FFT_SIZE)
     for n, sample in enumerate(samples[start + SHORT_TRAINING + SHORT_PERIOD :][: 2 * FFT_SIZE]):
@@ -64,7 +64,7 @@ def _match_long_training(samples: Complex, start: int, offset: float) -> tuple[f
         limit += math.sqrt(spectrum[k].real ** 2 + spectrum[k].imag ** 2) / FFT_SIZE
     for k in range(FFT_SIZE):  # so that a few strong tones cannot pass
         spectrum[k] *= 1 / max(math.sqrt(spectrum[k].real ** 2 + spectrum[k].imag ** 2), limit)
-    # Neighbouring carriers share their channel and timing, which their product cancels.
+    # Neighbouring subcarriers share their channel and timing, which their product cancels.
     steps = np.empty(2 * FFT_SIZE, np.complex64)
     for k in range(len(steps)):
         steps[k] = spectrum[(k + 1) % FFT_SIZE] * spectrum[k % FFT_SIZE].conjugate()
@@ -77,13 +77,13 @@ def _match_long_training(samples: Complex, start: int, offset: float) -> tuple[f
                 total += steps[first + k] * _LONG_STEPS[way, k]
             if total.real**2 + total.imag**2 > best.real**2 + best.imag**2:
                 best, best_shift, mirrored = total, shift, way == 1
-    # The window opens a short period before the sequence, which turns each carrier a quarter from the last.
+    # The window opens a short period before the sequence, which turns each subcarrier a quarter from the last.
     return float(abs(best)) ** 2 / power, best_shift, mirrored, -cmath.phase(best * 1j) * FFT_SIZE / (2 * math.pi)
 
 
 @kernel
 def find_preamble(samples: Complex, occupied: float, training_nats: float) -> tuple[bool, float, float, bool]:
-    """If there is a preamble; and the first one's start, its offset in carriers, and if it is mirrored.
+    """Say if there is a preamble; and give the first one's start, its offset in subcarriers, and if it is mirrored.
 
     Ten short periods and then two long ones show in any part of the channel, at any frequency offset. The
     long ones must then fit the right sequence by `training_nats`.

@@ -37,7 +37,7 @@ _NARROWEST_FAINT_BOX = 0.22  # a fade may leave only a quarter of a faint frame'
 _NARROWEST_FOR_PREFIXES_HZ = FULL_CLOCK_HZ / 2
 _DATA_SYMBOLS = ((64, 2, (80, 72)), (256, 4, (272, 288, 320)))
 """In samples: the useful time, a cell that divides every prefix, and the total times. The second is 802.11ax."""
-_FAINT_FRAMES_NEEDED = 3
+_FAINT_FRAMES_NEEDED = 3  # since a faint frame's training need only fit as well as chance does once in 15,000 tries
 _EVIDENCE = {
     PREAMBLE: "Frames open with 802.11's training: ten repeats of 0.8 µs, then two of 3.2 µs",
     BARKER_CODE: "Frames are spread by 802.11b's Barker code, once a microsecond",

@@ -19,7 +19,7 @@ def _signs(text: str) -> Floats:
 
 
 LONG_SUBCARRIERS = _signs("++--++-+-++++++--++-+-++++0+--++-+-+-----++--+-+-++++")
-"""Carriers -26 to 26."""
+"""Subcarriers -26 to 26."""
 SHORT_SUBCARRIERS = np.zeros(53, np.complex64)
 SHORT_SUBCARRIERS[2::4] = _signs("+-+--+0--++++") * (1 + 1j) * np.sqrt(13 / 6)
 BARKER = _signs("+-++-+++---")

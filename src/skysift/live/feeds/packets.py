@@ -34,7 +34,7 @@ _LONGEST_SILENCE_S = 60.0  # wherever people are, something sends more often
 
 
 def starts_a_capture(pipe: Pipe) -> bool:
-    """False while its first bytes have yet to come. Raises `SkysiftError` if they are no packet capture's."""
+    """Give False while a pipe's first bytes have yet to come. Raise `SkysiftError` if they are no packet capture's."""
     if (head := pipe.peek(4, _TICK_S)) == b"":
         raise SkysiftError("it is empty; check the program that feeds it")
     if head and head not in MAGICS:
@@ -71,6 +71,8 @@ class _Stream(io.RawIOBase):
 
 
 class PacketCounts(NamedTuple):
+    """How many packets have come so far."""
+
     all: int = 0
     readable: int = 0
     """Those in which a broadcast would have been found."""
@@ -85,6 +87,7 @@ class PacketWatchdog:
         self._counts, self._came_s, self._neighbours = PacketCounts(), now_s, Presence()
 
     def condition(self, counts: PacketCounts, now_s: float) -> tuple[Condition, str]:
+        """Give the receiver's state, and a sentence on it."""
         before, self._counts = self._counts, counts
         if counts.readable > before.readable:
             self._came_s = now_s

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 _CLOCK_SET_S = 1e9  # a sniffer with no clock counts from 1970, and this is 2001
-_SAME_MOMENT_S = 0.1
-_DISORDER_S = 2.0
+_SAME_MOMENT_S = 0.1  # two sniffers' queues differ by less
+_DISORDER_S = 2.0  # a merged file's packets may be so far out of order, and a clock set by hand so far off
 _LONGEST_LAG_S = 10.0  # a sniffer may hand over its packets in batches
-_LOOK_AHEAD_S = 30.0
-_ANOTHER_CAPTURE_S = 300.0
+_LOOK_AHEAD_S = 30.0  # three of the longest lags
+_ANOTHER_CAPTURE_S = 300.0  # a running clock is seldom corrected by more
 _BETWEEN_CAPTURES_S = 16.0  # ends the first one's tracks
-_MOST_CLOCKS = 64
+_MOST_CLOCKS = 64  # on one interface; bounds the work for each packet
 
 Ahead: TypeAlias = Callable[[], Iterable[tuple[int, float | None]]]
 """Gives the interface and timestamp of each packet that follows."""
 
 
 def is_set(clock_s: float) -> bool:
+    """Whether a timestamp comes from a clock that knows the date."""
     return clock_s > _CLOCK_SET_S
 
 
@@ -51,7 +52,7 @@ class Timeline:
         """By interface. One has several if its clock stepped, or if it merges several sniffers."""
 
     def place(self, interface: int, clock_s: float, ahead: Ahead | None) -> float:
-        """The time of the next packet."""
+        """Give the time of the next packet."""
         clock = self._fitting(interface, clock_s)
         if clock is None and interface not in self._clocks and self.dating:
             zero_s = self.dating.zero_s
