@@ -21,16 +21,17 @@ from skysift.outputs.findings import Findings
 _KIND_STYLES = {"drone": "bold red", "controller": "yellow", "ambient": "", "unknown": "dim"}
 _SEVERITY_STYLES = {"critical": "bold white on red", "high": "bold red", "medium": "red", "low": "yellow", "info": ""}
 _MOOD_STYLES = {"alerting": "bold red", "doubtful": "bold yellow", "calm": "bold green"}
-_MOST_ROWS = 20
-_LONG_SAMPLES = 30_000_000
+_MOST_ROWS = 20  # about a screen
+_LONG_SAMPLES = 30_000_000  # a shorter scan ends before a bar could be read
 
 
 def printable(text: str) -> str:
-    """Text with no control characters, so that a file name or a broadcast cannot drive the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    """Escape control characters, so that a file name or a broadcast cannot drive the terminal."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def escape_what_stdout_cannot_show() -> None:
+    """Print a character that the terminal's encoding lacks as an escape, and not as an error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -61,7 +62,7 @@ class _Unheeded:
 
 @contextmanager
 def outliving_its_reader(has_files_to_write: bool = True) -> Iterator[None]:
-    """A command that has files to write must go on when its output is piped to `head`."""
+    """Let a command that has files to write go on when its output is piped to `head`."""
     if not has_files_to_write:
         yield
         return
@@ -72,16 +73,18 @@ def outliving_its_reader(has_files_to_write: bool = True) -> Iterator[None]:
 
 
 def print_error(message: str) -> None:
+    """Print an error in one line."""
     print(f"skysift: {printable(message)}", file=sys.stderr)
 
 
 def print_compiling() -> None:
+    """Say why the first run is slow."""
     print("Compiling for this processor and kind of input. It can take a minute, and is kept.", file=sys.stderr)
 
 
 @contextmanager
 def progress_bar(wanted: bool) -> Iterator[Callable[[int, int | None], None] | None]:
-    """A callback that shows a bar on a terminal, once the input proves long."""
+    """Give a callback that shows a bar on a terminal, once the input proves long."""
     if not (wanted and sys.stderr.isatty()):
         yield None
         return
@@ -127,11 +130,15 @@ _BURST_HEADINGS = ("Start ms", "Lasts ms", "MHz", "Width MHz", "SNR dB", "Symbol
 
 
 def print_json(events: Iterable[Event]) -> None:
+    """Print events as JSON Lines. Bursts come in thousands, so only other events flush the output."""
     for event in events:
-        print(event.to_json(), flush=not isinstance(event, BurstEvent))
+        sys.stdout.write(event.to_json() + "\n")
+        if not isinstance(event, BurstEvent):
+            sys.stdout.flush()
 
 
 def print_for_people(events: Iterable[Event]) -> None:
+    """Print each burst as it comes, and the findings at the summary."""
     findings, has_headings = Findings(), False
     for event in events:
         findings.add(event)
@@ -146,6 +153,7 @@ def print_for_people(events: Iterable[Event]) -> None:
 
 def _print_findings(findings: Findings, summary: SummaryEvent) -> None:
     from skysift.outputs import wording
+    from skysift.outputs.paths import has_measured_bearing, is_measured
 
     console = Console(markup=False, highlight=False, emoji=False)
 
@@ -170,12 +178,21 @@ def _print_findings(findings: Findings, summary: SummaryEvent) -> None:
     by_id = {track.id: track for track in tracks}
     for alert in alerts[:_MOST_ROWS]:
         track, heading = by_id.get(alert.track), f"{alert.severity.upper()} {wording.alert_line(alert)}"
-        sentences = (*wording.alert_notes(alert, findings), *(track.evidence if track else ()))
+        sentences = (
+            *wording.alert_notes(alert, findings),
+            *((wording.heard(track, summary), *track.evidence) if track else ()),
+        )
         # The position that the alert rests on, or else where it was last.
         placed = alert if alert.zone or alert.reason == "suspect identity" else track or alert
         print_block(heading, _SEVERITY_STYLES[alert.severity], placed, sentences)
     for track in [track for track in tracks if track.verdict == "cooperative" and not track.part_of][:_MOST_ROWS]:
-        print_block(f"{track.id} is cooperative", "green", track, track.evidence)
+        print_block(f"{track.id} is cooperative", "green", track, (wording.heard(track, summary), *track.evidence))
+    told = {alert.track for alert in alerts} | {
+        one.id for one in tracks if one.verdict == "cooperative" and not one.part_of
+    }
+    located = [one for one in tracks if one.id not in told and (is_measured(one) or has_measured_bearing(one))]
+    for track in located[:_MOST_ROWS]:
+        print_block(f"{track.id}, {wording.link_title(track.link)}", "bold", track, track.evidence)
     if max(len(tracks), len(alerts)) > _MOST_ROWS:
         totals = f"{count_of(len(tracks), 'track')} and {count_of(len(alerts), 'alert')}"
         console.print(f"These are the first of {totals}; --json lists them all")

@@ -1,6 +1,7 @@
 """Events in words, the same on the terminal, on the page, in the reports and in messages."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
 from skysift.core.earth import Place, place_of
 from skysift.core.events import AlertEvent, SubjectEvent, SummaryEvent, TrackEvent
@@ -203,6 +204,15 @@ def extent(summary: SummaryEvent) -> str:
         words[0] += f" at {summary.sample_rate_hz / 1e6:.10g} MS/s"
     words.append("centre unknown" if summary.center_hz is None else f"centre {summary.center_hz / 1e6:.10g} MHz")
     return ", ".join([*words, count_of(summary.burst_count, "burst")])
+
+
+def heard(track: TrackEvent, summary: SummaryEvent) -> str:
+    """Say when in a scan a track was first and last heard, with the date if the recording gives it."""
+    words = f"Heard from {format_seconds(track.start_s)} to {format_seconds(track.end_s)}"
+    if summary.time_utc is None:
+        return words
+    last_utc = summary.time_utc - timedelta(seconds=summary.duration_s - track.end_s)
+    return f"{words} (last at {last_utc:%Y-%m-%d %H:%M:%S} UTC)"
 
 
 def proximity(alert: AlertEvent) -> str:

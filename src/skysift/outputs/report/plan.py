@@ -13,7 +13,9 @@ from skysift.outputs.site_plan import Area, SitePlan
 _FARTHEST_CLAIM_M = 100_000  # one forged position must not shrink the rest to a dot
 _SMALLEST_SPAN_M, _CONTEXT_SPAN_M = 300, 4000  # a building, and a runway
 _ASPECT, _MARGIN = 1.4, 0.12
-_MOST_PATHS, _MOST_NAMED_FLIGHTS = 200, 15
+_MOST_PATHS, _MOST_NAMED_FLIGHTS = 200, 15  # more would hide the site
+_FIRST_NAMED_FLIGHTS = 3  # whose labels come before the zones'
+_AHEAD_S = 20
 _AREA_KEYS = {"other": ("Other zone", GREEN), "intent": ("Operational intent", BLUE)}
 
 
@@ -105,6 +107,10 @@ def _draw_flight(
             chart.dots(path, colour, 4)
         else:
             chart.lines([path], colour, 2, "5 3" if is_measured(steps[-1]) else "none")
+            if steps[-1].speed_m_s and steps[-1].course_deg is not None and not flight.times:
+                ahead = _ahead(path[-1], _AHEAD_S * steps[-1].speed_m_s, steps[-1].course_deg)
+                chart.lines([[path[-1], ahead]], colour, dashes="1 4")
+                chart.notes += {f"Dots show the next {_AHEAD_S} s on the last course."} - set(chart.notes)
         chart.dots(path[-1:], colour, 9)
         labels.append(Label(flight.name, colour, path[::-1][:: 1 + len(path) // 8]))
         chart.keys.setdefault(flight.key + ", measured" * is_measured(steps[-1]), colour)
@@ -154,19 +160,16 @@ def plan_chart(plan: SitePlan, sensors: Mapping[str, Place], flights: Sequence[F
     )
     chart.grid()
     area_labels = [_draw_area(chart, area, rings) for area, rings in zip(plan.areas, outlines, strict=True)]
-    flight_labels: list[Label] = []
+    named: list[list[Label]] = []
     for rank, (flight, steps) in reversed(list(enumerate(zip(flights, shown, strict=True)))):
         labels = _draw_flight(chart, frame, flight, steps if rank < _MOST_PATHS else steps[-1:], sensors)
-        flight_labels[:0] = [one for one in labels if flight.name] if rank < _MOST_NAMED_FLIGHTS else []
+        named[:0] = [labels] if flight.name and rank < _MOST_NAMED_FLIGHTS else []
+    chart.labels = [label for labels in named[:_FIRST_NAMED_FLIGHTS] for label in labels[:1]]
     for name, place in sensors.items():
         chart.dots([point := frame.to_map(place)], BLACK, 8, is_square=True)
         chart.labels.append(Label(f"sensor {name}".strip(), BLACK, [point]))
-    chart.labels = [
-        *flight_labels[:1],
-        *chart.labels,
-        *reversed(area_labels[-_MOST_NAMED_FLIGHTS:]),
-        *flight_labels[1:],
-    ]
+    chart.labels += reversed(area_labels[-_MOST_NAMED_FLIGHTS:])
+    chart.labels += [label for rank, labels in enumerate(named) for label in labels[rank < _FIRST_NAMED_FLIGHTS :]]
     if left_out := sum(step.place is not None for one in flights for step in one.steps) - len(places):
         chart.notes.append(f"Not shown: {left_out:,} of the broadcast positions, which are over 100 km away.")
     del chart.notes[:-_MOST_NAMED_FLIGHTS]
