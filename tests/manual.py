@@ -95,7 +95,7 @@ def run_shell(script, scratch: Path):
 
 
 def is_shown_by(shown, printed):
-    """Compare output, but for spaces, cuts marked `...`, and a last digit that another processor may round otherwise."""
+    """Compare output, but for spaces, cuts marked `...`, and a last digit that processors may round apart."""
     parts = re.split(r"(\.\.\.|(?<![\w.])\d+\.\d+)", " ".join(shown.split()))
     pattern = "".join(
         re.escape(part) if index % 2 == 0 else ".*" if part == "..." else r"(?<![\d.])(\d+\.\d+)"
