@@ -80,3 +80,24 @@ def test_the_real_transmitter_s_three_lines(offset_hz, mirrored, noise_db):
     (drone,) = skysift.scan(samples, sample_rate_hz=rate_hz).drones
     assert drone.link == "analog-video"
     assert "PAL" in drone.evidence[0]
+
+
+@pytest.mark.parametrize(("rate_hz", "snr_db", "format"), [(20e6, 8, "cs8"), (20e6, 25, "cs16"), (50e6, 15, "cf32")])
+def test_every_burst_has_the_true_level(rate_hz, snr_db, format):
+    scene = Scene([Signal("analog-video", "pal", 3e6, snr_db)], rate_hz, 0.15, 5800e6, format, delay_spread_s=0)
+    levels_db = [one.snr_db for one in skysift.scan(scene.recording(), bursts=True).bursts]
+    assert len(levels_db) > 3
+    assert levels_db == pytest.approx([snr_db] * len(levels_db), abs=1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sender_15_db_louder_on_a_taken_channel_gets_its_own_alert(seed):
+    camera = Signal("analog-video", "pal", 3e6, 8 + 5 * seed)
+    signals = [camera, replace(camera, snr_db=camera.snr_db + 15, start_s=0.3)]
+    assert len(skysift.scan(Scene(signals, 20e6, 0.5, 5800e6, seed=seed, delay_spread_s=0).recording()).alerts) == 2
+
+
+def test_a_step_of_the_receiver_s_gain_is_no_second_sender():
+    samples = Scene([Signal("analog-video", "pal", 3e6)], 20e6, 0.5, 5800e6).samples()
+    samples[6_000_000:] *= 10
+    assert len(skysift.scan(samples, sample_rate_hz=20e6, center_hz=5800e6).alerts) == 1

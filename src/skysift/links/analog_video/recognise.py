@@ -12,6 +12,7 @@ from skysift.core.bursts import Box, LinkType, Match
 from skysift.core.units import format_hz, format_seconds
 from skysift.links.analog_video.standard import STANDARDS, WIDTH_HZ, Standard, channels_at
 from skysift.links.link import Detection, Gate, Rejection, Result, Test
+from skysift.measure.channel_level import channel_snr_db
 from skysift.measure.iq_buffer import IqBuffer
 
 ANALOG_VIDEO = LinkType("analog-video", "Analog FPV video", "drone", "video")
@@ -89,7 +90,10 @@ def _match(sync: _Sync, carrier: Box) -> Match:
     )
     place = f"It is on FPV channel {' or '.join(channels)}" if channels else "A wireless camera would look the same"
     confidence = 0.97 if channels else 0.92
-    return Match(ANALOG_VIDEO, confidence, (waveform, place), _CHANNEL_HZ, carrier.position_hz, fills_channel=True)
+    channel = _CHANNEL_HZ, carrier.position_hz
+    return Match(
+        ANALOG_VIDEO, confidence, (waveform, place), *channel, fills_channel=True, channel_snr_db=carrier.snr_db
+    )
 
 
 def _prove(iq: IqBuffer, box: Box) -> Result:
@@ -112,6 +116,8 @@ def _prove(iq: IqBuffer, box: Box) -> Result:
         return _NO_SYNC
     sync = min(found, key=lambda sync: sync.blur)
     carrier = replace(box, offset_hz=offset_hz + sync.mean_hz, bandwidth_hz=min(WIDTH_HZ, iq.sample_rate_hz))
+    if (snr_db := channel_snr_db(iq, carrier)) is not None:
+        carrier.snr_db = snr_db
     return Detection(_match(sync, carrier), carrier)
 
 
