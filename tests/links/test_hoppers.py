@@ -1,5 +1,6 @@
 """Controllers are proven by their rhythm, and nothing else that hops or repeats passes for one."""
 
+import json
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
@@ -15,10 +16,13 @@ from skysift.classify.hop_search import HopSearch
 from skysift.classify.hop_timing import chance_of, explained_by, fit_period, off_slots
 from skysift.core.bursts import Burst
 from skysift.core.modulation import CONSTANT_ENVELOPE, Chirps
+from skysift.dsp.fsk import Fsk
 from skysift.links import LINKS
-from skysift.links.hopper import ConfuserClock, Fsk, HopMode, HopTiming
-from skysift.links.rc_hopper.families import MODES, RC_HOPPER
+from skysift.links.hopper import ConfuserClock, HopMode, HopTiming
+from skysift.links.rc_hopper.families import GEMINI, MODES, RC_HOPPER, VARIANTS
 from skysift.links.rc_hopper.generate import transmit
+from skysift.simulate.hop_plans import on_its_channels
+from skysift.simulate.receiver import LOW_COST
 
 
 def scan(signals, duration_s=0.25, rate_hz=10e6, center_hz=2440e6, seed=0):
@@ -182,3 +186,60 @@ def test_a_chirp_packet_whose_start_has_faded_is_timed_by_its_end():
             yield sent
 
     assert controllers(scan([Signal("rc-hopper", faded, start_s=2e-3)], rate_hz=4e6, center_hz=915e6))
+
+
+@pytest.mark.parametrize("name", [*VARIANTS, *GEMINI])
+def test_a_variant_is_reported_as_its_mode(name):
+    (track,) = controllers(scan([Signal("rc-hopper", name, snr_db=8)], center_hz=915e6))
+    assert track.evidence[0].endswith((VARIANTS | GEMINI)[name].detail)
+
+
+@pytest.mark.parametrize(
+    ("name", "duration_s"), [("elrs-900-fsk-1000hz", 0.6), ("elrs-900-250hz", 1), ("elrs-900-25hz", 5)]
+)
+def test_three_channels_of_forty_are_enough(name, duration_s):
+    waveform = on_its_channels(LINKS["rc-hopper"].waveforms[name], (903.5e6, 926.9e6), 908.3e6, 2.4e6)
+    scene = Scene([Signal("rc-hopper", waveform, snr_db=8)], 2.4e6, duration_s, 908.3e6, "cu8", receiver=LOW_COST)
+    (track,) = controllers(skysift.scan(scene.recording()))
+    assert "ExpressLRS" in track.evidence[0]
+
+
+def test_fsk_that_fills_a_handset_s_slots_is_known_by_its_bit_rate():
+    mode = replace(MODES["elrs-fsk-1000hz"], packet_s=470e-6, shortest_packet_s=None)
+    (track,) = controllers(scan([hopper(mode)], 0.1, center_hz=905e6))
+    assert track.evidence[1].startswith("FSK at 300 kbit/s")
+    assert not controllers(scan([hopper(replace(mode, modulation=Fsk(360e3, 90e3)))], 0.1, center_hz=905e6))
+
+
+@pytest.mark.parametrize(("low", "high"), [("elrs-dual-150hz", "elrs-150hz"), ("elrs-dual-100hz", "elrs-100hz")])
+def test_a_dual_band_transmitter_is_one_track(low, high, tmp_path):
+    halves = [Scene([Signal("rc-hopper", name)], 6e6, 0.2, hz, "cs16") for name, hz in ((low, 915e6), (high, 2440e6))]
+    np.concatenate([half.samples() for half in halves]).tofile(tmp_path / "two.sigmf-data")
+    captures = [{"core:sample_start": n * 1_200_000, "core:frequency": one.center_hz} for n, one in enumerate(halves)]
+    header = {"core:datatype": "ci16_le", "core:sample_rate": 6e6, "core:version": "1.2.0"}
+    (tmp_path / "two.sigmf-meta").write_text(json.dumps({"global": header, "captures": captures, "annotations": []}))
+    result = skysift.scan(tmp_path / "two.sigmf-meta", bursts=True)
+    (track,) = controllers(result)
+    assert len(result.alerts) == 1
+    assert "dual band" in track.evidence[0]
+    assert track.frequency_hz == pytest.approx(2440e6, abs=3e6)
+    assert {round(one.frequency_hz / 1e9) for one in result.bursts if one.link == "rc-hopper"} == {1, 2}
+
+
+@pytest.mark.parametrize("modulation", [Chirps(500e3, 8), CONSTANT_ENVELOPE])
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_periodic_sensors_are_no_controller(modulation, count):
+    """Each sends twice a second, and by ill luck they all lie on the ticks of a 50 Hz and a 150 Hz link."""
+    search, rng = HopSearch(list(LINKS.values())), np.random.default_rng(count)
+    for start_s in (turn / 2 + place * 20e-3 for turn in range(14) for place in range(count)):
+        length_s = 2.8e-3 if modulation is CONSTANT_ENVELOPE else 18e-3
+        chunk = [Burst(start_s, length_s, 0.6e6 * rng.integers(4), 0.4e6, 915e6, 15.0, modulation=modulation)]
+        search.name(chunk, chunk)
+        assert not chunk[0].match
+
+
+@pytest.mark.parametrize("variant", LINKS["sub-ghz-sensors"].waveforms)
+def test_a_crowd_of_meters_raises_no_alert(variant):
+    result = scan([Signal("sub-ghz-sensors", variant, snr_db=25) for _ in range(3)], 2.5, 2.4e6, 868.6e6)
+    assert result.summary.burst_count > 10
+    assert not result.alerts

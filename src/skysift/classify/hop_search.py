@@ -7,32 +7,35 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from skysift.classify.hop_proof import ANCHORS_A_KIND, Proof, RecentPackets, Run, is_on_subframes, prove
+import numpy as np
+
+from skysift.classify.hop_proof import ANCHORS_A_KIND, Proof, is_on_subframes, prove
+from skysift.classify.hop_runs import RecentPackets, Run, row_of, share_a_channel
 from skysift.classify.hop_timing import commonest_gap_s, off_slots
 from skysift.core.bands import ISM_BANDS_HZ, inside
 from skysift.core.bursts import Burst, Match
-from skysift.core.modulation import CONSTANT_ENVELOPE, Chirps
+from skysift.core.modulation import CONSTANT_ENVELOPE, Chirps, Modulation
 from skysift.core.units import format_seconds
-from skysift.detect.fragments import share_a_channel
+from skysift.dsp.fsk import Fsk
 from skysift.links.hopper import HopMode, HopTiming
 from skysift.links.link import Gate, Link
-from skysift.measure.envelope import BOX_BLUR_HZ, has_constant_envelope, measure_narrowly
+from skysift.measure.envelope import BOX_BLUR_HZ, has_constant_envelope, identify_fsk, measure_narrowly
 from skysift.measure.iq_buffer import IqBuffer
 
 _PACKET = Gate((0, 2.4e6), (0.25e-3, 12e-3), continuous=False)  # round the listed FSK packets, and their pieces
-_MOST_KINDS = 6  # of packet, in one chunk
-_SAME_LENGTH, _SAME_LENGTH_S = 1.08, 40e-6
-_FAINT_DB, _SHORTEST_RETIMED_S, _MOST_RETIMED = 4.0, 2e-3, 4
+_MOST_KINDS, _MOST_RETIMED = 6, 4  # in one chunk; they bound the work
+_SAME_LENGTH, _SAME_LENGTH_S = 1.08, 40e-6  # what a run allows on either side of its anchor, and a row at each edge
+_FAINT_DB, _SHORTEST_RETIMED_S = 4.0, 2e-3  # tuned: test_faint_slow_fsk_is_timed_more_finely_than_its_boxes
 _TOUCHING_S = 0.15e-3  # a receiver's reply comes within this
-_EXACT_LENGTH = 0.03
+_EXACT_LENGTH = 0.03  # tuned: test_one_hopper_hides_no_other
 _BURSTS_HELD_BACK = 24  # more than it takes to prove a controller
-_REMEMBERED_S = 3.0
-_SAME_PERIOD = 2e-3
-_PROVEN_SPREAD = 1e-4
+_REMEMBERED_S = 3.0  # as long as a track outlasts its link
+_SAME_PERIOD = 2e-3  # the error of a period that is drawn from ten packets
+_PROVEN_SPREAD = 1e-4  # and of one that was proven
 _HOBBY_BANDS_HZ = ((430e6, 440e6), (860e6, 870e6), (902e6, 928e6), *ISM_BANDS_HZ)
-_UNLISTED_PERIODS_S = (0.9e-3, 25e-3)
-_UNLISTED_FEWEST_PACKETS = 10
-_UNLISTED_CHANNELS = 6
+_UNLISTED_PERIODS_S = (0.9e-3, 25e-3)  # round those of the listed FSK links
+_UNLISTED_FEWEST_PACKETS, _UNLISTED_CHANNELS = 10, 6  # tuned: test_a_hopper_of_no_known_family
+_STRAYS = 4  # an unlisted link needs so many named packets for a track; tuned: test_a_crowded_kitchen_raises_no_alert
 _UNLISTED_DUTY = (0.05, 0.95)  # under it lie mice and keyboards
 
 
@@ -60,17 +63,16 @@ def _is_worth_retiming(packet: Burst) -> bool:
     return is_faint and packet.bandwidth_hz < BOX_BLUR_HZ and packet.duration_s > _SHORTEST_RETIMED_S
 
 
-def _length_error(mode: HopMode, packet: Burst) -> float:
-    return abs(math.log(packet.duration_s / mode.packet_s))
-
-
 class HopSearch:
     """Proves each link afresh in every chunk, so that stray packets cannot keep one alive."""
 
     def __init__(self, links: Sequence[Link]) -> None:
-        self._modes = [mode for link in links for mode in link.hop_modes]
-        self._clocks = [clock for link in links for clock in link.clocks]
         self._unlisted = next((link.type for link in links if link.takes_unlisted_hoppers), None)
+        self._modes = [mode for link in links for mode in link.hop_modes]
+        self._allowing: dict[Modulation | None, list[HopMode]] = {}
+        self._other_periods_s = [mode.timing.period_s for mode in self._modes if mode.type is not self._unlisted]
+        self._measured = [mode for mode in self._modes if mode.is_measured]
+        self._clocks = [clock for link in links for clock in link.clocks]
         self._recent = RecentPackets()
         self._known: dict[HopMode, tuple[Match, float]] = {}
         """Each listed mode's match, and when it was last proven."""
@@ -92,14 +94,21 @@ class HopSearch:
                 or has_constant_envelope(iq, packet)
                 or (may_be_slow and measure_narrowly(iq, packet)[0])
             ):
-                packet.modulation = CONSTANT_ENVELOPE
+                packet.modulation = self._exact_fsk(iq, packet) or CONSTANT_ENVELOPE
         return packets + [burst for burst in bursts if isinstance(burst.modulation, Chirps)]
+
+    def _exact_fsk(self, iq: IqBuffer, packet: Burst) -> Fsk | None:
+        modulations = (mode.modulation for mode in self._measured if mode.gate.admits(packet))
+        found = identify_fsk(iq, packet, (one for one in modulations if isinstance(one, Fsk)))
+        return found[0] if found else None
 
     def name(self, packets: list[Burst], bursts: list[Burst]) -> None:
         """Name those of a chunk's packets, and the bursts that touch them, that keep to a hopping link's timing."""
         for packet in packets:
             packet.match = packet.match and self._provisional(packet, packet.match)
         fresh = [packet for packet in packets if not packet.continuous]
+        if not fresh:
+            return
         self._recent.add(fresh)
         anchors = (anchor for kind in _kinds(fresh) for anchor in _anchors(kind))
         worth_it = (anchor for anchor in anchors if anchor.modulation or self._fitting(anchor))
@@ -111,10 +120,12 @@ class HopSearch:
                     named |= self._name(*found, fresh, bursts) | set(found[0].packets)
 
     def _fitting(self, packet: Burst) -> list[HopMode]:
-        return [mode for mode in self._modes if mode.fits(packet)]
+        if (modes := self._allowing.get(packet.modulation)) is None:
+            modes = self._allowing[packet.modulation] = [mode for mode in self._modes if mode.allows(packet.modulation)]
+        return [mode for mode in modes if mode.fits(packet)]
 
     def _sure_length_s(self, anchor: Burst) -> float:
-        """Its packet's, if only one mode has its chirps."""
+        """Give its packet's length if only one mode has its chirps, or else 0."""
         modes = self._fitting(anchor) if isinstance(anchor.modulation, Chirps) else []
         return modes[0].packet_s if len(modes) == 1 else 0.0
 
@@ -124,16 +135,16 @@ class HopSearch:
     def _provisional(self, packet: Burst, match: Match) -> Match:
         """Hold back an ambient name that may yet prove to be a controller's, so that it makes no track first."""
         if isinstance(packet.modulation, Chirps):
+            if proven := [its for mode, its in self._lately_proven(packet) if mode.allows(packet.modulation)]:
+                return proven[0]
             longest_s = (1 + 2 * _EXACT_LENGTH) * max((mode.packet_s for mode in self._fitting(packet)), default=0)
             is_alike = longest_s > (0 if packet.continuous else packet.duration_s)
-            if proven := [its for mode, its in self._lately_proven(packet) if mode.fits(packet)]:
-                return proven[0]
         else:
-            is_alike = any(_length_error(mode, packet) < _EXACT_LENGTH for mode in self._fitting(packet))
+            is_alike = any(mode.length_error(packet) < _EXACT_LENGTH for mode in self._fitting(packet))
         return replace(match, confidence=0.6, bursts_needed=_BURSTS_HELD_BACK) if is_alike else match
 
     def _listed(self, run: Run) -> Iterator[tuple[Proof, Match]]:
-        modes = sorted(self._fitting(run.anchor), key=lambda mode: _length_error(mode, run.anchor))
+        modes = sorted(self._fitting(run.anchor), key=lambda mode: mode.length_error(run.anchor))
         if proofs := [(proof, mode) for mode in modes if (proof := prove(run, mode.timing, self._clocks))]:
             proof, mode = min(proofs, key=lambda pair: pair[0].chance)
             evidence = f"Its packets and period are those of {mode.family} {mode.detail}", *_evidence(run, proof)
@@ -142,11 +153,10 @@ class HopSearch:
             yield proof, match
 
     def _may_be_unlisted(self, anchor: Burst, period_s: float) -> bool:
-        others = (mode.timing.period_s for mode in self._modes if mode.type is not self._unlisted)
         return (
             _UNLISTED_PERIODS_S[0] < period_s < _UNLISTED_PERIODS_S[1]
             and _UNLISTED_DUTY[0] < anchor.duration_s / period_s < _UNLISTED_DUTY[1]
-            and not any(math.isclose(period_s, other_s, rel_tol=_SAME_PERIOD) for other_s in others)
+            and not any(math.isclose(period_s, other_s, rel_tol=_SAME_PERIOD) for other_s in self._other_periods_s)
             and (isinstance(anchor.modulation, Chirps) or not is_on_subframes(anchor, period_s))
         )
 
@@ -165,11 +175,11 @@ class HopSearch:
                 timing = HopTiming(period_s, 0.5 * run.slack_s / gap_s, 1, _UNLISTED_CHANNELS, drawn_from=tries)
                 if (proof := prove(run, timing, self._clocks)) and self._may_be_unlisted(anchor, proof.period_s):
                     doubt = "It fits no known family, and could be another device that hops"
-                    match = Match(self._unlisted, 0.7, (doubt, *_evidence(run, proof)), None, bursts_needed=4)
+                    match = Match(self._unlisted, 0.7, (doubt, *_evidence(run, proof)), None, bursts_needed=_STRAYS)
                     yield proof, self._partner(anchor, proof) or match
 
     def _partner(self, anchor: Burst, proof: Proof) -> Match | None:
-        """A known link whose period this keeps to: these are its replies, or pieces of its packets."""
+        """Find a known link whose period this keeps to: these are its replies, or pieces of its packets."""
         for mode, match in self._lately_proven(anchor):
             if abs(math.remainder(proof.period_s, mode.timing.period_s)) < mode.timing.spread * proof.period_s:
                 return match
@@ -184,7 +194,7 @@ class HopSearch:
                 members.update(other.packets)
         members.intersection_update(fresh)
         loose = [burst for burst in bursts if not burst.match and burst.bandwidth_hz < _PACKET.bandwidth_hz[1]]
-        members |= {burst for burst in loose for packet in members if _touch(burst, packet)}
+        members |= {burst for burst in loose if any(_touch(burst, packet) for packet in members)}
         for burst in members:
             burst.match = match
         return members
@@ -192,7 +202,7 @@ class HopSearch:
 
 def _touch(one: Burst, other: Burst) -> bool:
     at_once = one.start_s < other.end_s + _TOUCHING_S and other.start_s < one.end_s + _TOUCHING_S
-    return at_once and share_a_channel(one, other)
+    return at_once and share_a_channel(*np.array([row_of(one), row_of(other)]))
 
 
 def _evidence(run: Run, proof: Proof) -> tuple[str, ...]:

@@ -15,6 +15,8 @@ from skysift.links import (
     oven,
     radar,
     rc_hopper,
+    sensors,
+    sik,
     unknown_video,
     wifi,
     zigbee,
@@ -36,6 +38,7 @@ def registry(makers: Makers | None = None) -> dict[str, Link]:
         analog_video.LINK,
         lightbridge_control.LINK,
         rc_hopper.LINK,
+        sik.LINK,
         bluetooth.LINK,
         zigbee.LINK,
         lora.LINK,
@@ -44,6 +47,7 @@ def registry(makers: Makers | None = None) -> dict[str, Link]:
         cellular.NR_LINK,
         oven.LINK,
         radar.LINK,
+        sensors.LINK,
     )
     return {link.name: link for link in links}
 

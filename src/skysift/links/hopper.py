@@ -1,37 +1,35 @@
 """How a hopping link is described. Each mode is a row of numbers, which the hop search reads."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from skysift.core.bursts import Box, Burst, LinkType
-from skysift.core.modulation import CONSTANT_ENVELOPE, Chirps
+from skysift.core.modulation import CONSTANT_ENVELOPE, Chirps, Modulation
+from skysift.dsp.fsk import Fsk
 from skysift.links.link import Gate
 from skysift.measure.envelope import BOX_BLUR_HZ
 
+FALSE_PROOFS_PER_HOUR = 0.01
+"""How often unrelated packets may line up well enough to pass for a link."""
+USUAL_SPREAD = 3e-3
+"""Of the periods of transmitters that are timed by a ceramic resonator."""
 _LENGTH_RATIO = 1.3  # the lengths of FSK packets are worked out from bytes and bit rates, so they fit only roughly
 _WIDTH_SHARES = (0.4, 1.3)  # of Carson's width: a weak box holds only the spectrum's top, a strong one its skirts
 
 
-class Fsk(NamedTuple):
-    """Frequency-shift keying."""
-
-    bit_rate_hz: float
-    deviation_hz: float
-    preamble: tuple[int, ...] = (0, 1)
-
-    @property
-    def bandwidth_hz(self) -> float:
-        """Carson's rule; up to the index of MSK, the bit rate holds 99% of the power."""
-        return self.bit_rate_hz + (2 * self.deviation_hz if 4 * self.deviation_hz > self.bit_rate_hz else 0)
+def fsk_widths_hz(fsk: Fsk) -> tuple[float, float]:
+    """Give the narrowest and the widest box that a packet makes."""
+    return _WIDTH_SHARES[0] * fsk.bandwidth_hz, _WIDTH_SHARES[1] * fsk.bandwidth_hz + BOX_BLUR_HZ
 
 
 class HopTiming(NamedTuple):
     """When a link sends, and how often it changes channel."""
 
     period_s: float
-    spread: float = 3e-3
+    spread: float = USUAL_SPREAD
     """The share by which one transmitter's period may differ from another's."""
     packets_per_hop: int = 1
     fewest_channels: int = 3
@@ -55,21 +53,36 @@ class HopMode:
     channels: int
     listens_every: int = 0
     """Every so many periods it sends nothing, and waits for telemetry."""
+    shortest_packet_s: float | None = None
+    """Where the sources leave the length open, it may be anything from this to `packet_s`."""
+    is_measured: bool = False
+    """Its timing is so like that of other traffic that its bit rate and deviation are measured too."""
 
     @cached_property
-    def _fsk_gate(self) -> Gate:
+    def gate(self) -> Gate:
+        """The boxes that its packets make, unless they are chirps."""
+        if isinstance(self.modulation, Gate):
+            return self.modulation
         assert isinstance(self.modulation, Fsk)
-        narrowest_hz, widest_hz = (share * self.modulation.bandwidth_hz for share in _WIDTH_SHARES)
-        lengths_s = self.packet_s / _LENGTH_RATIO, self.packet_s * _LENGTH_RATIO
-        return Gate((narrowest_hz, widest_hz + BOX_BLUR_HZ), lengths_s)
+        lengths_s = (self.shortest_packet_s or self.packet_s) / _LENGTH_RATIO, self.packet_s * _LENGTH_RATIO
+        return Gate(fsk_widths_hz(self.modulation), lengths_s)
+
+    def allows(self, measured: Modulation | None) -> bool:
+        """Whether its packets could be measured to have this modulation."""
+        if isinstance(self.modulation, Gate):
+            return not isinstance(measured, Chirps)
+        return isinstance(self.modulation, Fsk) if measured is CONSTANT_ENVELOPE else measured == self.modulation
 
     def fits(self, packet: Burst) -> bool:
-        """Whether a packet could be one of its own."""
-        if isinstance(self.modulation, Chirps) or isinstance(packet.modulation, Chirps):
-            return self.modulation == packet.modulation
-        if isinstance(self.modulation, Gate):
-            return not packet.match and self.modulation.admits(packet)
-        return packet.modulation is CONSTANT_ENVELOPE and self._fsk_gate.admits(packet)
+        """Whether a packet whose modulation it allows could be one of its own."""
+        if isinstance(self.modulation, Chirps):
+            return True  # a long packet may come in pieces
+        return self.gate.admits(packet) and not (packet.match and isinstance(self.modulation, Gate))
+
+    def length_error(self, packet: Box) -> float:
+        """Say how far a packet's length is from its own, as the logarithm of their ratio."""
+        shortest_s = self.shortest_packet_s or self.packet_s
+        return math.log(max(packet.duration_s / self.packet_s, shortest_s / packet.duration_s, 1))
 
 
 class ConfuserClock(NamedTuple):
@@ -83,3 +96,5 @@ class ConfuserClock(NamedTuple):
     """How many may be on it at once."""
     has_slots: bool = False
     """Its packets start a few whole cycles apart so often that such packets are not searched at all."""
+    has_any_modulation: bool = False
+    """It could also send chirps, or the very FSK of a listed mode."""

@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from skysift.core.arrays import Complex, Floats
+from skysift.core.arrays import Complex
 from skysift.core.box_array import Origin
 from skysift.core.bursts import Box, LinkType, Match
 from skysift.core.modulation import Chirps
-from skysift.dsp.chirps import dechirp, shifted_chirps
+from skysift.dsp.chirps import dechirp, fit_slope, shifted_chirps
 from skysift.links.link import Detection, Gate, Link, Rejection, Result, Test, Transmission
 from skysift.measure.iq_buffer import IqBuffer
 
@@ -19,13 +19,17 @@ LORA = LinkType("lora", "LoRa", "ambient")
 OVERSAMPLING = 2
 _GATE = Gate((0, 1.5e6), (1.2e-3, math.inf), also=Origin.CHAIN)  # the widest chirps, and the shortest packet
 _NO_CHIRPS = Rejection("no repeated chirps")
-_RATE_HZ = 1.25e6
-_PASSED_HZ = 1e6
-_LONGEST_READ_S = 11e-3
+_RATE_HZ, _PASSED_HZ = 1.25e6, 1e6  # hold the widest chirps
+_MARGIN_HZ = 400e3  # a weak packet's box may hold only half of them
+_WIDEST_CHIRPS, _BOX_SLACK_HZ, _BOX_SKIRTS_HZ = 4, 100e3, 700e3  # tuned: test_lora_with_its_width_and_spreading_factor
+_LONGEST_READ_S = 11e-3  # a little more than the next
 _LONGEST_SWEEP_S = 10e-3  # of an oven
-_FEWEST_SYMBOLS = 4
-_MOST_WINDOWS = 8
-_LEAST_SHARE = 0.15
+_FEWEST_SYMBOLS = 4  # half the shortest preamble
+_MOST_WINDOWS, _CHECKED_WINDOWS = 8, 64  # for each slope, and for the best one
+_MOST_ILL_FITTING = 0.4  # of the windows, which straddle two symbols; tuned: test_a_crowded_kitchen_raises_no_alert
+_LEAST_SHARE = 0.15  # twice what noise gives in the shortest window
+_LEAST_GLANCE = _LEAST_SHARE / 2  # one of two windows fits at least half as well as the mean
+_PLAIN_SHARE = 0.4  # half or twice the true slope leaves a chirp of 12 bins or more, and a share under 0.2
 _LEAST_CONTRAST = 2.5  # all else fits a rising chirp as ill as a falling one
 _SAME_WIDTH, _SAME_LENGTH = 0.3, 0.02  # how far the boxes of one transmitter's packets differ
 
@@ -35,26 +39,27 @@ _MODES += [Chirps(500e3, factor) for factor in range(5, 13)] + [Chirps(812.5e3, 
 
 def _read(iq: IqBuffer, box: Box) -> Chirps | None:
     # A slow chirp's box may be far narrower than its channel, but never much wider.
-    modes = [mode for mode in _MODES if mode.bandwidth_hz < 4 * box.bandwidth_hz + 100e3]
-    modes = [mode for mode in modes if box.bandwidth_hz < mode.bandwidth_hz + 700e3]
+    modes = [mode for mode in _MODES if mode.bandwidth_hz < _WIDEST_CHIRPS * box.bandwidth_hz + _BOX_SLACK_HZ]
+    modes = [mode for mode in modes if box.bandwidth_hz < mode.bandwidth_hz + _BOX_SKIRTS_HZ]
     read_s = min(box.duration_s, _LONGEST_READ_S)
     slopes = {mode.slope_hz_s for mode in modes if read_s > min(_FEWEST_SYMBOLS * mode.symbol_s, _LONGEST_SWEEP_S)}
     if not slopes:
         return None
-    channel = replace(box, bandwidth_hz=min(box.bandwidth_hz + 400e3, _PASSED_HZ))
+    channel = replace(box, bandwidth_hz=min(box.bandwidth_hz + _MARGIN_HZ, _PASSED_HZ))
     # A packet that outlasts a chunk becomes a spur of the floor, and must not be cleaned away.
     samples = iq.baseband(channel, _RATE_HZ, box.start_s, read_s, keep_tones=True)
-    # Each window's better way and its worse, since a preamble turns from rising to falling.
-    shares = {
-        slope: np.sort(dechirp(samples, _RATE_HZ, slope, _MOST_WINDOWS)[0], axis=0).mean(axis=1)
-        for slope in sorted(slopes)
-    }
-    slope = max(shares, key=lambda slope: float(np.ptp(shares[slope])))
-    if not _stands_out(shares[slope]):
+    worse, better, slope = 0.0, 0.0, 0.0
+    for tried in sorted(slopes, reverse=True):  # the steepest have the shortest windows, and cost least
+        low, high = fit_slope(samples, _RATE_HZ, tried, _MOST_WINDOWS, _LEAST_GLANCE)
+        if high - low > better - worse:
+            worse, better, slope = low, high, tried
+        if better - worse > _PLAIN_SHARE:
+            break
+    if not _stands_out(worse, better):
         return None
     # One sweep through the band, such as an oven's, fits only a few windows.
-    all_shares, middles_hz = dechirp(samples, _RATE_HZ, slope, 8 * _MOST_WINDOWS)
-    if not _stands_out(np.quantile(all_shares, 0.4, axis=1)):
+    all_shares, middles_hz = dechirp(samples, _RATE_HZ, slope, _CHECKED_WINDOWS)
+    if not _stands_out(*sorted(np.sort(all_shares)[:, round(_MOST_ILL_FITTING * (all_shares.shape[1] - 1))])):
         return None
     # Twice the width and two more steps of the factor give the same slope.
     way = all_shares.sum(axis=1).argmax()
@@ -63,8 +68,8 @@ def _read(iq: IqBuffer, box: Box) -> Chirps | None:
     return min(alike, key=lambda mode: abs(math.log(mode.bandwidth_hz / swept_hz)))
 
 
-def _stands_out(both_ways: Floats) -> bool:
-    return bool(both_ways.max() > max(_LEAST_SHARE, _LEAST_CONTRAST * both_ways.min()))
+def _stands_out(worse: float, better: float) -> bool:
+    return bool(better > max(_LEAST_SHARE, _LEAST_CONTRAST * worse))
 
 
 def _detection(box: Box, chirps: Chirps) -> Detection:
@@ -86,7 +91,7 @@ def _confirm(iq: IqBuffer, box: Box, proven: Detection) -> Result:
 
 
 def packet(rng: np.random.Generator, chirps: Chirps, preamble: int, duration_s: float) -> Complex:
-    """Plain chirps, two that give the network, two and a quarter falling ones, then random data."""
+    """Make a packet: plain chirps, two that give the network, two and a quarter falling ones, then random data."""
     chips = 2**chirps.spreading_factor
     modulate = partial(shifted_chirps, chips=chips, oversampling=OVERSAMPLING)
     falling = modulate(np.zeros(3)).conj()[: 9 * chips * OVERSAMPLING // 4]
@@ -96,7 +101,7 @@ def packet(rng: np.random.Generator, chirps: Chirps, preamble: int, duration_s: 
 
 
 def transmit(rng: np.random.Generator, chirps: Chirps) -> Iterator[Transmission]:
-    """A busy LoRaWAN cell: packets of any length, at any time, on eight channels."""
+    """Send a busy LoRaWAN cell: packets of any length, at any time, on eight channels."""
     start_s = 0.0
     while True:
         duration_s = (12.25 + int(rng.integers(18, 48))) * chirps.symbol_s

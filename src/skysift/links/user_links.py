@@ -30,8 +30,9 @@ from skysift.core.documents import read_document
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.modulation import Chirps, Numerology
 from skysift.core.units import format_hz, parse_hz, parse_seconds
+from skysift.dsp.fsk import Fsk
 from skysift.links import LINKS
-from skysift.links.hopper import Fsk, HopMode, HopTiming
+from skysift.links.hopper import HopMode, HopTiming
 from skysift.links.link import Detection, Gate, Link, Rejection, Result, Stage, Test, Transmission, Waveform
 from skysift.links.ofdm import NO_CYCLIC_PREFIX, OfdmMode, ofdm_link, random_symbols, transmit_plain
 from skysift.links.rc_hopper.generate import transmit as transmit_hopper

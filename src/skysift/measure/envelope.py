@@ -1,6 +1,10 @@
-"""Whether a narrow packet has a constant envelope. Fragments of OFDM also keep time, but look like noise."""
+"""The modulation of a narrow packet: whether its envelope is constant, and whether it is a given FSK.
+
+Fragments of OFDM also keep time, but their envelope is that of noise.
+"""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +12,7 @@ import scipy.fft
 
 from skysift.core.arrays import Complex
 from skysift.core.bursts import Box
+from skysift.dsp.fsk import Fsk
 from skysift.measure.features import burst_baseband, fourth_order_cumulant
 from skysift.measure.iq_buffer import IqBuffer
 
@@ -21,6 +26,9 @@ _NARROWEST_HZ = 110e3  # holds the slowest listed FSK
 _SEARCH_RATE_HZ = 0.7e6  # holds a blurred box
 _REACH = 0.5  # of a box's length: how far beyond it the packet is sought
 _LEAST_NARROW_LEVEL = 2  # times the noise: at 0 dB the edges are no better than the box's
+_FSK_RATE_HZ, _FSK_PASSED_HZ = 1.1e6, 0.9e6  # hold the widest FSK that is measured, in a box that is off its centre
+_FSK_READ_S = 6e-3  # a hundred bits of the slowest
+_FEWEST_BITS = 80  # tuned: test_fsk_is_told_from_its_neighbours
 
 
 def _is_constant(samples: Complex, area: float, signal_share: float) -> bool:
@@ -61,3 +69,19 @@ def measure_narrowly(iq: IqBuffer, packet: Box) -> tuple[bool, float, float]:
     middle = len(likelihood) // 2
     start, end = int(likelihood[:middle].argmin()), middle + int(likelihood[middle:].argmax())
     return is_constant, from_s + start / _SEARCH_RATE_HZ, max(end - start, reach) / _SEARCH_RATE_HZ
+
+
+def identify_fsk(iq: IqBuffer, packet: Box, candidates: Iterable[Fsk]) -> tuple[Fsk, float] | None:
+    """Give the first of these modulations that a packet has, and the position of its carrier."""
+    read_s = min(packet.duration_s, _FSK_READ_S)
+    if not (candidates := [fsk for fsk in candidates if read_s * fsk.bit_rate_hz > _FEWEST_BITS]):
+        return None
+    channel = replace(packet, bandwidth_hz=_FSK_PASSED_HZ)
+    samples = iq.baseband(channel, _FSK_RATE_HZ, packet.start_s, read_s, keep_tones=True)
+    spectrum = scipy.fft.fftshift(scipy.fft.fft(samples, scipy.fft.next_fast_len(len(samples))))
+    for fsk in candidates:
+        # A weak packet's box may hold only one of its two tones.
+        carrier_hz = fsk.find_carrier_hz(spectrum, _FSK_RATE_HZ, max(packet.bandwidth_hz, fsk.bandwidth_hz) / 2)
+        if carrier_hz is not None:
+            return fsk, packet.position_hz + carrier_hz
+    return None

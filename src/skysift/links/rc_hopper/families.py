@@ -4,11 +4,13 @@ Sources: DIY-Multiprotocol-TX-Module, ExpressLRS and g3gg0/ESP32_CRSFSniffer. Th
 air times of FSK packets are worked out from bytes and bit rates, so they only have to fit roughly.
 """
 
+from dataclasses import replace
 from functools import partial
 
 from skysift.core.bursts import LinkType
 from skysift.core.modulation import Chirps
-from skysift.links.hopper import Fsk, HopMode, HopTiming
+from skysift.dsp.fsk import Fsk
+from skysift.links.hopper import HopMode, HopTiming
 
 RC_HOPPER = LinkType("rc-hopper", "Hobby remote control", "controller", "control")
 _CRYSTAL_SPREAD = 4e-4  # its timer and the receiver both run on one, to 100 ppm at worst
@@ -16,14 +18,14 @@ _mode = partial(HopMode, RC_HOPPER)
 
 
 def _elrs(detail: str, modulation: Fsk | Chirps, packet_us: int, period_us: int, per_hop: int = 4) -> HopMode:
-    timing = HopTiming(
-        period_us * 1e-6, _CRYSTAL_SPREAD, per_hop, fewest_channels=2 if isinstance(modulation, Chirps) else 3
-    )
+    # A 2.4 MHz receiver hears two channels. That is enough where the modulation itself is measured.
+    timing = HopTiming(period_us * 1e-6, _CRYSTAL_SPREAD, per_hop, fewest_channels=3 if modulation is _FLRC else 2)
     channels = 40 if modulation.bandwidth_hz == 500e3 else 80
     return _mode("ExpressLRS", detail, modulation, packet_us * 1e-6, timing, channels, listens_every=64)
 
 
 _FLRC = Fsk(650e3, 162.5e3)
+_FSK = Fsk(300e3, 100e3, is_gaussian=False)
 _DSMX = Fsk(1e6, 250e3, (0, 0, 1, 1))  # its chips
 
 MODES = {
@@ -49,4 +51,23 @@ MODES = {
     "elrs-900-100hz": _elrs("868/915 MHz at 100 Hz", Chirps(500e3, 7), 8770, 10000),
     "elrs-900-50hz": _elrs("868/915 MHz at 50 Hz", Chirps(500e3, 8), 18560, 20000),
     "elrs-900-25hz": _elrs("868/915 MHz at 25 Hz", Chirps(500e3, 9), 29950, 40000, 2),
+    "elrs-900-250hz": _elrs("868/915 MHz at 250 Hz", Chirps(500e3, 5), 3216, 4000),
+    "elrs-900-200hz-full": _elrs("868/915 MHz at 200 Hz, full", Chirps(500e3, 5), 4240, 5000),
+    # The firmware's tables give these three a time that the packets' own symbols do not add up to, so both count.
+    # The 2.4 GHz half of a dual-band mode has the chirps and the period of the plain mode at its rate.
+    "elrs-dual-150hz": replace(_elrs("dual band at 150 Hz", Chirps(500e3, 6), 5871, 6666), shortest_packet_s=5152e-6),
+    "elrs-dual-100hz": replace(
+        _elrs("dual band at 100 Hz, full", Chirps(500e3, 6), 7968, 10000), shortest_packet_s=7456e-6
+    ),
+    "elrs-fsk-1000hz": replace(
+        _elrs("FSK at 1000 Hz", _FSK, 690, 1000, 2), channels=80, shortest_packet_s=453e-6, is_measured=True
+    ),
 }
+_LIKE_200_HZ, _LIKE_FSK = MODES["elrs-900-200hz"], MODES["elrs-fsk-1000hz"]
+VARIANTS = {
+    "elrs-900-d50": replace(_LIKE_200_HZ, timing=_LIKE_200_HZ.timing._replace(packets_per_hop=2)),
+    "elrs-900-fsk-1000hz": replace(_LIKE_FSK, packet_s=658e-6, channels=40),
+}
+"""Modes that are sent a little differently from a listed one, and are reported as that one."""
+GEMINI = {"elrs-gemini-250hz": MODES["elrs-250hz"], "elrs-gemini-fsk-1000hz": _LIKE_FSK}
+"""Examples of a transmitter with two radios in one band, which any ExpressLRS mode can have."""
