@@ -1,6 +1,7 @@
 """Training's speed, as ratios of processor time: an epoch against PyTorch, and CSV reading against NumPy."""
 
 import argparse
+import json
 import resource
 import subprocess
 import sys
@@ -11,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from skysift.models.model import new_preprocessing
 from skysift.training.data.examples import Given
@@ -21,7 +21,8 @@ from skysift.training.extraction import extract, unpack_windows
 from skysift.training.papers import networks
 
 HERE = Path(__file__).parent
-ROWS = 20_416  # nine tenths of DroneRF, in whole batches
+# Nine tenths of DroneRF in whole batches, or fewer where an epoch is slow.
+ROWS = {"MC_DNN": 20_416, "DNN": 20_416, "ORIGINAL_DNN": 5000, "EIGHT_CHANNEL_CNN": 1280, "CNN": 200}
 EPOCHS = 5
 
 
@@ -53,29 +54,38 @@ def csv_speed(folder):
         print(f"CSV to {name}: {time_s / 2:.2f} s a file, {numpy_s / time_s:.1f}x")
 
 
-def epoch_speed(torch_python):
+def epoch_speed(name, torch_python):
+    """Ours is the mean of a whole training, set-up included but not compiling. PyTorch's is its median epoch."""
+    from skysift.training.papers import trainer  # not before, or JAX would count in the CSV reader's memory
+
+    network, rows = replace(getattr(networks, name), epochs=EPOCHS), ROWS[name]
     rng = np.random.default_rng(0)
-    x, classes = rng.random((ROWS, 2, 1024), np.float32), rng.integers(10, size=ROWS)
-    starts_s = []
-
-    class Timed(networks.Network):
-        def rate_at(self, epoch):
-            starts_s.append(time.process_time())
-            return super().rate_at(epoch)
-
-    networks.fit_network(Timed(**vars(replace(networks.MC_DNN, epochs=EPOCHS + 1))), x, classes, np.arange(ROWS), 0)
-    ours_s = min(np.diff(starts_s))
-    print(f"MC-DNN, best of {EPOCHS} epochs: {ours_s:.2f} s")
+    fold, classes = (
+        trainer.Fold(rng.random((rows, 2, 1024), np.float32), np.ones(rows, bool)),
+        rng.integers(10, size=rows),
+    )
+    times_s = []
+    for _ in range(2):
+        began_s = np.array([time.process_time(), time.perf_counter()])
+        trainer.fit_folds(network, [fold], classes, 0)
+        times_s.append([time.process_time(), time.perf_counter()] - began_s)
+    ours_s = times_s[1] / EPOCHS
+    print(f"{name}, an epoch of {rows:,} rows: {ours_s[0]:.2f} s of processor time, {ours_s[1]:.2f} s of wall time")
+    print(f"  compiling, once in each process: {times_s[0][0] - times_s[1][0]:.1f} s")
     if torch_python:
-        torch_s = float(subprocess.check_output([torch_python, HERE / "torch_epoch.py", str(ROWS), str(EPOCHS)]))
-        print(f"The same in PyTorch: {torch_s:.2f} s, {torch_s / ours_s:.1f}x")
+        command = [torch_python, HERE / "torch_epoch.py", json.dumps(vars(network)), str(rows)]
+        torch_s = np.array(subprocess.check_output(command).split(), float)
+        print("  PyTorch: {:.2f} s and {:.2f} s, so {:.1f}x and {:.1f}x".format(*torch_s, *torch_s / ours_s))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch-python", metavar="PATH", help="a Python that has PyTorch")
+    parser.add_argument("--only", nargs="+", choices=["csv", *ROWS], default=["csv", *ROWS])
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        csv_speed(scratch)
-    with threadpool_limits(1):
-        epoch_speed(arguments.torch_python)
+    if "csv" in arguments.only:
+        with tempfile.TemporaryDirectory() as scratch:
+            csv_speed(scratch)
+    for name in ROWS:
+        if name in arguments.only:
+            epoch_speed(name, arguments.torch_python)

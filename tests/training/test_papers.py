@@ -1,9 +1,12 @@
 """The two papers' methods and experiments, at a small size."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.signal
 from learning import csv_text
 from sklearn.neural_network import MLPClassifier
 from support import run_cli
@@ -11,7 +14,8 @@ from support import run_cli
 from skysift import training
 from skysift.training.data.examples import Example, Given
 from skysift.training.data.spectra import Spectra
-from skysift.training.papers import ablation, frames, networks
+from skysift.training.job import start_job
+from skysift.training.papers import ablation, frames, networks, trainer
 from skysift.training.papers.feg import Generator
 
 
@@ -29,8 +33,9 @@ def test_the_generator_averages_and_scales_each_band_alone():
 
 
 def test_cosine_decay():
-    rates = [networks.MC_DNN_WITH_DECAY.rate_at(epoch) for epoch in (0, 150, 300)]
+    rates = [float(trainer.learning_rate(networks.MC_DNN_WITH_DECAY, epoch)) for epoch in (0, 150, 300)]
     assert rates == pytest.approx([0.01, 0.005, 0])
+    assert float(trainer.learning_rate(networks.MC_DNN, 299)) == pytest.approx(0.001)
 
 
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
@@ -38,36 +43,20 @@ def test_the_training_loop_takes_the_steps_of_scikit_learns_adam():
     rng = np.random.default_rng(0)
     x, classes = rng.standard_normal((20, 1, 8), np.float32), np.arange(20) % 3
     network = networks.Network(hidden=(5,), loss="cross-entropy", epochs=30, learning_rate=0.01)
-    start = [layer.weights for layer in networks.build(network, 1, 8, 3, np.random.default_rng([0, 4])).layers[::2]]
+    start = trainer.initial_weights(network, 1, 8, 3, np.random.default_rng([0, 4]))
     peer = MLPClassifier((5,), alpha=0, learning_rate_init=0.01, epsilon=1e-7, warm_start=True, max_iter=1)
     peer.fit(x[:, 0], classes)
     peer.coefs_, peer.intercepts_ = map(list, zip(*start, strict=True))
     peer.set_params(max_iter=30).fit(x[:, 0], classes)
-    ours = networks.network_outputs(network, networks.fit_network(network, x, classes, np.arange(20), 0), x)
-    np.testing.assert_allclose(ours, peer.predict_proba(x[:, 0]), atol=1e-3)
+    (weights,) = trainer.fit_folds(network, [trainer.Fold(x, np.ones(20, bool))], classes, 0)
+    np.testing.assert_allclose(trainer.network_outputs(network, weights, x), peer.predict_proba(x[:, 0]), atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["DNN", "MC_DNN", "ORIGINAL_DNN", "CNN", "EIGHT_CHANNEL_CNN"])
-def test_gradients_agree_with_finite_differences(name):
-    network, rng = getattr(networks, name), np.random.default_rng(0)
-    x, targets = rng.standard_normal((4, 2, 32)), np.eye(3)[[0, 1, 2, 0]]
-    stack = networks.build(network, 2, 32, 3, rng)
-    state = rng.bit_generator.state
-
-    def logits():
-        rng.bit_generator.state = state  # the same dropout each time
-        return stack.forward(x, training=True)
-
-    def loss():
-        outputs = networks._outputs(network, logits())
-        return ((outputs - targets) ** 2).mean() if network.loss == "mse" else -np.log(outputs[targets == 1]).mean()
-
-    stack.backward(networks.loss_gradient(network, logits(), targets))
-    for layer in stack.layers:
-        for weights, gradients in zip(layer.weights, layer.gradients, strict=True):
-            place, before = np.abs(gradients).argmax(), loss()
-            weights.flat[place] += 2**-18
-            assert (loss() - before) * 2**18 == pytest.approx(gradients.flat[place], rel=0.02)
+def test_the_convolution_is_scipys():
+    rng = np.random.default_rng(0)
+    x, taps, bias = (rng.standard_normal(shape, np.float32) for shape in ((2, 9, 4), (3, 4), 1))
+    expected = [scipy.signal.correlate(np.pad(row, ((1, 1), (0, 0))), taps, "valid") + bias for row in x]
+    np.testing.assert_allclose(trainer.convolve((taps.reshape(-1, 1), bias), x), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -78,8 +67,29 @@ def test_each_network_learns_where_a_signal_is(network, bands):
     x = np.random.default_rng(0).random((120, bands, 32), np.float32)
     x[np.arange(120), classes, 8:24] += 1
     network = replace(network, epochs=15)
-    weights = networks.fit_network(network, x, classes, np.arange(90), 0)
-    assert np.mean(networks.network_outputs(network, weights, x[90:]).argmax(axis=1) == classes[90:]) > 0.9
+    (weights,) = trainer.fit_folds(network, [trainer.Fold(x, np.arange(120) < 90)], classes, 0)
+    assert np.mean(trainer.network_outputs(network, weights, x[90:]).argmax(axis=1) == classes[90:]) > 0.9
+
+
+def test_folds_trained_together_as_on_a_gpu_learn_what_each_would_alone(tmp_path, monkeypatch):
+    power = np.random.default_rng(0).random((90, 2, 16), np.float32)
+    spectra = Spectra(power, np.array(list("abc") * 30), np.arange(90))
+    folds = {False: np.repeat([0, 1, 2], [50, 30, 10])}  # so that their numbers of steps differ
+    column = ablation.Recipe(ablation.FEG, replace(networks.MC_DNN_WITH_DECAY, epochs=3, dropout=0.2)), False
+    outputs = []
+    for is_on_gpu, trial_count in ((False, 3), (True, 1)):
+        monkeypatch.setattr(trainer, "has_accelerator", lambda answer=is_on_gpu: answer)
+        with start_job({"cache": tmp_path / str(is_on_gpu)}) as job:
+            outputs.append(ablation.cross_validate(job, spectra, folds, [column], log=True)[column])
+        assert len(list((tmp_path / str(is_on_gpu)).iterdir())) == trial_count
+    assert np.ptp(outputs[0]) > 0.3
+    np.testing.assert_allclose(*outputs, atol=1e-3)
+
+
+def test_only_the_papers_networks_import_jax():
+    sources = Path(training.__file__).parents[1].rglob("*.py")
+    pattern = r"^\s*(import|from) (jax|optax)\b|^from skysift.training.papers.*\btrainer\b"
+    assert [path.name for path in sources if re.search(pattern, path.read_text(), re.MULTILINE)] == ["trainer.py"]
 
 
 def test_the_ablation_has_the_papers_eight_steps_and_the_sweep_shares_its_best_rows():

@@ -8,10 +8,10 @@ from functools import partial
 from typing import NamedTuple, Unpack
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from skysift.core.arrays import Array, Ints
+from skysift.core.arrays import Array, Ints, Mask
 from skysift.core.errors import SkysiftError
+from skysift.core.extras import require_extra
 from skysift.training.data.spectra import CHUNK_VALUES, FFT_SIZE, Spectra, example_spectra, read_published
 from skysift.training.folds import MOST_FOLDS, deal_folds, lone_labels
 from skysift.training.job import Arrays, DataPath, Job, JobOptions, must_succeed, start_job
@@ -80,10 +80,12 @@ PARTS = {
 
 
 class Trial(NamedTuple):
+    """The folds of one experiment that are trained together."""
+
     recipe: Recipe
     by_class: bool
     log: bool
-    fold: int
+    folds: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -132,33 +134,47 @@ def load_spectra(job: Job, data: DataPath, chunk_values: int = CHUNK_VALUES) -> 
 
 
 def run_trial(spectra: Spectra, folds: dict[bool, Ints], seed: int, trial: Trial) -> Arrays:
-    """A network's outputs for the rows of one fold, by the task's classes in alphabetical order."""
-    (generator, network, task), taught = trial.recipe, folds[trial.by_class] != trial.fold
-    x = generator.scaled_by_class(spectra) if trial.by_class else generator.label_free(spectra, taught)
-    x = standardised_log(x, taught) if trial.log else x
+    """Give the outputs for each fold's held-out rows, by the task's classes in alphabetical order."""
+    from skysift.training.papers import trainer
+
+    generator, network, task = trial.recipe
+
+    def inputs(taught: Mask) -> trainer.Fold:
+        x = generator.scaled_by_class(spectra) if trial.by_class else generator.label_free(spectra, taught)
+        return trainer.Fold(standardised_log(x, taught) if trial.log else x, taught)
+
+    together = [inputs(folds[trial.by_class] != fold) for fold in trial.folds]
     classes = np.unique(for_task(task, spectra.labels), return_inverse=True)[1]
-    with threadpool_limits(1):  # more would gain little on such small products, and could change their sums
-        stack = networks.fit_network(network, x, classes, np.flatnonzero(taught), seed)
-        return {"outputs": networks.network_outputs(network, stack, x[~taught])}
+    trained = zip(trial.folds, together, trainer.fit_folds(network, together, classes, seed), strict=True)
+    return {str(fold): trainer.network_outputs(network, weights, x[~taught]) for fold, (x, taught), weights in trained}
 
 
 def cross_validate(
     job: Job, spectra: Spectra, folds: dict[bool, Ints], columns: Iterable[tuple[Recipe, bool]], *, log: bool
 ) -> dict[tuple[Recipe, bool], Array]:
-    """Every row's outputs while it was held out, for each recipe, scaled by class or not."""
-    columns = list(dict.fromkeys(columns))
-    trials = [Trial(*column, log, fold) for column in columns for fold in range(folds[column[1]].max() + 1)]
+    """Give every row's outputs while it was held out, for each recipe, scaled by class or not.
+
+    A GPU trains an experiment's folds in one program. Processors train one fold on each core, since the weights of
+    several would not fit in a core's cache.
+    """
+    from skysift.training.papers import trainer
+
+    is_on_gpu = not job.options.get("scheduler") and trainer.has_accelerator()
+    at_once, row_epochs, trials = MOST_FOLDS if is_on_gpu else 1, 0, []
+    for recipe, by_class in dict.fromkeys(columns):
+        numbers = tuple(range(folds[by_class].max() + 1))
+        trials += [Trial(recipe, by_class, log, numbers[first : first + at_once]) for first in numbers[::at_once]]
+        row_epochs += len(spectra.labels) * len(numbers) * recipe.network.epochs
     digest = hashlib.sha256()
     for array in (spectra.power, spectra.labels, *folds.values()):
         digest.update(np.ascontiguousarray(array).view(np.uint8).data)
-    light = len(spectra.labels) * sum(trial.recipe.network.epochs for trial in trials) < _LIGHT_ROW_EPOCHS
-    key = digest.hexdigest(), spectra.as_published, job.seed
+    key, light = (digest.hexdigest(), spectra.as_published, job.seed), is_on_gpu or row_epochs < _LIGHT_ROW_EPOCHS
     results = job.resumable("Training networks", partial(run_trial, spectra, folds, job.seed), trials, key, light=light)
     outputs: dict[tuple[Recipe, bool], Array] = {}
     for trial, result in zip(trials, results, strict=True):
-        part = must_succeed(result)["outputs"]
-        whole = outputs.setdefault((trial.recipe, trial.by_class), np.empty((len(spectra.labels), part.shape[1])))
-        whole[folds[trial.by_class] == trial.fold] = part
+        for fold, part in must_succeed(result).items():
+            whole = outputs.setdefault((trial.recipe, trial.by_class), np.empty((len(spectra.labels), part.shape[1])))
+            whole[folds[trial.by_class] == int(fold)] = part
     return outputs
 
 
@@ -188,6 +204,7 @@ def reproduce_feg(
     **options: Unpack[JobOptions],
 ) -> FegResult:
     """Run the paper's experiments. The defaults are its settings; `log` standardises the spectra's logarithms."""
+    require_extra("train", "training a network", "jax", "optax")
     parts = list(dict.fromkeys(parts))
     if not parts or set(parts) - PARTS.keys():
         raise SkysiftError(f"{', '.join(parts)!r} does not name parts of the paper; use {', '.join(PARTS)}")
