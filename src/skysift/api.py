@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
-import numpy as np
-
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import AlertEvent, BurstEvent, Event, IdentityEvent, SummaryEvent, TrackEvent
 from skysift.core.units import count_of, parse_seconds
@@ -209,7 +207,7 @@ def can_be_read_again(source: Source) -> bool:
     """Tell a file or an array from a pipe or an iterator."""
     if isinstance(source, Recording):
         return _is_a_file(source.path) if source.path else source.sample_count is not None
-    return _is_a_file(source) or isinstance(source, np.ndarray)
+    return _is_a_file(source) or hasattr(source, "__array__")
 
 
 def _scan_each_channel(source: Source, count: int, settings: Options, options: ScanOptions) -> Iterator[Event]:

@@ -70,7 +70,13 @@ class FileInfo:
 
 
 def info(path: str | os.PathLike[str], **options: Unpack[FileOptions]) -> FileInfo:
-    """Describe a recording or packet capture as far as can be. Only a file that cannot be read at all raises."""
+    """Describe a recording or packet capture as far as can be. Only a file that cannot be read at all raises.
+
+    >>> import skysift
+    >>> found = skysift.info(skysift.write_scene(skysift.Scene([], 20e6, 0.001), "quiet"))
+    >>> found.sample_count, found.origins["sample_rate_hz"], found.refusal
+    (20000, 'its SigMF metadata', None)
+    """
     check_option_names(options, FileOptions.__annotations__)
     rate_hz, center_hz = optional_hz(options.get("sample_rate_hz")), optional_hz(options.get("center_hz"))
     given: dict[str, Any] = {key: value for key, value in options.items() if key in Given._fields}

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 import sigmf
 from hypothesis import given
@@ -161,3 +162,39 @@ def test_an_export_overwrites_no_recording_and_reads_an_iterator_whole(path, res
     exported = skysift.export_bursts(SCENE.blocks(), tmp_path / "a", only=["ocusync"], sample_rate_hz=30e6)
     assert exported.counts == {"ocusync": result.summary.bursts_by_link["ocusync"]}
     assert len(json.loads(exported.path.read_text())["captures"]) == exported.counts["ocusync"]
+
+
+def test_rows_of_the_table_stand_for_their_bursts(path):
+    iq = skysift.read_samples(path).iq  # with no centre, so that the rows hold NaN
+    result = skysift.scan(iq, sample_rate_hz=30e6, bursts=True)
+    table = result.to_pandas("bursts")
+    cuts = skysift.iter_burst_iq(iq, table[table.link == "ocusync"], sample_rate_hz=30e6)
+    assert [cut.burst for cut in cuts] == [one for one in result.bursts if one.link == "ocusync"] != []
+    assert skysift.burst_iq(iq, table.iloc[1], sample_rate_hz=30e6).burst == result.bursts[1]
+    with pytest.raises(TypeError, match="one of a result's bursts"):
+        skysift.burst_iq(path, result.tracks[0])
+
+
+@pytest.mark.parametrize("what", ["tracks", "alerts", "bursts"])
+def test_a_columns_type_does_not_depend_on_what_was_heard(result, what):
+    nothing = skysift.scan(noise(50_000), sample_rate_hz=20e6, bursts=True).to_pandas(what)
+    assert nothing.empty and nothing.dtypes.to_dict() == result.to_pandas(what).dtypes.to_dict()
+
+
+def test_a_given_rate_and_centre_win_over_those_of_samples_in_memory(path):
+    samples = skysift.read_samples(path, duration_s="5ms")
+    summary = skysift.scan(samples, sample_rate_hz="25M", center_hz="5.8G").summary
+    assert (summary.sample_rate_hz, summary.center_hz, samples.center_hz) == (25e6, 5.8e9, 2.44e9)
+
+
+def test_anything_like_an_array_is_a_source_and_other_things_are_told_so():
+    assert skysift.scan(pd.Series(noise(9000)), sample_rate_hz=20e6).summary.sample_count == 9000
+    with pytest.raises(SkysiftError, match="sample_rate_hz="):
+        skysift.scan(noise(9000))
+    with pytest.raises(TypeError, match=r"scene\.recording\(\)"):
+        skysift.scan(SCENE)
+
+
+def test_an_event_prints_only_what_is_known(result):
+    assert "link='ocusync'" in repr(result.drones[0])
+    assert "None" not in repr(result.events)

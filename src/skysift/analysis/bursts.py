@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from operator import attrgetter
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from skysift.dsp.tuner import lowpass, ring_of, tune
 from skysift.measure.cepstrum import cepstrum_and_autocorrelation
 from skysift.measure.features import measure
 from skysift.measure.iq_buffer import IqBuffer
+from skysift.outputs.notebook import burst_of
 from skysift.sources.opening import Source
 from skysift.sources.options import FileOptions, check_option_names
 from skysift.sources.recording import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, Recording
@@ -58,7 +59,7 @@ def cut_bursts(
 
 def iter_burst_iq(
     source: Source,
-    bursts: Iterable[BurstEvent],
+    bursts: "Iterable[BurstEvent | pd.Series[Any]] | pd.DataFrame",
     *,
     output_rate_hz: float | str | None = None,
     margin_s: float | str = 0.0,
@@ -66,19 +67,24 @@ def iter_burst_iq(
 ) -> Iterator[Samples]:
     """Cut out many bursts as `burst_iq` does, in one pass over the recording. They come in order of their start.
 
+    `bursts` is a list of a scan's bursts, or any of the rows of its `to_pandas("bursts")`.
+
     >>> import skysift
     >>> samples = skysift.read_samples(skysift.Scene([skysift.Signal("lightbridge")], 20e6, 0.03).recording())
     >>> cuts = skysift.iter_burst_iq(samples, skysift.scan(samples, bursts=True).bursts)
     >>> {cut.burst.link for cut in cuts}
     {'lightbridge'}
     """
+    import pandas as pd
+
     check_option_names(options, FileOptions.__annotations__)
-    return cut_bursts(open_samples(source, options), bursts, output_rate_hz, margin_s)
+    rows = bursts.itertuples() if isinstance(bursts, pd.DataFrame) else bursts
+    return cut_bursts(open_samples(source, options), map(burst_of, rows), output_rate_hz, margin_s)
 
 
 def burst_iq(
     source: Source,
-    burst: BurstEvent,
+    burst: "BurstEvent | pd.Series[Any]",
     *,
     output_rate_hz: float | str | None = None,
     margin_s: float | str = 0.0,

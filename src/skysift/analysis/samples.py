@@ -16,7 +16,7 @@ from skysift.api import ScanOptions, can_be_read_again, packet_capture_path, rec
 from skysift.core.arrays import Array, Complex
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import BurstEvent
-from skysift.core.units import format_seconds, parse_seconds
+from skysift.core.units import parse_seconds
 from skysift.sources.arrays import open_arrays
 from skysift.sources.levels import step_of
 from skysift.sources.opening import Source
@@ -63,9 +63,7 @@ class Samples(Recording):
         return samples_of, (self.iq, self.sample_rate_hz, self.segments, self.burst)
 
     def __repr__(self) -> str:
-        center = f", centre {self.center_hz / 1e6:.6g} MHz" if self.center_hz else ""
-        what = f" of {self.burst.link}" if self.burst else ""
-        return f"<Samples{what}: {format_seconds(self.duration_s)} at {self.sample_rate_hz / 1e6:.6g} MS/s{center}>"
+        return f"<Samples{f' of {self.burst.link}' if self.burst else ''}: {self._extent}>"
 
 
 def samples_of(

@@ -94,7 +94,7 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Event:
     """What every event says: where it came from, and when."""
 
@@ -103,6 +103,12 @@ class Event:
     source: str | None
     time_utc: datetime | None
     exercise: bool = False
+
+    def __repr__(self) -> str:
+        """Leave out what is unknown, which is most of a track's fields."""
+        known = ((name, value) for name, value in self.to_dict().items() if value not in (None, [], {}))
+        shown = (f"{name}={value!r}" for name, value in known if name not in ("event", "schema_version"))
+        return f"<{type(self).__name__} {' '.join(shown)}>"
 
     def to_dict(self) -> dict[str, Any]:
         """Its fields as JSON's types, with its kind and version."""
@@ -149,7 +155,7 @@ class _FlatEvent(Event):
         return form % tuple(texts)
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True, slots=True, repr=False)
 class BurstEvent(_FlatEvent):
     """One burst, as it was measured and named."""
 
@@ -174,9 +180,11 @@ class BurstEvent(_FlatEvent):
     track: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class IdentityEvent(Identity, _FlatEvent):
     """One decoded broadcast, and how it was heard."""
+
+    __repr__ = Event.__repr__
 
     event: ClassVar[str] = "identity"
     track: str
@@ -187,7 +195,7 @@ class IdentityEvent(Identity, _FlatEvent):
     level_dbm: float | None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True, slots=True, repr=False)
 class SubjectEvent(Event):
     """What tracks and alerts both say: what it is, and who and where it claims to be."""
 
@@ -240,7 +248,7 @@ POSITION_FIELDS = (
 """The fields of a track or an alert that say where it is. They change together."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True, slots=True, repr=False)
 class TrackEvent(SubjectEvent):
     """One emitter, aircraft or flood of identities, when it begins, changes or ends."""
 
@@ -266,7 +274,7 @@ class TrackEvent(SubjectEvent):
     role: Role | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True, slots=True, repr=False)
 class AlertEvent(SubjectEvent):
     """A track that needs attention, when that begins, changes or ends."""
 
@@ -293,7 +301,7 @@ class AlertEvent(SubjectEvent):
         return self.rank > SEVERITIES.index("low")
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True, slots=True, repr=False)
 class HealthEvent(Event):
     """How one radio is doing, which `source` names. It comes every second, so it is the heartbeat too."""
 
@@ -322,7 +330,7 @@ class HealthEvent(Event):
         return self.state in FAULTS
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True, slots=True, repr=False)
 class SummaryEvent(Event):
     """The totals of a file or a watch, as its last event."""
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
 from html import escape
-from typing import TYPE_CHECKING, Any, get_args, get_type_hints
+from types import UnionType
+from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from skysift.core.events import Event, SummaryEvent
+from skysift.core.events import BurstEvent, Event, SummaryEvent
 from skysift.outputs import wording
 from skysift.outputs.findings import Findings
 
@@ -16,7 +17,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_ROWS = 20
-_COLUMN_TYPES: dict[Any, str] = {float: "float64", datetime: "datetime64[us, UTC]"}
+_COLUMN_TYPES: dict[Any, str] = {
+    float: "float64",
+    int: "Int64",
+    bool: "boolean",
+    str: "str",
+    datetime: "datetime64[us, UTC]",
+}
 _LEADING_COLUMNS = ("id", "track", "link", "kind", "severity", "verdict", "reason", "time_s", "start_s", "duration_s")
 
 
@@ -28,9 +35,27 @@ def table_of(events: Sequence[Event], kind: type[Event]) -> "pd.DataFrame":
     own = [field.name for field in fields(kind) if field.name not in stamp]
     columns = {}
     for name in dict.fromkeys([*(one for one in _LEADING_COLUMNS if one in own), *own, *stamp]):
-        types = (_COLUMN_TYPES.get(one) for one in (hints[name], *get_args(hints[name])))
-        columns[name] = pd.Series([getattr(one, name) for one in events], dtype=next(filter(None, types), None))
+        columns[name] = pd.Series([getattr(one, name) for one in events], dtype=_column_type(hints[name]))
     return pd.DataFrame(columns)
+
+
+def _column_type(hint: Any) -> str:
+    if get_origin(hint) in (Union, UnionType):
+        return _column_type(get_args(hint)[0])
+    return _COLUMN_TYPES.get(str if get_origin(hint) is Literal else hint, "object")
+
+
+def burst_of(row: object) -> BurstEvent:
+    """Turn a row of the table of bursts back into its event."""
+    import pandas as pd
+
+    if isinstance(row, BurstEvent):
+        return row
+    if not all(hasattr(row, field.name) for field in fields(BurstEvent)):
+        raise TypeError('give one of a result\'s bursts, or a whole row of its to_pandas("bursts")')
+    values: dict[str, Any] = {field.name: getattr(row, field.name) for field in fields(BurstEvent)}
+    values.update({name: None for name in values if pd.isna(values[name])})
+    return BurstEvent(**values)
 
 
 def _html_table(rows: Iterable[dict[str, str]]) -> str:

@@ -76,7 +76,13 @@ def _each_in_archive(path: Path) -> list[Path]:
 
 
 def find_recordings(*paths: str | os.PathLike[str]) -> list[Path]:
-    """The recordings and packet captures at or under the paths, each once, without sidecars and second halves."""
+    """List the recordings and packet captures at or under the paths, each once, without sidecars.
+
+    >>> import skysift
+    >>> _ = skysift.write_scene(skysift.Scene([], 20e6, 0.001), "quiet")
+    >>> [path.name for path in skysift.find_recordings(".")]
+    ['quiet.sigmf-meta']
+    """
     files: list[Path] = []
 
     def refuse(message: str) -> None:

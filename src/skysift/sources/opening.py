@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from skysift.core.arrays import Array
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import parse_hz
@@ -33,14 +35,32 @@ def open_recording(
     variable: str | None = None,
     as_is: bool = False,
 ) -> Recording:
-    """Open a file, an array, or an iterable of arrays. A value given here wins over the file's own."""
-    if isinstance(source, Recording):
-        return source
+    """Open a file, an array, or an iterable of arrays. A value given here wins over the source's own.
+
+    >>> import numpy, skysift
+    >>> skysift.open_recording(numpy.zeros(2000, "complex64"), sample_rate_hz="20M", center_hz="2.44G")
+    <Recording: 100 µs at 20 MS/s, centre 2440 MHz>
+    """
     rate, center = optional_hz(sample_rate_hz), optional_hz(center_hz)
-    if not isinstance(source, str | os.PathLike):
-        return open_arrays(source, required_rate(rate), center)
-    with blamed_on(source):
-        return open_file(Path(source), Given(rate, center, format, channel, channels, variable, as_is))
+    if isinstance(source, Recording):
+        return _overruled(source, rate, center)
+    if isinstance(source, str | os.PathLike):
+        with blamed_on(source):
+            return open_file(Path(source), Given(rate, center, format, channel, channels, variable, as_is))
+    if not isinstance(source, Iterable):
+        kind = type(source).__name__
+        raise TypeError(f"a {kind} is not a source; give a path, an array, or a Recording such as scene.recording()")
+    if rate is None:
+        raise SkysiftError("an array's sample rate is unknown; give it like sample_rate_hz=20e6")
+    return open_arrays(np.asarray(source) if hasattr(source, "__array__") else source, rate, center)
+
+
+def _overruled(recording: Recording, rate_hz: float | None, center_hz: float | None) -> Recording:
+    if rate_hz is not None:
+        recording = replace(recording, sample_rate_hz=rate_hz)
+    if center_hz is not None:
+        recording = replace(recording, segments=tuple(replace(one, center_hz=center_hz) for one in recording.segments))
+    return recording
 
 
 def optional_hz(value: float | str | None) -> float | None:

@@ -12,6 +12,7 @@ import numpy as np
 from skysift.core.arrays import Interleaved
 from skysift.core.earth import Place
 from skysift.core.errors import SkysiftError
+from skysift.core.units import format_seconds
 
 LOWEST_RATE_HZ = 0.5e6
 HIGHEST_RATE_HZ = 250e6
@@ -41,7 +42,7 @@ class SegmentStart:
         return (self.start_time - _EPOCH) // timedelta(microseconds=1) * 1000 + self.extra_ns
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Recording:
     """Samples that can be streamed, and what is known of them."""
 
@@ -80,6 +81,15 @@ class Recording:
                     f"a centre of {segment.center_hz:,.10g} Hz is no radio frequency; "
                     "give the true one like --center 2.44G"
                 )
+
+    def __repr__(self) -> str:
+        return f"<Recording{f' of {self.path}' if self.path else ''}: {self._extent}>"
+
+    @property
+    def _extent(self) -> str:
+        length = format_seconds(self.sample_count / self.sample_rate_hz) if self.sample_count else "a stream"
+        center = f", centre {hz / 1e6:.6g} MHz" if (hz := self.segments[0].center_hz) else ""
+        return f"{length} at {self.sample_rate_hz / 1e6:.6g} MS/s{center}"
 
 
 def is_radio_frequency(hz: float) -> bool:

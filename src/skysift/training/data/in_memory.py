@@ -65,6 +65,7 @@ def from_arrays(
         with blamed_on(name := f"recording {index} ({label})"):
             if not tidy_label(str(label)) or isinstance(recording, str | os.PathLike):
                 raise SkysiftError(f"it needs a label and samples; {_HOW}")
-            samples = read_samples(recording, sample_rate_hz=given.sample_rate_hz, center_hz=given.center_hz)
+            rate_hz = None if isinstance(recording, Recording) else given.sample_rate_hz  # so that rates can be mixed
+            samples = read_samples(recording, sample_rate_hz=rate_hz, center_hz=given.center_hz)
         examples.append(Example(tidy_label(str(label)), f"group {group}", (), _Opener(samples), given, name))
     return DataSet("arrays", examples)
