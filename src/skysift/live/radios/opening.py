@@ -15,6 +15,7 @@ from skysift.live.addresses import SourceAddress, parse_band, parse_gain
 from skysift.live.feeds.packets import starts_a_capture
 from skysift.live.radios.schedule import USABLE, Schedule, overlap, schedule_for, share_out, without
 from skysift.live.wording import bands_text
+from skysift.site.site import Site
 from skysift.sources.arrays import open_blocks
 from skysift.sources.formats.raw import FORMAT_BY_SUFFIX
 from skysift.sources.radios.radio import ClockKind, LostError, Radio
@@ -120,7 +121,8 @@ def _radio(
             from skysift.simulate import demo
             from skysift.simulate.radio import SimulatedRadio
 
-            return SimulatedRadio(demo.TRANSMITTERS, rate_hz or demo.RATE_HZ)
+            drill = demo.Drill.over(site) if isinstance(site := settings.get("site"), Site) else demo.Drill()
+            return SimulatedRadio(drill.transmitters(), rate_hz or demo.RATE_HZ)
         case "zeromq":
             stored = stored_type(settings.get("format") or "cf32")
             return ZeroMqRadio(str(address.target), required_rate(rate_hz), stored, as_is, interleaving)
