@@ -32,6 +32,8 @@ from .live.check import Checked as Checked
 from .live.check import check as check
 from .live.history import History as History
 from .live.history import history as history
+from .live.locating.recordings import LocateOptions as LocateOptions
+from .live.locating.recordings import locate as locate
 from .live.network.subscription import events_from_mqtt as events_from_mqtt
 from .live.record import Recorded as Recorded
 from .live.record import record as record

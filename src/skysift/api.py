@@ -193,7 +193,10 @@ def iter_events(source: Source, **options: Unpack[ScanOptions]) -> Iterator[Even
         yield from deliver(PacketScanner(path, settings, start_utc).run(), None, settings, options)
     else:
         recording = recording_of(source, options)
-        if recording.channels > 1 and options.get("channel") is None and _is_a_file(source):
+        has_several = recording.channels > 1 and options.get("channel") is None and _is_a_file(source)
+        if has_several and settings.site and settings.site.antennas:
+            yield from _scan_array(source, recording.channels, settings, settings.site, options)
+        elif has_several:
             yield from _writing_report(partial(_scan_each_channel, source, recording.channels, settings), options)
         else:
             yield from deliver(scan_samples(recording, settings), recording, settings, options)
@@ -208,6 +211,19 @@ def can_be_read_again(source: Source) -> bool:
     if isinstance(source, Recording):
         return _is_a_file(source.path) if source.path else source.sample_count is not None
     return _is_a_file(source) or hasattr(source, "__array__")
+
+
+def _scan_array(source: Source, count: int, settings: Options, site: Site, options: ScanOptions) -> Iterator[Event]:
+    """One channel is scanned, and all of them give its drones' bearings."""
+    from skysift.outputs.calibration_file import CalibrationFile
+    from skysift.pipeline.locating.tap import ArrayScan
+
+    calibration = CalibrationFile(None, keeps=False).calibration
+    with blamed_on(cast(Path, source)):
+        array = ArrayScan(partial(channel_of, source, options), count, site, calibration)
+    yield from deliver(
+        array.noted(scan_samples(array.recording, settings, array.stage)), array.recording, settings, options
+    )
 
 
 def _scan_each_channel(source: Source, count: int, settings: Options, options: ScanOptions) -> Iterator[Event]:
@@ -297,6 +313,11 @@ def recording_of(source: Source, options: ScanOptions) -> Recording:
         as_is=options.get("as_is", False),
     )
     return _starting_at(recording, start_utc) if (start_utc := start_of(options)) else recording
+
+
+def channel_of(source: Source, options: ScanOptions, channel: int, as_is: bool) -> Recording:
+    """Open one channel of a file. With `as_is`, its samples are not checked."""
+    return recording_of(source, {**options, "channel": channel, "as_is": as_is or options.get("as_is", False)})
 
 
 def deliver(

@@ -86,14 +86,14 @@ class OneSource(RuleBasedStateMachine):
         stop = SimpleNamespace(is_set=lambda: False, wait=self.radio.wait)
         self.feed = RadioFeed(kind, RadioReader(self.radio, schedule, None, stop), Options("test"))
         self.steps, self.blocks = self.feed.sample_queue.fill(self.feed.reader), self.feed.sample_queue.blocks()
-        self.backend = SimpleNamespace(live_state=LiveState(Site(), "test", False, print), workers=[])
+        self.live_state = LiveState(Site(), "test", False, print)
         self.radio.batches = [(first_s + 0.05, 0.05)]
         self.run()
 
     def look(self):
         """The promise, and its converse: a source that works is not called faulty."""
-        self.backend.live_state.add_health(health := self.feed.health())
-        mood, now_s = views.live(self.backend)["banner"]["mood"], self.radio.time_s
+        self.live_state.add_health(health := self.feed.health())
+        mood, now_s = views.banner(self.live_state, self.live_state.tracks())["mood"], self.radio.time_s
         self.moods.append(mood)
         lately_s = sum(duration_s for at_s, duration_s in self.radio.arrivals if at_s > now_s - 8)
         if mood == "calm":

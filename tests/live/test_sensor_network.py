@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from types import SimpleNamespace
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -28,7 +27,7 @@ WAITS_S = st.sampled_from([1, NOTICED_S + 1, 70])
 def situation_after(earlier, name):
     """What a restart gets back from the store."""
     live_state = LiveState(Site(), name, False, print)
-    live_state.recall([*earlier.past_incidents(), *earlier.open_incidents()] if earlier else [])
+    live_state.recall([*earlier.past_incidents(), *earlier.open_incidents()] if earlier else [], (), {})
     return live_state
 
 
@@ -89,21 +88,21 @@ class SeveralSensors(RuleBasedStateMachine):
     def start(self, names, verdicts):
         self.sensors = [Sensor(name, number) for number, name in enumerate(names)]
         self.now_s = 0
-        self.backend = SimpleNamespace(live_state=None, workers=[])
+        self.live_state = None
         self.start_merging()
         self.began_s -= 31  # it has inherited nothing to wait for
         for number, severity in enumerate(verdicts):
             self.hears(number, "by serial", severity)
 
     def start_merging(self):
-        self.backend.live_state = situation_after(self.backend.live_state, "tower")
-        standing = [one.latest for one in self.backend.live_state.open_incidents()]
+        self.live_state = situation_after(self.live_state, "tower")
+        standing = [one.latest for one in self.live_state.open_incidents()]
         self.network, self.began_s = SensorNetwork(standing, Site, self.now_s), self.now_s
         self.most_at_once, self.were_live = Counter(), [set()] * 3
         self.waits(4)
 
     def publish(self, events, news):
-        live_state = self.backend.live_state
+        live_state = self.live_state
         for event in events:
             if isinstance(event, HealthEvent):
                 live_state.add_health(event)
@@ -168,8 +167,8 @@ class SeveralSensors(RuleBasedStateMachine):
 
     @rule()
     def is_acknowledged(self):
-        for incident in (*self.backend.live_state.open_incidents(), *self.backend.live_state.past_incidents()):
-            self.backend.live_state.acknowledge(incident.latest.id)
+        for incident in (*self.live_state.open_incidents(), *self.live_state.past_incidents()):
+            self.live_state.amend(incident.latest.id, acknowledged_utc=datetime.now(UTC))
 
     @rule()
     def merging_station_restarts(self):
@@ -180,7 +179,7 @@ class SeveralSensors(RuleBasedStateMachine):
     @invariant()
     def the_banner_is_green_only_while_every_sensor_listens(self):
         """Until two sensors with one id have run at once for three heartbeats, they may be one that restarts."""
-        mood, (state, _) = views.live(self.backend)["banner"]["mood"], self.backend.live_state.standing()
+        mood, (state, _) = views.banner(self.live_state, self.live_state.tracks())["mood"], self.live_state.standing()
         live = [one for one in self.sensors if one.reports]
         lately = Counter(one.name for one in self.sensors if self.now_s - one.reported_s <= NOTICED_S)
         if self.most_at_once - lately:
@@ -199,9 +198,7 @@ class SeveralSensors(RuleBasedStateMachine):
             one in working or self.now_s - one.reported_s > NOTICED_S for one in self.sensors
         )
         for aircraft in AIRCRAFT:
-            ranks = [
-                one.latest.rank for one in self.backend.live_state.open_incidents() if one.latest.aircraft == aircraft
-            ]
+            ranks = [one.latest.rank for one in self.live_state.open_incidents() if one.latest.aircraft == aircraft]
             verdicts = [one.heard[aircraft] for one in working if aircraft in one.heard]
             worst = max((SEVERITIES.index(one) for one in verdicts if one), default=-1)
             assert max(ranks, default=-1) >= worst

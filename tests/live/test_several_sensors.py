@@ -44,7 +44,7 @@ def centre(folder, url, *outputs, **options):
 
 
 def states(sensor):
-    return {radio.sensor_id: radio.state for radio in sensor.live_state.radios()}
+    return {radio.sensor_id: radio.state for radio in sensor.live_state.radios() if radio.source != "locating"}
 
 
 def story(events):
@@ -64,9 +64,9 @@ def test_two_sensors_make_one_aircraft_and_each_has_its_health(tmp_path):
                 until(lambda: story(middle.events))
                 south.publish(track(sensor_id="south", serial="serial1"))
                 south.publish(alert(sensor_id="south", serial="serial1"))
-                south.publish(identity(**at(700)))
+                south.publish(identity(**at(120, 200)))
                 until(lambda: [one.seen_by for one in middle.live_state.tracks()] == [("north", "south")])
-                until(lambda: middle.live_state.tracks()[0].longitude == pytest.approx(at(700)["longitude"]))
+                until(lambda: middle.live_state.tracks()[0].longitude == pytest.approx(at(120, 200)["longitude"]))
                 assert views.live(middle)["tracks"][0]["mood"] == "alert"
                 south.publish(alert(sensor_id="south", state="cleared"))
             until(lambda: states(middle)["south"] == "lost")
@@ -212,7 +212,7 @@ def test_heartbeats_mend_missed_events_and_neither_a_repeat_nor_a_memory_revives
 def merged(merger, *subjects, site=None, now_s=0):
     reports = [one if isinstance(one, RemoteState) else RemoteState(one) for one in subjects]
     tracks, alerts = ([one for one in reports if one.subject.event == kind] for kind in ("track", "alert"))
-    return story(merger.update(tracks, alerts, None, site=site or Site(), now_s=now_s))
+    return story(merger.update(tracks, alerts, (), site=site or Site(), now_s=now_s))
 
 
 def test_an_alert_keeps_its_id_as_it_gains_an_identity_or_joins_another():

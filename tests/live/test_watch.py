@@ -59,7 +59,7 @@ def recording(tmp_path_factory):
 
 def comparable(events, digits=12):
     """Without what says which run it was."""
-    own = {"source", "time_utc", "exercise", "elapsed_s", "samples_per_s"}
+    own = {"source", "time_utc", "position_time_utc", "exercise", "elapsed_s", "samples_per_s"}
     told = [event if isinstance(event, dict) else event.to_dict() for event in events]
     text = json.dumps([{key: value for key, value in one.items() if key not in own} for one in told])
     return json.loads(re.sub(r"\b([AT]\d+)-\w{8}", r"\1", text), parse_float=lambda one: f"{float(one):.{digits}g}")

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from skysift.cli import history, info, learn, reproduce, scan, schema, simulate, watch
+from skysift.cli import history, info, learn, locate, reproduce, scan, schema, simulate, watch
 from skysift.cli.display import escape_what_stdout_cannot_show, print_error
 from skysift.core.errors import SkysiftError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(scan.scan)
+app.command()(locate.locate)
 app.command()(info.info)
 app.command()(simulate.demo)
 app.command()(simulate.simulate)

@@ -149,6 +149,7 @@ def watch(
     ] = None,
     exercise: Annotated[bool, typer.Option("--exercise", help="Mark the events as a drill, and send none.")] = False,
     send: Annotated[bool, typer.Option("--send", help="Send the alerts of a demo, replay or exercise.")] = False,
+    locate: Annotated[bool, typer.Option("--locate", help="Show four sensors locating, in the demo.")] = False,
     duration: Annotated[str | None, typer.Option(metavar="TIME", help="Stop after this long, such as 60s.")] = None,
     real_time: Annotated[bool, typer.Option("--real-time", help="Replay a file at the speed of life.")] = False,
     start_time: Annotated[str | None, typer.Option(metavar="TIME", help="When a replayed capture began.")] = None,
@@ -181,6 +182,7 @@ def watch(
         token=token,
         exercise=exercise,
         send=send,
+        locate=locate,
         duration_s=duration,
         real_time=real_time,
         start_time=start_time,
@@ -257,6 +259,12 @@ def check(
     antenna: Antenna = None,
     bands: Bands = None,
     sensor_id: SensorId = "local",
+    sensors: Annotated[
+        list[str] | None, typer.Option("--sensor", metavar="LAT,LON", help="Another sensor's place. Repeat for more.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the expected error of positions, as HTML.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON Lines.")] = False,
 ) -> None:
     """Try the radio and the site file, and send each output an alert marked as a test."""
@@ -267,6 +275,8 @@ def check(
             *sources or (),
             site=site,
             sensor_id=sensor_id,
+            sensors=sensors or (),
+            report=report,
             sample_rate_hz=rate,
             center_hz=center,
             format=format,
@@ -277,7 +287,9 @@ def check(
     for one in results:
         words = f"{'ok' if one.ok else 'FAILED':<7} {one.subject}: {one.detail}"
         print(json.dumps(asdict(one)) if as_json else display.printable(words))
-    if not sources:
+    if report:
+        _say(f"Report: {report}")
+    if not (sources or sensors):
         _say("No radio was tried; name one, like: skysift check hackrf")
     if not site:
         _say("No site file was given, so every drone would alert and no alert would be sent; add --site FILE")

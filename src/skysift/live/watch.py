@@ -4,7 +4,7 @@ import os
 import secrets
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -20,10 +20,12 @@ from skysift.live.event_queue import EventQueue, relayed
 from skysift.live.feeds.opening import Feeding
 from skysift.live.feeds.samples import Feed
 from skysift.live.feeds.sensors import SensorsFeed
+from skysift.live.locating.service import LocatingService
 from skysift.live.options import WatchOptions, refuse_mixtures
 from skysift.live.site_follower import SiteFollower
 from skysift.live.station import DEFAULT_PAGE, Station
 from skysift.live.supervisor import Supervisor
+from skysift.locate.calibration import Calibration
 from skysift.pipeline.settings import Options
 from skysift.pipeline.track_stage import TrackStage
 
@@ -94,9 +96,12 @@ class Watch:
             options = options | {"site": AIRPORT_SITE}
         self._follower = SiteFollower(path) if isinstance(path := options.get("site"), str | os.PathLike) else None
         settings = replace(settings_of(options), watching=True, exercise=self.is_exercise)
-        feeding, unwatched = Feeding(options, settings, self._stop, stack), tuple[Band, ...]()
-        if first.kind == "sensors":
-            feeds: list[Feed] = [SensorsFeed(str(first.target), settings, self._stop)]
+        locating = LocatingService(options.get("state_folder"), is_exercise=self.is_exercise, on_notice=self._notify)
+        self._locating = stack.enter_context(closing(locating))
+        feeding, unwatched = Feeding(options, settings, self._stop, stack, locating), tuple[Band, ...]()
+        if first.kind == "sensors" or options.get("locate"):
+            url = str(first.target) if first.kind == "sensors" else None
+            feeds: list[Feed] = [SensorsFeed(url, settings, self._stop, locating.calibration if url else Calibration())]
         elif first.kind == "file":
             feeds = [feeding.replay(first, lambda item: self._station.publish(item))]
         else:
@@ -104,7 +109,7 @@ class Watch:
         station = self._station = stack.enter_context(self._new_station(settings))
         self.page_url = station.page_url
         id_suffix = "-" + "".join(secrets.choice(_ID_LETTERS) for _ in range(8))
-        track_stage = TrackStage(settings.site, id_suffix, self._standing_alerts(feeds[0]))
+        track_stage = TrackStage(settings.site, id_suffix, self._standing_alerts(feeds[0]), station.marks)
         track_stage.tracker.on_refresh = station.live_state.refresh
         return Supervisor(
             source=" and ".join(address.name for address in self._addresses),
@@ -117,7 +122,7 @@ class Watch:
             duration_s=self._duration_s,
             is_replay=self.is_replay,
             tells_all_health=not self.has_an_end or options.get("every_health", False),
-            on_poll=self._follow_site,
+            on_poll=self._poll,
         )
 
     def _new_station(self, settings: Options) -> Station:
@@ -138,7 +143,7 @@ class Watch:
     def _standing_alerts(self, feed: Feed) -> list[AlertEvent]:
         """Those of the last run that may still be going on. The rest are cleared."""
         if isinstance(feed, SensorsFeed):
-            feed.standing = self._station.open_alerts
+            feed.standing, feed.marks = self._station.open_alerts, self._station.marks
             return []
         now_utc, recent = datetime.now(UTC), []
         for alert in self._station.open_alerts:
@@ -148,6 +153,10 @@ class Watch:
                 clock = Clock(alert.sensor_id, alert.source, now_utc, alert.exercise)
                 self._station.publish(cleared(alert, "no longer heard", clock, 0.0))
         return recent
+
+    def _poll(self) -> None:
+        self._follow_site()
+        self._locating.poll(self._station.live_state, sends=self._options.get("send", False) or not self.is_exercise)
 
     def _follow_site(self) -> None:
         try:

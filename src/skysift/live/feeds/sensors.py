@@ -5,8 +5,10 @@ import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from skysift.airspace.marks import Marks
 from skysift.core.events import WITHDRAWALS, AlertEvent, SummaryEvent, TrackEvent
 from skysift.live.feeds.samples import Feed, Publish
+from skysift.locate.calibration import Calibration
 from skysift.outputs.live_state import put_newest
 from skysift.pipeline.settings import Options
 from skysift.pipeline.track_stage import TrackStage
@@ -15,22 +17,30 @@ _MOST_REMEMBERED = 10_000
 
 
 class SensorsFeed(Feed):
-    """Their events are tracked already, and bring their own health."""
+    """The merged picture of other sensors. Their events are tracked already, and bring their own health."""
 
     sums_up = True
 
-    def __init__(self, url: str, options: Options, stop: threading.Event) -> None:
-        super().__init__("mqtt", options)  # the URL may hold a password
+    def __init__(self, url: str | None, options: Options, stop: threading.Event, calibration: Calibration) -> None:
+        """With no URL, the sensors are the demo's."""
+        super().__init__("mqtt" if url else "demo", options)  # the URL may hold a password
         self.standing: list[AlertEvent] = []
-        self._url, self._stop = url, stop
+        self.marks = Marks()
+        self._url, self._stop, self._calibration = url, stop, calibration
 
     def run(self, track_stage: TrackStage, publish: Publish) -> None:
-        from skysift.live.network.subscription import events_from_mqtt
+        from skysift.live.network.subscription import Broker, MqttBroker, merged_events
 
         alert_count = track_count = drone_count = 0
         counted: dict[str, None] = {}
-        events = events_from_mqtt(
-            self._url, stop=self._stop, open_alerts=self.standing, site=lambda: track_stage.tracker.site
+        if self._url:
+            broker: Broker = MqttBroker(self._url, self._options.sensor_id)
+        else:
+            from skysift.live.locating.demo import DemoSensors
+
+            broker = DemoSensors(track_stage.tracker.site)
+        events = merged_events(
+            broker, self._stop, self.standing, lambda: track_stage.tracker.site, self.marks, self._calibration
         )
         for event in events:
             match event:

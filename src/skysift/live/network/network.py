@@ -6,11 +6,14 @@ from datetime import UTC, datetime
 from math import inf
 from urllib.parse import unquote
 
+from skysift.airspace.marks import Marks
 from skysift.core.events import AlertEvent, Clock, Condition, Event, HealthEvent
+from skysift.live.locating.rounds import Holding
+from skysift.live.locating.station import StationLocator
 from skysift.live.network.merging import Merger
 from skysift.live.network.reports import RemoteStates, parse
 from skysift.outputs.live_state import put_newest
-from skysift.outputs.records import Heartbeat
+from skysift.outputs.records import Heartbeat, RemoteHealth
 from skysift.site.site import Site
 
 _MOST_SENSORS, _LONGEST_NAME = 100, 100
@@ -19,19 +22,33 @@ _INHERITED_FOR_S = 30.0
 _REFUSAL_REMEMBERED_S = 60.0
 
 
-class SensorNetwork:
-    """It has no clock or socket of its own. Call `report` once a second."""
+def sender_and_leaf(topic: str) -> tuple[str, str]:
+    """Read the last two levels of a topic."""
+    *_, name, leaf = map(unquote, ("//" + topic).split("/"))
+    return name, leaf
 
-    def __init__(self, open_alerts: Iterable[AlertEvent], site: Callable[[], Site], now_s: float) -> None:
-        self._merger, self._site, self._began_s = Merger(open_alerts), site, now_s
+
+class SensorNetwork:
+    """Turns sensors' messages into merged events. It has no clock or socket of its own. Call `report` once a second."""
+
+    def __init__(
+        self,
+        open_alerts: Iterable[AlertEvent],
+        site: Callable[[], Site],
+        now_s: float,
+        marks: Marks | None = None,
+        locator: StationLocator | None = None,
+    ) -> None:
+        self._merger, self._site, self._began_s, self._locator = Merger(open_alerts, marks), site, now_s, locator
         self._sensors: list[RemoteStates] = []
         self._replaced_s: dict[str | None, float] = {}
         """When each run first gave its place to another."""
         self._refused_s = -inf
+        self._locating: tuple[str, tuple[str, ...]] | None = None
 
     def add_message(self, topic: str, payload: bytes | bytearray, now_s: float) -> list[Event]:
-        """An alert cannot wait for the next report, so its events come at once."""
-        *_, name, leaf = map(unquote, ("//" + topic).split("/"))
+        """Take a message. An alert cannot wait for the next report, so its events come at once."""
+        name, leaf = sender_and_leaf(topic)
         if not payload or not (namesakes := self._named(name) or self._add(name, now_s)):
             return []
         try:
@@ -75,18 +92,34 @@ class SensorNetwork:
     def _merged(self, now_s: float, clearing: AlertEvent | None = None) -> list[Event]:
         tracks = [track for sensor in self._sensors for track in sensor.tracks(now_s)]
         alerts = [alert for sensor in self._sensors for alert in sensor.alerts(now_s)]
-        return list(self._merger.update(tracks, alerts, clearing, site=self._site(), now_s=now_s))
+        events = list(
+            self._merger.update(tracks, alerts, [clearing] if clearing else [], site=self._site(), now_s=now_s)
+        )
+        if self._locator:
+            self._locator.subjects = self._merger.subjects
+        return [*events]
+
+    def add_fixes(self, now_s: float) -> list[Event]:
+        """Take what has been located. Call it several times a second."""
+        results = list(self._locator.results()) if self._locator else []
+        for key, located in results:
+            self._merger.add_located(key, located)
+        return self._merged(now_s) if results else []
 
     def report(self, broker_problem: str | None, now_s: float) -> Iterator[Event]:
-        """The tracks and alerts that have changed, and the health of the broker and of each sensor."""
+        """Give the tracks and alerts that have changed, and the health of the broker and of each sensor."""
         if now_s - self._began_s > _INHERITED_FOR_S:
             self._merger.stop_waiting()
-        healths, starting = [], []
+        healths, starting, working = [], [], {}
         for sensor in self._sensors:
             sensor.age(now_s)
             if health := sensor.health(now_s):
                 clash = f"Another sensor has the id {sensor.name}; give each its own --sensor-id"
                 healths.append(replace(health, warnings=(*health.warnings, *[clash] * (sensor.label != sensor.name))))
+                if sensor.place and health.state != "lost" and sensor.label == sensor.name:
+                    working[sensor.name] = Holding(
+                        sensor=sensor.name, place=sensor.place, watched_hz=() if health.is_fault else health.watched_hz
+                    )
             elif sensor.is_expected and not sensor.merges_others:
                 starting.append(sensor.label)
         yield from self._merged(now_s)
@@ -96,6 +129,12 @@ class SensorNetwork:
             stamp = Clock("broker", "broker", datetime.now(UTC)).stamp(0)
             yield HealthEvent(**stamp, time_s=now_s - self._began_s, state=state, detail=detail)
         yield from healths
+        if self._locator:
+            self._locator.sensors = working
+            self._locating = self._locator.condition or (self._locating and ("It needs two sensors with a place", ()))
+        if self._locating:
+            stamp, (detail, warnings) = Clock("locating", "locating", datetime.now(UTC)).stamp(0), self._locating
+            yield RemoteHealth(**stamp, time_s=now_s - self._began_s, state="ok", detail=detail, warnings=warnings)
 
     def _broker_condition(
         self, problem: str | None, has_sensors: bool, starting: list[str], now_s: float

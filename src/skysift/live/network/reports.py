@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from skysift.core.documents import parse_document
-from skysift.core.earth import place_of
+from skysift.core.earth import Place, place_of
 from skysift.core.errors import SkysiftError
 from skysift.core.events import SCHEMA_VERSION, AlertEvent, Event, SubjectEvent
 from skysift.outputs.live_state import SILENT_AFTER_S, put_newest
@@ -19,21 +19,22 @@ _LONGEST_TEXT, _LONGEST_LIST, _LARGEST_NUMBER = 300, 500, 1e18
 _MOST_RADIOS = 16
 _KEPT_WHEN_LOST_S = _WARNED_FOR_S = 60.0
 _FRESH_S = 15.0  # a sensor that listens would have ended the track by then
+_CLOCKS_AGREE = timedelta(seconds=2)  # more than a heartbeat takes to arrive
 _Subject = TypeVar("_Subject", bound=SubjectEvent)
 _Event = TypeVar("_Event", bound=Event)
 
 
-def _tamed(value: Any) -> Any:
-    """Cut down to what an honest sensor could have said."""
+def tamed(value: Any) -> Any:
+    """Cut a parsed message down to what an honest sensor could have said."""
     match value:
         case str():
             return plain_text(value[:_LONGEST_TEXT])
         case int() | float() if not abs(value) < _LARGEST_NUMBER:
             raise ValueError("a number is out of range")
         case list():
-            return [_tamed(item) for item in value[:_LONGEST_LIST]]
+            return [tamed(item) for item in value[:_LONGEST_LIST]]
         case dict():
-            return {name: _tamed(item) for name, item in value.items()}
+            return {tamed(name): tamed(item) for name, item in islice(value.items(), _LONGEST_LIST)}
     return value
 
 
@@ -42,7 +43,7 @@ def parse(kind: type[_Event], payload: bytes | bytearray) -> tuple[_Event, Merge
     if len(payload) > LARGEST_MESSAGE_BYTES:
         raise ValueError("it is too large")
     try:
-        values = _tamed(parse_document(payload, "JSON"))
+        values = tamed(parse_document(payload, "JSON"))
     except SkysiftError as error:
         raise ValueError(str(error)) from None
     if not isinstance(values, dict) or values.get("schema_version") != SCHEMA_VERSION:
@@ -52,17 +53,19 @@ def parse(kind: type[_Event], payload: bytes | bytearray) -> tuple[_Event, Merge
 
 def _time_of(event: Event) -> datetime:
     at = event.time_utc
-    return at.astimezone(UTC) if at and at.tzinfo and 1 < at.year < 3000 else datetime.now(UTC)
+    return at.astimezone(UTC) if at and at.tzinfo and 1970 <= at.year < 3000 else datetime.now(UTC)
 
 
-def _believable(subject: _Subject) -> _Subject:
-    """With ids that no other sensor's can equal, and with no half positions."""
+def believable(subject: _Subject) -> _Subject:
+    """Give it ids that no other sensor's can equal, and take away half positions and impossible times."""
     changes: dict[str, Any] = {
         name: f"{subject.sensor_id}/{value}"
         for name in ("id", "track", "part_of")
         if (value := getattr(subject, name, None)) is not None
     }
-    for names in (("latitude", "longitude"), ("operator_latitude", "operator_longitude")):
+    if (at := subject.position_time_utc) and not (at.tzinfo and 1970 <= at.year < 3000):
+        changes["position_time_utc"] = None
+    for names in ((f"{whose}latitude", f"{whose}longitude") for whose in ("", "operator_", "home_")):
         if not place_of(*(getattr(subject, name) for name in names)):
             changes |= dict.fromkeys(names)
     return replace(subject, **changes, time_utc=_time_of(subject))
@@ -78,6 +81,7 @@ class RemoteState(Generic[_Subject]):
     is_stale: bool = False
     """The sensor has died, restarted or gone deaf since."""
     registration_digest: str | None = None
+    sensor_place: Place | None = None
 
 
 class _Held(NamedTuple):
@@ -100,6 +104,8 @@ class RemoteStates:
     _warning: tuple[str, float] | None = None
     """And until when."""
     _heartbeat: Heartbeat | None = None
+    _behind: timedelta = timedelta()
+    """How far its clock is behind ours. The page ages positions by ours."""
     _was_reported: bool = False
     _tracks: dict[str, RemoteState[LiveTrack]] = field(default_factory=dict)
     _alerts: dict[str, _Held] = field(default_factory=dict)
@@ -123,6 +129,10 @@ class RemoteStates:
         ]
 
     @property
+    def place(self) -> Place | None:
+        return place_of(self._heartbeat.latitude, self._heartbeat.longitude) if self._heartbeat else None
+
+    @property
     def _patience_s(self) -> float:
         return SILENT_AFTER_S + 2 * (self._heartbeat.interval_s if self._heartbeat else 1)
 
@@ -137,8 +147,10 @@ class RemoteStates:
         self._warning = f"It has sent an unreadable {leaf}; check that it runs the same release", now_s + _WARNED_FOR_S
 
     def _report(self, subject: _Subject, track_id: str, keys: MergeKeys, heard_s: float) -> RemoteState[_Subject]:
-        subject = replace(_believable(subject), sensor_id=self.label)
-        return RemoteState(subject, heard_s, registration_digest=keys.registration_digests.get(track_id))
+        subject = replace(believable(subject), sensor_id=self.label)
+        if subject.position_time_utc and self._behind:
+            subject = replace(subject, position_time_utc=subject.position_time_utc + self._behind)
+        return RemoteState(subject, heard_s, False, keys.registration_digests.get(track_id), self.place)
 
     def _is_new(self, alert: AlertEvent) -> bool:
         """Delivery is at least once, and an alert may be raised again, so only the very same event is a repeat."""
@@ -165,7 +177,8 @@ class RemoteStates:
 
         if self._heartbeat and keys.run_id != self.run_id and not self._is_lost(now_s):
             self._warning = "It has restarted, or another sensor has its id", self.heard_s + self._patience_s
-        self.run_id = keys.run_id
+        self.run_id, behind = keys.run_id, datetime.now(UTC) - _time_of(heartbeat)
+        self._behind = behind if abs(behind) > _CLOCKS_AGREE else timedelta()
         self._heartbeat, self.heard_s, self.is_expected, self.is_offline = heartbeat, now_s, True, False
         tracks = {track.id: track for track in heartbeat.tracks if track.sensor_id == self.name}
         self._tracks = {track.id: report(track, track.id, track) for track in tracks.values()}

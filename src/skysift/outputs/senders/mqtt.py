@@ -1,4 +1,4 @@
-"""MQTT 5, since an older broker acknowledges even what it has no right to pass on."""
+"""The MQTT output. It speaks version 5, since an older broker acknowledges even what it has no right to pass on."""
 
 import json
 import queue
@@ -36,6 +36,7 @@ class MergeKeys:
 
 
 def payload_of(event: AlertEvent | Heartbeat, live_state: LiveState, topic: str) -> bytes:
+    """Write an event, with its merge keys, as JSON."""
     alerts, tracks = (event.alerts, event.tracks) if isinstance(event, Heartbeat) else ((event,), ())
     track_ids, known = [*(one.track for one in alerts), *(one.id for one in tracks)], live_state.registrations()
     digests = {one: registration_digest(known[one], topic) for one in track_ids if one in known}
@@ -44,6 +45,7 @@ def payload_of(event: AlertEvent | Heartbeat, live_state: LiveState, topic: str)
 
 
 def new_client(destination: Destination, *, reconnects: bool) -> Client:
+    """Make a client with the destination's password and TLS."""
     client_id, address = f"skysift{secrets.token_hex(8)}", destination.address
     client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=MQTTv5, reconnect_on_failure=reconnects)
     if address.user:
@@ -53,7 +55,15 @@ def new_client(destination: Destination, *, reconnects: bool) -> Client:
     return client
 
 
+def without_delay(client: Client) -> None:
+    """Have a connected client send each message at once."""
+    if isinstance(connection := client.socket(), socket.socket):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
 class Mqtt:
+    """Publishes a sensor's alerts, heartbeats and availability."""
+
     def __init__(self, destination: Destination, live_state: LiveState, *, announces: bool = True) -> None:
         address, self._live_state, self._prefix = destination.address, live_state, destination.address.topic
         self._topic, self._announces = f"{address.topic}/{quote(live_state.sensor_id, safe='')}", announces
@@ -65,8 +75,7 @@ class Mqtt:
         if announces:
             client.will_set(f"{self._topic}/availability", "offline", qos=1, retain=True)
         client.connect(address.host, address.port, KEEPALIVE_S)
-        if isinstance(connection := client.socket(), socket.socket):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        without_delay(client)
         client.loop_start()
         try:
             self._await_answer()

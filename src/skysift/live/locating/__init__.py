@@ -1,0 +1,1 @@
+"""Locating with several sensors, from their recordings or over a broker."""
