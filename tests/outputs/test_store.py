@@ -158,14 +158,14 @@ def test_a_backlog_longer_than_memory_comes_from_the_disk_in_order(tmp_path, mon
     monkeypatch.setattr("skysift.outputs.senders.outbox.MOST_UNSAVED", 10)
     with Webhook() as webhook, station(tmp_path, output(webhook.url)) as sensor:
         webhook.answer = lambda _: 503
-        for number in range(150):
-            sensor.publish(alert(f"A{number}"))
-            if number % 5 == 0:
-                sensor.archive()  # the disk keeps up with so short a memory
-        until(lambda: (tmp_path / "state" / "skysift.db").exists() and len(ids(tmp_path)) == 150)
+        for count in range(1, 151):  # events of one alert, since another alert may pass one that is refused
+            sensor.publish(alert(state="updated" if count > 1 else "raised", time_s=count))
+            if count % 5 == 0:  # the disk must keep up with so short a memory
+                sensor.archive()
+                until(lambda count=count: len(sql(tmp_path, "SELECT 1 FROM outbox")) == count)
         webhook.answer = lambda _: 200
         until(lambda: sensor.workers[0].undelivered == 0)
-    assert [one["id"] for one in webhook.taken()] == [f"A{number}" for number in range(150)]
+    assert [one["time_s"] for one in webhook.taken()] == list(range(1, 151))
 
 
 def age(folder, days):
