@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any, TextIO, cast
 
@@ -77,9 +77,12 @@ def print_error(message: str) -> None:
     print(f"skysift: {printable(message)}", file=sys.stderr)
 
 
-def print_compiling() -> None:
+def saying_if_it_compiles() -> AbstractContextManager[None]:
     """Say why the first run is slow."""
-    print("Compiling for this processor and kind of input. It can take a minute, and is kept.", file=sys.stderr)
+    from skysift.dsp.jit import on_first_compilation
+
+    notice = "Compiling for this processor and kind of input. It can take a minute, and is kept."
+    return on_first_compilation(lambda: print(notice, file=sys.stderr))
 
 
 @contextmanager

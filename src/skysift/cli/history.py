@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from skysift.cli import flags
 from skysift.cli.display import printable
 from skysift.core.errors import SkysiftError
 from skysift.core.units import count_of
@@ -64,7 +65,7 @@ def _print_story(story: "IncidentStory") -> None:
 
 
 def history(
-    state: Annotated[Path | None, typer.Option(metavar="FOLDER", help="The folder that watch kept them in.")] = None,
+    state: flags.State = None,
     alert: Annotated[str | None, typer.Option(metavar="ID", help="One incident, with its timeline.")] = None,
     tracks: Annotated[bool, typer.Option("--tracks", help="List tracks instead of alerts.")] = False,
     since: Annotated[

@@ -1,13 +1,11 @@
 """`skysift info`."""
 
 from collections.abc import Iterator
-from typing import Annotated
 
 import typer
 
 import skysift
-from skysift.cli import display
-from skysift.cli.scan import AsIs, Center, Channel, Channels, Format, Paths, Rate, StartTime, Variable
+from skysift.cli import display, flags
 from skysift.core.units import count_of, format_seconds
 
 _NOTABLE_CLIPPING = 0.001
@@ -53,16 +51,16 @@ def _rows(found: "skysift.FileInfo") -> Iterator[tuple[str, str]]:
 
 
 def info(
-    paths: Paths,
-    rate: Rate = None,
-    center: Center = None,
-    format: Format = None,
-    channel: Channel = None,
-    channels: Channels = None,
-    variable: Variable = None,
-    as_is: AsIs = False,
-    start_time: StartTime = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a file.")] = False,
+    paths: flags.Paths,
+    rate: flags.Rate = None,
+    center: flags.Center = None,
+    format: flags.Format = None,
+    channel: flags.Channel = None,
+    channels: flags.Channels = None,
+    variable: flags.Variable = None,
+    as_is: flags.AsIs = False,
+    start_time: flags.StartTime = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Show what files hold, where each value came from, and their level, clipping and DC."""
     failures = 0

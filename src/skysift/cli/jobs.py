@@ -1,12 +1,10 @@
-"""The options and display that the commands for learning share."""
+"""The progress bar and tables that the commands for learning share."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import TYPE_CHECKING, Unpack
 
-import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -16,21 +14,6 @@ from skysift.cli import display
 if TYPE_CHECKING:
     from skysift.training import JobOptions
 
-Data = Annotated[
-    Path,
-    typer.Argument(
-        metavar="DATA", help="A folder per label, annotated SigMF, or DroneRF, DroneDetect, RFUAV or DroneRFa."
-    ),
-]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://host:8786.")
-]
-WorkerCount = Annotated[
-    int | None, typer.Option("--workers", metavar="N", help="Local processes; one a core if not given.")
-]
-Cache = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where to keep work, so that a run can resume.")]
-JsonObject = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 _LOG_STEPS = 10
 
@@ -39,8 +22,6 @@ _LOG_STEPS = 10
 def showing_progress(**options: "Unpack[JobOptions]") -> "Iterator[JobOptions]":
     """The options, with a bar on a terminal. In a log, a stage that proves long gets a line for each tenth."""
     from rich.progress import MofNCompleteColumn, Progress
-
-    from skysift.dsp.jit import on_first_compilation
 
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -55,7 +36,7 @@ def showing_progress(**options: "Unpack[JobOptions]") -> "Iterator[JobOptions]":
         if bar.disable and is_step and (bar.tasks[0].elapsed or 0) > _LOG_STEPS:
             print(f"{title}: {done} of {total}", file=sys.stderr)
 
-    with on_first_compilation(display.print_compiling), bar:
+    with display.saying_if_it_compiles(), bar:
         yield {**options, "on_progress": update}
 
 

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 import skysift
-from skysift.cli import display, jobs
-from skysift.cli.jobs import Cache, Data, JsonObject, Scheduler, Seed, WorkerCount
-from skysift.cli.scan import AsIs, Center, Channel, Format, Links, Rate
+from skysift.cli import display, flags, jobs
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.units import count_of, format_seconds
 
@@ -24,17 +22,17 @@ Window = Annotated[
 
 
 def train(
-    data: Data,
+    data: flags.Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")],
-    rate: Rate = None,
-    center: Center = None,
-    format: Format = None,
-    as_is: AsIs = False,
+    rate: flags.Rate = None,
+    center: flags.Center = None,
+    format: flags.Format = None,
+    as_is: flags.AsIs = False,
     window: Window = None,
-    seed: Seed = 0,
-    scheduler: Scheduler = None,
-    workers: WorkerCount = None,
-    cache: Cache = None,
+    seed: flags.Seed = 0,
+    scheduler: flags.Scheduler = None,
+    workers: flags.WorkerCount = None,
+    cache: flags.Cache = None,
 ) -> None:
     """Teach a model aircraft and flight modes."""
     from skysift import training
@@ -61,25 +59,25 @@ def train(
 
 
 def evaluate(
-    data: Data,
+    data: flags.Data,
     model: Annotated[Path | None, typer.Option(metavar="FILE", help="Score this model, and train none.")] = None,
     untrained: Annotated[
         bool, typer.Option("--untrained", help="Score the scan itself, with no model: what alerts, and by which link.")
     ] = False,
-    links: Links = None,
-    as_json: JsonObject = False,
-    rate: Rate = None,
-    center: Center = None,
-    format: Format = None,
-    as_is: AsIs = False,
+    links: flags.Links = None,
+    as_json: flags.Json = False,
+    rate: flags.Rate = None,
+    center: flags.Center = None,
+    format: flags.Format = None,
+    as_is: flags.AsIs = False,
     window: Window = None,
     ungrouped: Annotated[
         bool, typer.Option("--ungrouped", help="Split recordings between folds, which flatters the score.")
     ] = False,
-    seed: Seed = 0,
-    scheduler: Scheduler = None,
-    workers: WorkerCount = None,
-    cache: Cache = None,
+    seed: flags.Seed = 0,
+    scheduler: flags.Scheduler = None,
+    workers: flags.WorkerCount = None,
+    cache: flags.Cache = None,
 ) -> None:
     """Score a model or the untrained scan; or cross-validate the default model, with whole recordings held out."""
     if untrained and (model or window or ungrouped):
@@ -165,16 +163,16 @@ def export_bursts(
         str | None, typer.Option(metavar="HZ", help="One rate for all; each recording's own if not given.")
     ] = None,
     margin: Annotated[str, typer.Option(metavar="TIME", help="Added before and after each burst.")] = "0",
-    links: Links = None,
-    rate: Rate = None,
-    center: Center = None,
-    format: Format = None,
-    channel: Channel = None,
-    as_is: AsIs = False,
+    links: flags.Links = None,
+    rate: flags.Rate = None,
+    center: flags.Center = None,
+    format: flags.Format = None,
+    channel: flags.Channel = None,
+    channels: flags.Channels = None,
+    variable: flags.Variable = None,
+    as_is: flags.AsIs = False,
 ) -> None:
     """Save each named burst as SigMF, with the scan's machine-made label."""
-    from skysift.dsp.jit import on_first_compilation
-
     found, own, failures = skysift.find_recordings(*paths), skysift.load_links(links) if links else None, 0
     # The folders are kept, since two may hold files of one name, and are often labels themselves.
     root = Path(os.path.commonpath([path.absolute().parent for path in found]))
@@ -183,7 +181,7 @@ def export_bursts(
         try:
             with blamed_on(stem.parent):
                 stem.parent.mkdir(parents=True, exist_ok=True)
-            with on_first_compilation(display.print_compiling):
+            with display.saying_if_it_compiles():
                 exported = skysift.export_bursts(
                     path,
                     stem,
@@ -195,6 +193,8 @@ def export_bursts(
                     center_hz=center,
                     format=format,
                     channel=channel,
+                    channels=channels,
+                    variable=variable,
                     as_is=as_is,
                 )
         except SkysiftError as error:
@@ -223,16 +223,16 @@ def add_link(
         Literal["drone", "controller", "ambient"] | None,
         typer.Option(help="If not given, OFDM is a drone and a hopper a controller."),
     ] = None,
-    rate: Rate = None,
-    center: Center = None,
-    format: Format = None,
-    channel: Channel = None,
-    as_is: AsIs = False,
+    rate: flags.Rate = None,
+    center: flags.Center = None,
+    format: flags.Format = None,
+    channel: flags.Channel = None,
+    channels: flags.Channels = None,
+    variable: flags.Variable = None,
+    as_is: flags.AsIs = False,
 ) -> None:
     """Measure a track that has no name, and add its row to a file of your own links."""
-    from skysift.dsp.jit import on_first_compilation
-
-    with on_first_compilation(display.print_compiling):
+    with display.saying_if_it_compiles():
         added = skysift.add_link(
             path,
             name,
@@ -243,6 +243,8 @@ def add_link(
             center_hz=center,
             format=format,
             channel=channel,
+            channels=channels,
+            variable=variable,
             as_is=as_is,
         )
     jobs.print_line(f"Measured {added.track.id} in {path}, and added this row to {output}:")

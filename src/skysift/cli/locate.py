@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 import skysift
-from skysift.cli import display
-from skysift.cli.scan import AsIs, Json, Links
+from skysift.cli import display, flags
 from skysift.core.events import HealthEvent
 
 
@@ -15,25 +14,22 @@ def locate(
     paths: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="One SigMF recording from each sensor, or a folder of them.")
     ],
-    site: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="References, antennas, zones and who may fly, in TOML.")
-    ] = None,
+    site: flags.Site = None,
     band: Annotated[
         str | None, typer.Option(metavar="LOW-HIGH", help="Locate whatever is in this band, such as 75.5k-79.5k.")
     ] = None,
-    makers: Annotated[Path | None, typer.Option(metavar="FILE", help="More drone makers' addresses and names.")] = None,
-    links: Links = None,
-    model: Annotated[Path | None, typer.Option(metavar="FILE", help="A model made by `skysift train`.")] = None,
-    as_is: AsIs = False,
-    state: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where the calibration is kept.")] = None,
-    as_json: Json = False,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")] = None,
+    makers: flags.Makers = None,
+    links: flags.Links = None,
+    model: flags.Model = None,
+    as_is: flags.AsIs = False,
+    state: flags.State = None,
+    as_json: flags.Json = False,
+    report: flags.Report = None,
 ) -> None:
     """Find where drones are, from several sensors' recordings of the same moment, or from one array's."""
-    from skysift.dsp.jit import on_first_compilation
     from skysift.outputs import wording
 
-    with on_first_compilation(display.print_compiling):
+    with display.saying_if_it_compiles():
         result = skysift.locate(
             *skysift.find_recordings(*paths),
             site=site,

@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from skysift.cli import display, jobs
-from skysift.cli.jobs import Cache, Data, JsonObject, Scheduler, Seed, WorkerCount
-from skysift.cli.scan import Center, Format, Rate
+from skysift.cli import display, flags, jobs
 from skysift.core.units import count_of
 
 app = typer.Typer(help="Run the experiments of the two papers that skysift implements.")
@@ -23,7 +21,7 @@ def _pair(accuracy: float | None, f1: float | None) -> str:
 @app.command()
 @display.outliving_its_reader()
 def feg(
-    data: Data,
+    data: flags.Data,
     parts: Annotated[
         list[str] | None,
         typer.Option(
@@ -40,13 +38,13 @@ def feg(
     chunk: Annotated[int, typer.Option(metavar="VALUES", help="The length of the paper's segments.")] = 100_000,
     log: Annotated[bool, typer.Option("--log", help="Use log spectra, which the paper does not.")] = False,
     output: Figures = _FIGURES,
-    as_json: JsonObject = False,
-    rate: Rate = None,
-    format: Format = None,
-    seed: Seed = 0,
-    scheduler: Scheduler = None,
-    workers: WorkerCount = None,
-    cache: Cache = None,
+    as_json: flags.Json = False,
+    rate: flags.Rate = None,
+    format: flags.Format = None,
+    seed: flags.Seed = 0,
+    scheduler: flags.Scheduler = None,
+    workers: flags.WorkerCount = None,
+    cache: flags.Cache = None,
 ) -> None:
     """Yang et al.: the Feature Engineering Generator and multi-channel DNN, with and without the label leak."""
     from skysift import training
@@ -91,14 +89,14 @@ def cepstrum(
     ] = None,
     frames: Annotated[int, typer.Option(metavar="N", help="Frames of each label to test at each SNR.")] = 40,
     output: Figures = _FIGURES,
-    as_json: JsonObject = False,
-    rate: Rate = None,
-    center: Center = None,
-    format: Format = None,
-    seed: Seed = 0,
-    scheduler: Scheduler = None,
-    workers: WorkerCount = None,
-    cache: Cache = None,
+    as_json: flags.Json = False,
+    rate: flags.Rate = None,
+    center: flags.Center = None,
+    format: flags.Format = None,
+    seed: flags.Seed = 0,
+    scheduler: flags.Scheduler = None,
+    workers: flags.WorkerCount = None,
+    cache: flags.Cache = None,
 ) -> None:
     """Guan et al.: BPNN, SVM and KNN on cepstral features, beside skysift's own recognisers."""
     from skysift import training

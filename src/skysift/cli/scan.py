@@ -2,39 +2,19 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Unpack
 
 import typer
 
 import skysift
-from skysift.cli import display
-from skysift.cli.jobs import Scheduler, WorkerCount
-
-Rate = Annotated[str | None, typer.Option(metavar="HZ", help="Sample rate, such as 61.44M.")]
-Center = Annotated[
-    str | None, typer.Option("--center", "--centre", metavar="HZ", help="Centre frequency, such as 2.44G.")
-]
-Format = Annotated[str | None, typer.Option(metavar="TYPE", help="cf32, cf64, cs16, cs8 or cu8.")]
-Channel = Annotated[int | None, typer.Option(metavar="N", help="Which of a file's channels to read, from 0.")]
-Channels = Annotated[int | None, typer.Option(metavar="N", help="How many channels a bare file interleaves.")]
-Variable = Annotated[str | None, typer.Option(metavar="NAME", help="The array to read in a MAT or .npz file.")]
-AsIs = Annotated[bool, typer.Option("--as-is", help="Read samples that look like another type, or like audio.")]
-StartTime = Annotated[
-    str | None, typer.Option(metavar="TIME", help="When the capture began, such as 2026-05-01T09:30:00Z.")
-]
-Paths = Annotated[
-    list[Path], typer.Argument(metavar="PATH...", help="Recordings of IQ samples, packet captures, or folders of them.")
-]
-Links = Annotated[Path | None, typer.Option(metavar="FILE", help="Your own links, in TOML.", is_eager=True)]
-Json = Annotated[bool, typer.Option("--json", help="Print events as JSON Lines.")]
+from skysift.cli import display, flags
 
 
 def scan_and_show(source: "Path | skysift.Recording", as_json: bool, **options: "Unpack[skysift.ScanOptions]") -> None:
-    from skysift.dsp.jit import on_first_compilation
 
     prints_as_it_goes = sys.stdout.isatty() and (as_json or options.get("bursts", False))
     with (
-        on_first_compilation(display.print_compiling),
+        display.saying_if_it_compiles(),
         display.progress_bar(not prints_as_it_goes) as on_progress,
     ):
         options["on_progress"] = on_progress
@@ -58,28 +38,26 @@ def _show_result(result: "skysift.ScanResult | skysift.SkysiftError", as_json: b
 
 
 def scan(
-    paths: Paths,
-    rate: Rate = None,
-    center: Center = None,
-    format: Format = None,
-    channel: Channel = None,
-    channels: Channels = None,
-    variable: Variable = None,
-    as_is: AsIs = False,
-    site: Annotated[Path | None, typer.Option(metavar="FILE", help="Zones, and who may fly, in TOML.")] = None,
-    start_time: StartTime = None,
-    makers: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="More drone makers' Wi-Fi addresses and names, in TOML.")
-    ] = None,
-    links: Links = None,
-    model: Annotated[Path | None, typer.Option(metavar="FILE", help="A model made by `skysift train`.")] = None,
-    as_json: Json = False,
-    bursts: Annotated[bool, typer.Option("--bursts", help="Measure and list every burst.")] = False,
-    annotate: Annotated[bool, typer.Option("--annotate", help="Write the bursts as SigMF annotations.")] = False,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")] = None,
-    sensor_id: Annotated[str, typer.Option(metavar="NAME", help="This sensor's name in events.")] = "local",
-    scheduler: Scheduler = None,
-    workers: WorkerCount = None,
+    paths: flags.Paths,
+    rate: flags.Rate = None,
+    center: flags.Center = None,
+    format: flags.Format = None,
+    channel: flags.Channel = None,
+    channels: flags.Channels = None,
+    variable: flags.Variable = None,
+    as_is: flags.AsIs = False,
+    site: flags.Site = None,
+    start_time: flags.StartTime = None,
+    makers: flags.Makers = None,
+    links: flags.Links = None,
+    model: flags.Model = None,
+    as_json: flags.Json = False,
+    bursts: flags.Bursts = False,
+    annotate: flags.Annotate = False,
+    report: flags.Report = None,
+    sensor_id: flags.SensorId = "local",
+    scheduler: flags.Scheduler = None,
+    workers: flags.WorkerCount = None,
 ) -> None:
     """Find drones in recordings and packet captures. A flag wins over what a file says."""
     from skysift.batch import worth_sharing_out

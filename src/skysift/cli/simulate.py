@@ -7,11 +7,9 @@ from typing import Annotated
 import typer
 
 import skysift
-from skysift.cli import display
-from skysift.cli.scan import Center, Format, Json, Links, Rate, scan_and_show
+from skysift.cli import display, flags
+from skysift.cli.scan import scan_and_show
 from skysift.core.units import format_seconds, parse_hz, parse_seconds
-
-Seed = Annotated[int, typer.Option(help="The same seed gives the same scene.")]
 
 
 @display.outliving_its_reader()
@@ -19,8 +17,8 @@ def demo(
     report: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the report.")] = Path(
         "skysift-demo.html"
     ),
-    seed: Seed = 0,
-    as_json: Json = False,
+    seed: flags.Seed = 0,
+    as_json: flags.Json = False,
 ) -> None:
     """Simulate an airport scene, scan it, and write the report."""
     recording = replace(skysift.AIRPORT, seed=seed).recording()
@@ -51,17 +49,16 @@ def simulate(
             "Without it, the demo's airport scene.",
         ),
     ] = None,
-    rate: Rate = "61.44M",
-    center: Center = None,
+    rate: flags.Rate = "61.44M",
+    center: flags.Center = None,
     duration: Annotated[str, typer.Option(metavar="TIME", help="Such as 250ms or 2s.")] = "100ms",
-    format: Format = "cs16",
+    format: flags.Format = "cs16",
     delay_spread: Annotated[str, typer.Option(metavar="TIME", help="Of the multipath; 0 for none.")] = "0.1us",
-    links: Links = None,
-    seed: Seed = 0,
+    links: flags.Links = None,
+    seed: flags.Seed = 0,
     _: Annotated[bool, typer.Option("--list", callback=_list_links, help="List the links and variants.")] = False,
 ) -> None:
     """Write a scene as SigMF, with its truth as annotations."""
-    from skysift.dsp.jit import on_first_compilation
     from skysift.simulate.scenes import parse_signal
 
     airport, own = skysift.AIRPORT, skysift.load_links(links) if links else None
@@ -74,6 +71,6 @@ def simulate(
         seed=seed,
         delay_spread_s=parse_seconds(delay_spread),
     )
-    with on_first_compilation(display.print_compiling):
+    with display.saying_if_it_compiles():
         path = skysift.write_scene(scene, name)
     print(f"Wrote {display.printable(str(path))}: {format_seconds(scene.duration_s)}")

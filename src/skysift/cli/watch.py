@@ -14,8 +14,7 @@ from typing import Annotated
 import typer
 
 import skysift
-from skysift.cli import display
-from skysift.cli.scan import AsIs, Center, Channel, Channels, Format, Json, Rate, Variable
+from skysift.cli import display, flags
 from skysift.core.events import AlertEvent, BurstEvent, Event, HealthEvent, SummaryEvent, TrackEvent
 from skysift.core.units import count_of, format_seconds
 
@@ -32,8 +31,6 @@ Bands = Annotated[
         help="What to sweep: a range such as 2400M-2483.5M, or a preset such as 5.8G or 915M. Repeat for more.",
     ),
 ]
-Site = Annotated[Path | None, typer.Option(metavar="FILE", help="Zones, who may fly, and outputs, in TOML.")]
-SensorId = Annotated[str, typer.Option(metavar="NAME", help="This sensor's name in events.")]
 
 
 def _say(line: str) -> None:
@@ -124,24 +121,24 @@ def watch(
     sources: Annotated[
         list[str], typer.Argument(metavar="SOURCE", help=f"{_SOURCES}; or mqtt://HOST for other sensors.")
     ],
-    rate: Rate = None,
-    center: Center = None,
-    format: Format = None,
-    channel: Channel = None,
-    channels: Channels = None,
-    variable: Variable = None,
-    as_is: AsIs = False,
+    rate: flags.Rate = None,
+    center: flags.Center = None,
+    format: flags.Format = None,
+    channel: flags.Channel = None,
+    channels: flags.Channels = None,
+    variable: flags.Variable = None,
+    as_is: flags.AsIs = False,
     gain: Gain = None,
     antenna: Antenna = None,
     bands: Bands = None,
-    site: Site = None,
-    makers: Annotated[Path | None, typer.Option(metavar="FILE", help="More drone makers' addresses and names.")] = None,
-    links: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own links, in TOML.")] = None,
-    model: Annotated[Path | None, typer.Option(metavar="FILE", help="A model made by `skysift train`.")] = None,
-    as_json: Json = False,
-    bursts: Annotated[bool, typer.Option("--bursts", help="Measure every burst, and list it with --json.")] = False,
-    sensor_id: SensorId = "local",
-    state: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where history and clips are kept.")] = None,
+    site: flags.Site = None,
+    makers: flags.Makers = None,
+    links: flags.Links = None,
+    model: flags.Model = None,
+    as_json: flags.Json = False,
+    bursts: flags.Bursts = False,
+    sensor_id: flags.SensorId = "local",
+    state: flags.State = None,
     page: Annotated[str | None, typer.Option(metavar="[HOST:]PORT", help="Where to serve the page.")] = None,
     no_page: Annotated[bool, typer.Option("--no-page", help="Serve no page.")] = False,
     token: Annotated[
@@ -152,13 +149,11 @@ def watch(
     locate: Annotated[bool, typer.Option("--locate", help="Show four sensors locating, in the demo.")] = False,
     duration: Annotated[str | None, typer.Option(metavar="TIME", help="Stop after this long, such as 60s.")] = None,
     real_time: Annotated[bool, typer.Option("--real-time", help="Replay a file at the speed of life.")] = False,
-    start_time: Annotated[str | None, typer.Option(metavar="TIME", help="When a replayed capture began.")] = None,
-    annotate: Annotated[bool, typer.Option("--annotate", help="Write a replayed file's bursts as SigMF.")] = False,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report of a replay.")] = None,
+    start_time: flags.StartTime = None,
+    annotate: flags.Annotate = False,
+    report: flags.Report = None,
 ) -> None:
     """Stand guard: keep, show and send alerts until stopped, or until the input ends."""
-    from skysift.dsp.jit import on_first_compilation
-
     guard = skysift.watch(
         *sources,
         sample_rate_hz=rate,
@@ -191,7 +186,7 @@ def watch(
         on_notice=_say,
     )
     piped = display.outliving_its_reader(bool(report or annotate))
-    with on_first_compilation(display.print_compiling), guard, _stopping(guard.stop), piped:
+    with display.saying_if_it_compiles(), guard, _stopping(guard.stop), piped:
         if guard.page_url:
             _say(f"The page is at {guard.page_url}")
         if guard.is_exercise and not guard.is_replay:
@@ -213,16 +208,16 @@ def record(
     duration: Annotated[
         str | None, typer.Option(metavar="TIME", help="By default 5s of a radio, or all of a file or pipe.")
     ] = None,
-    rate: Rate = None,
-    center: Center = None,
-    format: Format = None,
-    channel: Channel = None,
-    channels: Channels = None,
-    variable: Variable = None,
-    as_is: AsIs = False,
+    rate: flags.Rate = None,
+    center: flags.Center = None,
+    format: flags.Format = None,
+    channel: flags.Channel = None,
+    channels: flags.Channels = None,
+    variable: flags.Variable = None,
+    as_is: flags.AsIs = False,
     gain: Gain = None,
     antenna: Antenna = None,
-    site: Annotated[Path | None, typer.Option(metavar="FILE", help="The sensor's place and antennas, in TOML.")] = None,
+    site: flags.Site = None,
 ) -> None:
     """Save labelled samples as SigMF, in a folder that `train` takes as it is."""
     stop = threading.Event()
@@ -251,26 +246,24 @@ def record(
 
 def check(
     sources: Annotated[list[str] | None, typer.Argument(metavar="SOURCE", help=f"{_SOURCES}.")] = None,
-    site: Site = None,
-    rate: Rate = None,
-    center: Center = None,
-    format: Format = None,
+    site: flags.Site = None,
+    rate: flags.Rate = None,
+    center: flags.Center = None,
+    format: flags.Format = None,
     gain: Gain = None,
     antenna: Antenna = None,
     bands: Bands = None,
-    sensor_id: SensorId = "local",
+    sensor_id: flags.SensorId = "local",
     sensors: Annotated[
         list[str] | None, typer.Option("--sensor", metavar="LAT,LON", help="Another sensor's place. Repeat for more.")
     ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the expected error of positions, as HTML.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON Lines.")] = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Try the radio and the site file, and send each output an alert marked as a test."""
-    from skysift.dsp.jit import on_first_compilation
-
-    with on_first_compilation(display.print_compiling):
+    with display.saying_if_it_compiles():
         results = skysift.check(
             *sources or (),
             site=site,
