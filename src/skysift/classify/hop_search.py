@@ -104,8 +104,7 @@ class HopSearch:
 
     def name(self, packets: list[Burst], bursts: list[Burst]) -> None:
         """Name those of a chunk's packets, and the bursts that touch them, that keep to a hopping link's timing."""
-        for packet in packets:
-            packet.match = packet.match and self._provisional(packet, packet.match)
+        self._hold_back(packets)
         fresh = [packet for packet in packets if not packet.continuous]
         if not fresh:
             return
@@ -132,16 +131,23 @@ class HopSearch:
     def _lately_proven(self, packet: Burst) -> list[tuple[HopMode, Match]]:
         return [(mode, match) for mode, (match, at_s) in self._known.items() if packet.start_s - at_s < _REMEMBERED_S]
 
-    def _provisional(self, packet: Burst, match: Match) -> Match:
-        """Hold back an ambient name that may yet prove to be a controller's, so that it makes no track first."""
+    def _looks_listed(self, packet: Burst) -> bool:
         if isinstance(packet.modulation, Chirps):
-            if proven := [its for mode, its in self._lately_proven(packet) if mode.allows(packet.modulation)]:
-                return proven[0]
             longest_s = (1 + 2 * _EXACT_LENGTH) * max((mode.packet_s for mode in self._fitting(packet)), default=0)
-            is_alike = longest_s > (0 if packet.continuous else packet.duration_s)
-        else:
-            is_alike = any(mode.length_error(packet) < _EXACT_LENGTH for mode in self._fitting(packet))
-        return replace(match, confidence=0.6, bursts_needed=_BURSTS_HELD_BACK) if is_alike else match
+            return longest_s > (0 if packet.continuous else packet.duration_s)
+        return any(mode.length_error(packet) < _EXACT_LENGTH for mode in self._fitting(packet))
+
+    def _hold_back(self, packets: list[Burst]) -> None:
+        """Hold back the ambient names that may yet prove to be a controller's, so that they make no track first."""
+        alike = {packet for packet in packets if packet.match and self._looks_listed(packet)}
+        # A packet that crosses another link's shares its box, and so has the wrong length.
+        chirps = {packet.modulation for packet in alike if isinstance(packet.modulation, Chirps)}
+        for packet in packets:
+            proven = self._lately_proven(packet) if isinstance(packet.modulation, Chirps) else []
+            if match := next((its for mode, its in proven if mode.allows(packet.modulation)), None):
+                packet.match = match
+            elif packet.match and (packet in alike or packet.modulation in chirps):
+                packet.match = replace(packet.match, confidence=0.6, bursts_needed=_BURSTS_HELD_BACK)
 
     def _listed(self, run: Run) -> Iterator[tuple[Proof, Match]]:
         modes = sorted(self._fitting(run.anchor), key=lambda mode: mode.length_error(run.anchor))

@@ -5,16 +5,13 @@ Last, a named burst takes in the boxes that fit its link's channel.
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
-from operator import attrgetter
 
 import numpy as np
 
 from skysift.core.arrays import Array, Doubles, Ints, Mask
 from skysift.core.box_array import BoxArray, Origin
-from skysift.core.bursts import Box, Burst
-from skysift.core.modulation import Chirps
+from skysift.core.bursts import Box
 from skysift.detect.artefacts import PARENT_RATIO
 from skysift.detect.boxes import BIN, ROW, ROW_END, WIDTH
 from skysift.detect.outlines import DENSITY, END, EXCESS, HIGH, LOW, START
@@ -47,9 +44,6 @@ _SHORTEST_CHAIN_S = 1.2e-3  # under the shortest packet of chirps
 _SCRAP_PAUSE_S, _WIDEST_SCRAP_HZ = 1.2e-3, 0.46e6  # tuned: test_the_real_packet_is_one_burst
 _SKIRT_DB = 10.0  # a box so far under a chain is its skirt
 _MOST_OPEN_CHAINS = 16  # bounds the work in a band full of narrow boxes
-
-_LONGEST_FSK_FADE_S = 50e-6
-_SAME_CHANNEL_HZ, _SAME_CHANNEL_SHARE = 150e3, 0.3  # how far apart two packets' boxes may lie, or of their widths
 
 _TWO_CHANNELS_HZ = (14e6, 42e6)  # from two faded 9 MHz channels to two of 20 MHz
 _SIDE_HZ = 9.2e6  # the narrowest video channel, with a box's margin
@@ -162,27 +156,6 @@ def _chains(boxes: list[Box]) -> list[_Chain]:
                 chains.append(_Chain(index, box))
                 growing.append(chains[-1])
     return [chain for chain in chains if len(chain.parts) > 1 and chain.whole.duration_s > _SHORTEST_CHAIN_S]
-
-
-def share_a_channel(one: Box, other: Box) -> bool:
-    """Whether two narrow packets lie on one channel."""
-    reach_hz = max(_SAME_CHANNEL_HZ, _SAME_CHANNEL_SHARE * (one.bandwidth_hz + other.bandwidth_hz))
-    return abs(one.position_hz - other.position_hz) < reach_hz
-
-
-def join_packets(pieces: Iterable[Burst], packet_s: float) -> list[list[Burst]]:
-    """Group the pieces of packets that a fade or the end of a chunk cut up. `packet_s` is their length, or 0."""
-    wholes: list[list[Burst]] = []
-    for piece in sorted(pieces, key=attrgetter("start_s")):
-        if wholes:
-            first, last = wholes[-1][0], wholes[-1][-1]
-            pause_s = PAUSE_S if isinstance(last.modulation, Chirps) else _LONGEST_FSK_FADE_S
-            fits_in = piece.end_s < first.start_s + packet_s + PAUSE_S and share_a_channel(first, piece)
-            if fits_in or (piece.start_s < last.end_s + pause_s and share_a_channel(last, piece)):
-                wholes[-1].append(piece)
-                continue
-        wholes.append([piece])
-    return wholes
 
 
 def _sides(box: Box, sample_rate_hz: float) -> list[Box]:
