@@ -6,17 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from decoding import AIRCRAFT, as_identity, heard_from, heard_in
+from hypothesis import given
+from hypothesis import strategies as st
 from support import capture, dispatched, load_capture, manifest, noise, shifted
 
 import skysift
 from skysift.core.box_array import BoxArray
 from skysift.core.bursts import Box, Burst
 from skysift.dsp.bits import bytes_of
-from skysift.dsp.tuner import resample
+from skysift.dsp.tuner import fill_phasors, resample
 from skysift.links import wifi as link
 from skysift.links.link import Transmission
 from skysift.links.wifi import dsss, frames
 from skysift.links.wifi.generate import data_frame, send
+from skysift.links.wifi.vector_kernels import block_correlation, symbol_fft
 from skysift.measure.ddc import downconvert
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.messages import wifi
@@ -178,3 +181,19 @@ def test_a_frame_that_fails_its_checksum_says_nothing(rate_mbps):
         yield Transmission(0.0, sent.samples, sent.sample_rate_hz, sent.bandwidth_hz)
 
     assert not heard_from("wifi", waveform, rate_hz=25e6, duration_s=5e-3)
+
+
+@given(count=st.integers(0, 700), lag=st.integers(1, 64))
+def test_block_correlation_is_that_of_each_short_period(count, lag):
+    samples, size = noise(count), max(0, count - lag) // 16 * 16
+    early, late = samples[:size].reshape(-1, 16), samples[lag : lag + size].reshape(-1, 16)
+    expected = 2 * (late * early.conj()).sum(axis=1) / (np.abs(early) ** 2 + np.abs(late) ** 2).sum(axis=1)
+    np.testing.assert_allclose(block_correlation(samples, lag), expected, atol=1e-5)
+
+
+@given(phase_step=st.floats(-3, 3))
+def test_a_symbols_transform_is_numpys(phase_step):
+    samples, phasors, spectrum = noise(64), np.empty(128, np.float32), np.empty(64, np.complex64)
+    fill_phasors(phase_step, phasors[:64], phasors[64:])
+    symbol_fft(samples, phasors, spectrum)
+    np.testing.assert_allclose(spectrum, np.fft.fft(samples * np.exp(1j * phase_step * np.arange(64))), atol=1e-4)

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from skysift.dsp.jit import kernel
+from skysift.dsp.jit import lean_kernel
 
 Bits: TypeAlias = NDArray[np.uint8]
 
@@ -25,7 +25,7 @@ def number_bits(value: int, count: int) -> Bits:
     return bits_of(value.to_bytes(-(-count // 8), "little"))[:count]
 
 
-@kernel
+@lean_kernel
 def number_at(bits: Bits, first: int, count: int) -> int:
     """The `count` bits from `first` on, lowest first."""
     value = 0

@@ -37,7 +37,7 @@ def _fingerprint(value: object) -> bytes:
     return repr(getattr(value, "_fields", "")).encode() if isinstance(value, type) else b""
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, *, allocates: bool = True) -> Function:
     """Compile a function on first use, and keep the result until anything that it depends on changes."""
     # Numba's cache watches only the kernel's own file, so the name carries a checksum of what that file imported.
     # That takes in only what is imported by name, so never use `module.name` in a kernel.
@@ -46,7 +46,7 @@ def kernel(function: Function) -> Function:
         imported = (value for name, value in function.__globals__.items() if not name.startswith("__"))
         _stamps[module] = b"%x" % zlib.crc32(b";".join([source.read_bytes(), *map(_fingerprint, imported)]))
     function.__qualname__ += f"_{_stamps[module].decode()}"
-    compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", _nrt=allocates)
     dispatcher = compiler(function)
     # Numba would compile a kernel again for each constant that another kernel passes it.
     specialise = dispatcher.get_call_template
@@ -54,6 +54,11 @@ def kernel(function: Function) -> Function:
         tuple(map(numba.types.unliteral, arguments)), keywords
     )
     return cast(Function, dispatcher)
+
+
+def lean_kernel(function: Function) -> Function:
+    """Compile a `kernel` that neither makes nor returns an array, and so need not count references to its slices."""
+    return kernel(function, allocates=False)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Shift a band to zero, filter it and resample it to any rate, in one pass over the samples."""
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -8,9 +9,9 @@ import numpy as np
 import scipy.special
 from numba.core import cgutils
 
-from skysift.core.arrays import Complex, Floats, Interleaved, aligned_empty
-from skysift.dsp.jit import kernel
-from skysift.dsp.vectors import LANES, VectorBuilder, vector_step
+from skysift.core.arrays import Array, Complex, Floats, Interleaved, aligned_empty
+from skysift.dsp.jit import kernel, lean_kernel
+from skysift.dsp.vectors import LANES, Vector, VectorBuilder, vector_step
 
 Ring: TypeAlias = tuple[Interleaved, Interleaved]
 """Samples as int16 and as float32, of which one is empty. So each kernel is compiled once, for both."""
@@ -46,14 +47,14 @@ def ring_of(values: Interleaved) -> Ring:
     return (_NO_SHORTS, values) if values.dtype.kind == "f" else (values, _NO_FLOATS)
 
 
-@kernel
+@lean_kernel
 def _split(source: Interleaved, dc_i: np.float32, dc_q: np.float32, i: Floats, q: Floats) -> None:
     for n in range(len(i)):
         i[n] = np.float32(source[2 * n]) - dc_i
         q[n] = np.float32(source[2 * n + 1]) - dc_q
 
 
-@kernel
+@lean_kernel
 def _load(ring: Ring, first: int, valid: tuple[int, int], dc: complex, i: Floats, q: Floats) -> None:
     """Split samples from index `first` on into I and Q, less `dc`. Outside `valid` there is silence."""
     shorts, floats = ring
@@ -74,7 +75,7 @@ def _load(ring: Ring, first: int, valid: tuple[int, int], dc: complex, i: Floats
         done += count
 
 
-@kernel
+@lean_kernel
 def _mix(i: Floats, q: Floats, phase: float, cosines: Floats, sines: Floats, phase_step: float) -> None:
     """Multiply in place by a phasor that starts at `phase` and advances by `phase_step` radians a sample."""
     start = complex(math.cos(phase), math.sin(phase))
@@ -91,40 +92,85 @@ def _mix(i: Floats, q: Floats, phase: float, cosines: Floats, sines: Floats, pha
         start *= advance
 
 
-def _dot_products(v: VectorBuilder, i: Any, q: Any, taps: Any, starts: Any, tap_count: Any, out: Any) -> None:
-    """Make half a vector's worth of output samples. `starts` gives each one's first input and first tap."""
-    builder = v.builder
-    places = [builder.load(v.offset(starts, n)) for n in range(v.lanes)]
-    sums = [cgutils.alloca_once(builder, v.floats) for _ in places]
-    for total in sums:
-        builder.store(v.floats(None), total)
-    with cgutils.for_range_slice(builder, tap_count.type(0), tap_count, tap_count.type(v.lanes)) as (k, _):
-        for n in range(0, v.lanes, 2):
-            weights = v.load(v.offset(v.offset(taps, places[n + 1]), k))
-            for plane, total in zip((i, q), sums[n : n + 2], strict=True):
-                product = v.multiply(weights, v.load(v.offset(v.offset(plane, places[n]), k)))
-                builder.store(v.add(builder.load(total), product), total)
+def _dot_products(v: VectorBuilder, i: Any, q: Any, taps: Any, places: Any, tap_count: Any, out: Any) -> None:
+    """Make half a vector's worth of output samples. `places` gives each one's first input and first tap."""
+    builder, lanes = v.builder, tap_count.type(v.lanes)
+    starts = [builder.load(v.offset(places, n)) for n in range(v.lanes)]
+
+    def products(k: Any) -> Iterator[Vector]:
+        for first, first_tap in zip(starts[::2], starts[1::2], strict=True):
+            weights = v.load(v.offset(v.offset(taps, k), first_tap))
+            yield from (v.multiply(weights, v.load(v.offset(v.offset(plane, k), first))) for plane in (i, q))
+
+    sums = [cgutils.alloca_once_value(builder, one) for one in products(0)]
+    with cgutils.for_range_slice(builder, lanes, tap_count, lanes) as (k, _):
+        for total, product in zip(sums, products(k), strict=True):
+            builder.store(v.add(builder.load(total), product), total)
     v.store(v.totals([builder.load(total) for total in sums]), out)
 
 
 _DOT_PRODUCTS, _WIDTH = vector_step(_dot_products, 6), (0,) * LANES
 
 
-@kernel
-def _filter(i: Floats, q: Floats, taps: Floats, start: float, step: float, out: Complex) -> None:
+@lean_kernel
+def _filter(i: Floats, q: Floats, taps: Floats, start: float, step: float, places: Array, out: Complex) -> None:
+    """Fill `out`, which holds at least half a vector's worth."""
     (phase_count, tap_count), count = taps.shape, LANES // 2
     position, advance = int(start * 2**32), int(step * 2**32)  # fixed point is twice as quick here
-    starts, rest = np.empty(LANES, np.int64), np.empty(count, np.complex64)
+    for n in range(len(out)):
+        at = position + advance * n
+        places[2 * n], places[2 * n + 1] = at >> 32, (((at & 0xFFFFFFFF) * phase_count) >> 32) * tap_count
     for first in range(0, len(out), count):
-        for n in range(count):
-            at = position + advance * min(first + n, len(out) - 1)
-            starts[2 * n], starts[2 * n + 1] = at >> 32, (((at & 0xFFFFFFFF) * phase_count) >> 32) * tap_count
-        if first + count <= len(out):
-            _DOT_PRODUCTS(_WIDTH, i, q, taps, starts, tap_count, out[first:])
-        else:
-            _DOT_PRODUCTS(_WIDTH, i, q, taps, starts, tap_count, rest)
-            for n in range(len(out) - first):
-                out[first + n] = rest[n]
+        n = min(first, len(out) - count)
+        _DOT_PRODUCTS(_WIDTH, i, q, taps, places[2 * n :], tap_count, out[n:])
+
+
+@lean_kernel
+def fill_phasors(phase_step: float, cosines: Floats, sines: Floats) -> None:
+    """Tabulate a phasor that starts at 1, for a power of two of samples."""
+    cosines[0], sines[0], size, phasor = 1, 0, np.uint64(1), complex(math.cos(phase_step), math.sin(phase_step))
+    while size < len(cosines):  # by doubling, since short reads spend much of their time here
+        cosine, sine, more_cosines, more_sines = (
+            np.float32(phasor.real),
+            np.float32(phasor.imag),
+            cosines[size:],
+            sines[size:],
+        )
+        for n in range(size):
+            x, y = cosines[n], sines[n]
+            more_cosines[n], more_sines[n] = x * cosine - y * sine, x * sine + y * cosine
+        size, phasor = size + size, phasor * phasor
+
+
+@lean_kernel
+def _tune(
+    ring: Ring,
+    valid: tuple[int, int],
+    dc: complex,
+    start: float,
+    step: float,
+    cycles_per_sample: float,
+    taps: Floats,
+    out: Complex,
+    batch: int,
+    room: Floats,
+) -> None:
+    tap_count, phase_step = taps.shape[1], -2 * math.pi * cycles_per_sample
+    cosines, sines, rest = room[:_BLOCK], room[_BLOCK:], room[2 * _BLOCK : 2 * (_BLOCK + _ROW)].view(np.complex64)
+    places, planes = room[2 * (_BLOCK + _ROW) :].view(np.int32), room[2 * (_BLOCK + _ROW + batch) :]
+    fill_phasors(phase_step, cosines, sines)
+    for done in range(0, len(out), batch):
+        count = min(batch, len(out) - done)
+        whole = math.floor(start + done * step)
+        fraction = start + done * step - whole
+        first = whole - (tap_count // 2 - 1)
+        needed = int(max(count, _ROW) * step) + tap_count + 2
+        i, q = planes[:needed], planes[len(planes) // 2 :][:needed]
+        _load(ring, first, valid, dc, i, q)
+        _mix(i, q, -2 * math.pi * ((first * cycles_per_sample) % 1), cosines, sines, phase_step)
+        _filter(i, q, taps, fraction, step, places, rest if count < _ROW else out[done : done + count])
+        for n in range(count if count < _ROW else 0):
+            out[done + n] = rest[n]
 
 
 @kernel
@@ -143,34 +189,9 @@ def tune(
     Sample k is at `k % len` of the ring, and only those in `valid` are read. The phase depends on k alone,
     so the results of two calls join up. A band that crosses the edge of the spectrum comes out whole.
     """
-    tap_count = taps.shape[1]
-    phase_step = -2 * math.pi * cycles_per_sample
-    cosines, sines = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
-    phasor, advance = 1 + 0j, complex(math.cos(phase_step), math.sin(phase_step))
-    for n in range(_ROW):
-        cosines[n], sines[n] = phasor.real, phasor.imag
-        phasor *= advance
-    advance = phasor
-    for first in range(_ROW, _BLOCK, _ROW):  # a row at a time, since short reads spend much of their time here
-        cosine, sine = np.float32(phasor.real), np.float32(phasor.imag)
-        for k in range(np.uint64(_ROW)):
-            cosines[np.uint64(first) + k] = cosines[k] * cosine - sines[k] * sine
-            sines[np.uint64(first) + k] = cosines[k] * sine + sines[k] * cosine
-        phasor *= advance
-
-    batch = max(1, int(max(_BATCH, 4 * tap_count) / step))
-    i = np.empty(int(batch * step) + tap_count + 2, np.float32)
-    q = np.empty_like(i)
-    for done in range(0, len(out), batch):
-        count = min(batch, len(out) - done)
-        whole = math.floor(start + done * step)
-        fraction = start + done * step - whole
-        first = whole - (tap_count // 2 - 1)
-        needed = int(count * step) + tap_count + 2
-        _load(ring, first, valid, dc, i[:needed], q[:needed])
-        phase = -2 * math.pi * ((first * cycles_per_sample) % 1)
-        _mix(i[:needed], q[:needed], phase, cosines, sines, phase_step)
-        _filter(i, q, taps, fraction, step, out[done : done + count])
+    batch = max(_ROW, min(len(out), int(max(_BATCH, 4 * taps.shape[1]) / step)))
+    room = np.empty(2 * (_BLOCK + _ROW + batch + int(batch * step) + taps.shape[1] + 2), np.float32)
+    _tune(ring, valid, dc, start, step, cycles_per_sample, taps, out, batch, room)
 
 
 def resample(samples: Complex, input_rate_hz: float, output_rate_hz: float, *, start: float = 0.0) -> Complex:

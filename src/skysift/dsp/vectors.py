@@ -6,6 +6,7 @@ These functions run once, while a kernel is compiled, and emit straight-line LLV
 import cmath
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numba
@@ -56,6 +57,18 @@ class VectorBuilder:
         self.store(value[0], pointer)
         self.store(value[1], self.offset(pointer, self.lanes))
 
+    def store_interleaved(self, value: ComplexVector, pointer: Any) -> None:
+        """Store each lane's real and imaginary parts side by side, at a pointer to complex numbers."""
+        for half in (0, self.lanes // 2):
+            lanes = [half + k // 2 + self.lanes * (k % 2) for k in range(self.lanes)]
+            self.store(self.shuffle(*value, lanes), self.offset(pointer, half))
+
+    def unzip(self, one: Vector, other: Vector) -> ComplexVector:
+        """Part the even lanes of two vectors from the odd ones."""
+        return self.shuffle(one, other, range(0, 2 * self.lanes, 2)), self.shuffle(
+            one, other, range(1, 2 * self.lanes, 2)
+        )
+
     def broadcast(self, pointer: Any) -> Vector:
         first = self.builder.insert_element(self.floats(None), self.builder.load(pointer), _INT(0))
         return self.shuffle(first, first, [0] * self.lanes)
@@ -71,6 +84,10 @@ class VectorBuilder:
 
     def multiply(self, one: Vector, other: Vector) -> Vector:
         return self.builder.fmul(one, other, **_FAST)
+
+    def dot(self, ones: Sequence[Vector], others: Sequence[Vector]) -> Vector:
+        """Sum the products of the pairs, each lane for itself."""
+        return reduce(self.add, map(self.multiply, ones, others))
 
     def rotate(self, value: ComplexVector, by: ComplexVector) -> ComplexVector:
         (re, im), (cos, sin), times = value, by, self.multiply
@@ -107,9 +124,7 @@ class VectorBuilder:
     def totals(self, rows: Sequence[Vector]) -> Vector:
         """Sum each of as many vectors as there are lanes, into a lane of its own."""
         while len(rows) > 1:
-            halves = range(0, 2 * self.lanes, 2), range(1, 2 * self.lanes, 2)
-            pairs = zip(rows[::2], rows[1::2], strict=True)
-            rows = [self.add(*(self.shuffle(*pair, half) for half in halves)) for pair in pairs]
+            rows = [self.add(*self.unzip(*pair)) for pair in zip(rows[::2], rows[1::2], strict=True)]
         return rows[0]
 
     def _turned(self, value: ComplexVector, cycles: float) -> ComplexVector:

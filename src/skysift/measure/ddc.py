@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skysift.core.arrays import Complex, Floats
-from skysift.dsp.jit import kernel
+from skysift.dsp.jit import kernel, lean_kernel
 from skysift.dsp.tuner import Ring, tune
 
 
@@ -36,7 +36,7 @@ def downconvert(ddc: Ddc, start_s: float, offset_hz: float, count: int) -> Compl
     return samples
 
 
-@kernel
+@lean_kernel
 def mirror(samples: Complex) -> None:
     for n in range(len(samples)):
         samples[n] = samples[n].conjugate()

@@ -13,7 +13,7 @@ import numpy as np
 from skysift.core.arrays import Array, Complex, Ints, Mask
 from skysift.core.box_array import BoxArray
 from skysift.dsp.bits import Bits, bytes_of, number_at
-from skysift.dsp.jit import kernel
+from skysift.dsp.jit import kernel, lean_kernel
 from skysift.links.wifi import dsss
 from skysift.links.wifi.coding import SEED_BITS, SERVICE_BITS, TAIL_BITS
 from skysift.links.wifi.dsss import SEARCH_SAMPLES
@@ -91,7 +91,7 @@ _SAME_LEVEL_DB = 3.0  # a box with twice the power holds another signal as stron
 _NARROW_NATS, _FAINT_NARROW_NATS = 22.0, 13.0
 
 
-@kernel
+@lean_kernel
 def _begin(look: Array, box: Array, frames: Array, is_full: bool) -> None:
     """Start a box's walk from the full-clock frames that are known: on their channel, and past any that fill it."""
     start_s, end_s, clock_hz = box["start_s"], box["start_s"] + box["duration_s"], FULL_CLOCK_HZ
@@ -114,7 +114,7 @@ def _begin(look: Array, box: Array, frames: Array, is_full: bool) -> None:
         look["at_s"], look["offset_hz"] = until_s, look["usual_hz"]
 
 
-@kernel
+@lean_kernel
 def _note(look: Array, frame: Array, clock_hz: float, bits: Bits) -> None:
     """Complete a frame whose header has been tried, and move the walk past it."""
     offset_hz, rate, apart_hz = frame["offset_hz"], frame["rate"], frame["offset_hz"] - look["usual_hz"]
@@ -166,8 +166,8 @@ def _walk(
                 head = downconvert(whole, at_s + (_UNREAD - early) / clock_hz, look["usual_hz"], sought + _HEAD)
                 if mirrored:
                     mirror(head)
-                first, phase_step = find_training(head[EARLY:], sought)
-                if first < 0:
+                first, phase_step = find_training(head[: sought + 2 * FFT_SIZE])
+                if (first := first - EARLY) < 0:
                     look["is_quick"] = False
                     continue
                 head, start_s = head[first:], at_s + (first - early) / clock_hz

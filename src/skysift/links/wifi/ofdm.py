@@ -12,8 +12,7 @@ from skysift.core.arrays import Complex, Floats
 from skysift.dsp import convolutional
 from skysift.dsp.bits import Bits, number_at, number_bits
 from skysift.dsp.convolutional import viterbi
-from skysift.dsp.fft import fft_in_place
-from skysift.dsp.jit import kernel
+from skysift.dsp.jit import kernel, lean_kernel
 from skysift.links.wifi.coding import (
     GENERATORS,
     LEGACY_DATA,
@@ -27,6 +26,7 @@ from skysift.links.wifi.coding import (
     TRELLIS,
     scrambled,
 )
+from skysift.links.wifi.preamble import training_spectrum
 from skysift.links.wifi.standard import (
     FFT_SIZE,
     LONG_SUBCARRIERS,
@@ -35,6 +35,7 @@ from skysift.links.wifi.standard import (
     SCRAMBLER_DELAYS,
     SYMBOL,
 )
+from skysift.links.wifi.vector_kernels import symbol_fft
 
 RATES_MBPS = (6, 9, 12, 18, 24, 36, 48, 54)
 """At the full clock. A rate is known by its index here."""
@@ -50,11 +51,16 @@ _DATA_BINS, _PILOT_BINS = (LEGACY_DATA % FFT_SIZE).astype(np.uint8), (PILOTS % F
 _MIDDLE = len(LONG_SUBCARRIERS) // 2
 LONG_BINS = np.roll(np.pad(LONG_SUBCARRIERS, (0, FFT_SIZE - len(LONG_SUBCARRIERS))), -_MIDDLE)
 """The long training sequence, in the order of an FFT's output."""
-_SIGNS_FOR_ZERO = 1 - 2 * np.array(
-    [convolutional.encode(number_bits(state << 1, TAIL_BITS + 1)[::-1], GENERATORS)[-2:] for state in range(64)],
-    np.float32,
+_CODED_FOR_ZERO = (
+    np.packbits(
+        [convolutional.encode(number_bits(state << 1, TAIL_BITS + 1)[::-1], GENERATORS)[-2:] for state in range(64)],
+        axis=0,
+        bitorder="little",
+    )
+    .T.copy()
+    .view("<i8")[:, 0]
 )
-"""The signs of the coder's two bits for an input of 0, by its last six inputs."""
+"""The coder's two bits for an input of 0. Its last six inputs say which bit of each number to take."""
 _PILOT_GAIN = 0.4  # of each symbol's measured phase error that is believed; tuned: test_beacons_at_every_rate_and_clock
 _CHANNEL_GAIN = np.float32(1 / 16)  # quick enough to follow crystals 100 ppm apart
 
@@ -86,23 +92,32 @@ def length_to_fill(symbol_count: int, rate: int) -> int:
     return min((symbol_count * int(SYMBOL_BITS[rate]) - SERVICE_BITS - TAIL_BITS) // 8, LONGEST_FRAME_BYTES)
 
 
-@kernel
-def _decode(soft: Floats) -> Bits:
-    """Decode a bit at a time, which is ten times as quick as `viterbi` and will do for a strong frame.
+@lean_kernel
+def _decode_greedily(soft: Floats, bits: Bits) -> bool:
+    """Take each bit from the surer of its two soft bits, and say whether the result can be trusted.
 
     One wrong bit would make half of the soft bits after it disagree, so those that do must be slight in all.
     """
-    bits, state, disagreement, total = np.empty(len(soft) // 2, np.uint8), 0, np.float32(0), np.float32(0)
+    state, disagreement, total = 0, np.float32(0), np.float32(0)
     for n in range(len(bits)):
-        first, second = soft[2 * n] * _SIGNS_FOR_ZERO[state, 0], soft[2 * n + 1] * _SIGNS_FOR_ZERO[state, 1]
-        bit = first + second < 0
-        bits[n], state = bit, (2 * state + bit) & (len(_SIGNS_FOR_ZERO) - 1)
+        first, second = soft[2 * n], soft[2 * n + 1]
+        by_first = (_CODED_FOR_ZERO[0] ^ -np.int64(first < 0)) >> state & 1
+        by_second = (_CODED_FOR_ZERO[1] ^ -np.int64(second < 0)) >> state & 1
+        bit = by_first ^ ((by_first ^ by_second) & np.int64(abs(first) < abs(second)))
+        bits[n], state = bit, (2 * state + bit) % (1 << TAIL_BITS)
         total += abs(first) + abs(second)
-        disagreement += abs(first) + abs(second) - abs(first + second)
-    return bits if disagreement * len(soft) < total else viterbi(soft, TRELLIS)
+        disagreement += np.float32(2 * (by_first ^ by_second)) * min(abs(first), abs(second))
+    return bool(disagreement * len(soft) < total)
 
 
 @kernel
+def _decode(soft: Floats) -> Bits:
+    """Decode a bit at a time if the frame is strong, which is ten times as quick as `viterbi`."""
+    bits = np.empty(len(soft) // 2, np.uint8)
+    return bits if _decode_greedily(soft, bits) else viterbi(soft, TRELLIS)
+
+
+@lean_kernel
 def descramble(bits: Bits) -> None:
     """Descramble in place. The service bits are zeros, so the first of them are the scrambler's own, and stay."""
     recent = number_at(bits, 0, SEED_BITS)
@@ -112,7 +127,7 @@ def descramble(bits: Bits) -> None:
         bits[index] ^= next_bit
 
 
-@kernel
+@lean_kernel
 def _demap(heard: Complex, channel: Complex, phasor: np.complex64, rate: int, follows: bool, soft: Floats) -> float:
     """Fill in one symbol's soft bits, and give its energy along the real axis less that along the imaginary.
 
@@ -150,16 +165,11 @@ def read_ofdm(samples: Complex, phase_step: float, least_bytes: int, most_bits: 
     The bits begin with the service field. There are none if the frame is 802.11n or under `least_bytes` long, or if
     the samples end too soon. The data of still later standards gives random bits.
     """
-    work = np.empty((3, FFT_SIZE), np.complex64)
-    phasors, channel, heard = work[0], work[1], work[2]
-    phasor, step = np.complex64(1), np.complex64(complex(math.cos(phase_step), -math.sin(phase_step)))
+    work = np.empty(3 * FFT_SIZE, np.complex64)
+    channel, heard, phasors = work[:FFT_SIZE], work[FFT_SIZE:], work[2 * FFT_SIZE :].view(np.float32)
+    training_spectrum(samples, phase_step, phasors, channel)
     for n in range(FFT_SIZE):
-        phasors[n], phasor = phasor, phasor * step
-    for n in range(FFT_SIZE):
-        channel[n] = (samples[n] + samples[FFT_SIZE + n] * phasor) * phasors[n]
-    fft_in_place(channel)
-    for n in range(FFT_SIZE):
-        channel[n] *= LONG_BINS[n] * np.float32(0.5)
+        channel[n] *= LONG_BINS[n]
 
     soft, bits = np.zeros(2 * SYMBOL_BITS[0], np.float32), np.empty(0, np.uint8)
     rate, length, bit_count, index, follows = 0, 0, 1, 0, most_bits > HEAD_BITS
@@ -168,9 +178,7 @@ def read_ofdm(samples: Complex, phase_step: float, least_bytes: int, most_bits: 
         window = samples[2 * FFT_SIZE + PREFIX + index * SYMBOL :]
         if len(window) < FFT_SIZE:
             return rate, length, False, bits
-        for n in range(FFT_SIZE):
-            heard[n] = window[n] * phasors[n]
-        fft_in_place(heard)
+        symbol_fft(window, phasors, heard)
         pilots, polarity = np.complex64(0), POLARITY[index % len(POLARITY)]
         for n in range(len(_PILOT_BINS)):
             pilots += heard[_PILOT_BINS[n]] * channel[_PILOT_BINS[n]].conjugate() * (PILOT_SIGNS[n] * polarity)

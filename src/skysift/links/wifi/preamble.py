@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 
-from skysift.core.arrays import Complex
-from skysift.dsp.cyclic_prefix import lag_products
-from skysift.dsp.fft import fft_in_place
-from skysift.dsp.jit import kernel
+from skysift.core.arrays import Complex, Floats
+from skysift.dsp.jit import kernel, lean_kernel
+from skysift.dsp.tuner import fill_phasors
 from skysift.links.wifi.standard import FFT_SIZE, LONG_SUBCARRIERS, SHORT_PERIOD, SHORT_TRAINING
+from skysift.links.wifi.vector_kernels import block_correlation, symbol_fft
 
 _PREAMBLE_NATS = 23.0  # two sums, so noise passes at about one position in 400 million
 USUAL_TRAINING_NATS = 8.0
@@ -22,18 +22,9 @@ _IDLE_LAGS = np.array([16, 32, 11, 21, 27, 38, 43, 48, 54])
 
 
 @kernel
-def _block_correlation(samples: Complex, lag: int) -> Complex:
-    """The correlation at `lag` in each short period. All weigh alike, so no loud moment can decide."""
-    products, energy = lag_products(samples, lag, SHORT_PERIOD)
-    for block in range(len(products)):
-        products[block] *= np.float32(1) / (energy[block] + np.float32(1e-30))
-    return products
-
-
-@kernel
 def _correlation(samples: Complex, block: int, block_count: int, lag: int) -> float:
     part = samples[block * SHORT_PERIOD : (block + block_count) * SHORT_PERIOD + lag]
-    return float(abs(_block_correlation(part, lag).sum()) / block_count)
+    return float(abs(block_correlation(part, lag).sum()) / block_count)
 
 
 @kernel
@@ -50,15 +41,23 @@ def _repeats_only_as_training(samples: Complex, block: int, short_match: float, 
     return bool(short_match**2 * _SHORT_BLOCKS / _LONG_BLOCKS + long_match**2 > 0.7 * _PREAMBLE_NATS * chance)
 
 
+@lean_kernel
+def training_spectrum(samples: Complex, phase_step: float, phasors: Floats, spectrum: Complex) -> None:
+    """Transform the mean of the two long training symbols, and leave the `phasors` that undo the carrier's error."""
+    fill_phasors(-phase_step, phasors[:FFT_SIZE], phasors[FFT_SIZE:])
+    late, phasor = samples[FFT_SIZE:], np.complex64(complex(phasors[FFT_SIZE // 2], phasors[3 * FFT_SIZE // 2]))
+    phasor, half = phasor * phasor, np.complex64(0.5)
+    for n in range(FFT_SIZE):
+        spectrum[n] = (samples[n] + late[n] * phasor) * half
+    symbol_fft(spectrum, phasors, spectrum)
+
+
 @kernel
 def _match_long_training(samples: Complex, start: int, offset: float) -> tuple[float, int, bool, float]:
     """Give the known sequence's fit in nats, its shift in subcarriers, if it is mirrored, and its delay in samples."""
-    spectrum = np.zeros(FFT_SIZE, np.complex64)
-    phasor, phase_step = 1 + 0j, cmath.exp(-2j * math.pi * offset / FFT_SIZE)
-    for n, sample in enumerate(samples[start + SHORT_TRAINING + SHORT_PERIOD :][: 2 * FFT_SIZE]):
-        spectrum[n % FFT_SIZE] += sample * phasor
-        phasor *= phase_step
-    fft_in_place(spectrum)
+    spectrum, phasors = np.empty(FFT_SIZE, np.complex64), np.empty(2 * FFT_SIZE, np.float32)
+    training = samples[start + SHORT_TRAINING + SHORT_PERIOD :]
+    training_spectrum(training, 2 * math.pi * offset / FFT_SIZE, phasors, spectrum)
     limit = power = 1e-30
     for k in range(FFT_SIZE):
         limit += math.sqrt(spectrum[k].real ** 2 + spectrum[k].imag ** 2) / FFT_SIZE
@@ -89,7 +88,7 @@ def find_preamble(samples: Complex, occupied: float, training_nats: float) -> tu
     long ones must then fit the right sequence by `training_nats`.
     `occupied` is the share of the band that is heard.
     """
-    short, long = _block_correlation(samples, SHORT_PERIOD), _block_correlation(samples, FFT_SIZE)
+    short, long = block_correlation(samples, SHORT_PERIOD), block_correlation(samples, FFT_SIZE)
     sums = np.zeros((len(long) + 1, 2), np.complex64)
     nats = np.zeros(len(sums))
     for block in range(len(long) - _LONG_AFTER_BLOCKS - _LONG_BLOCKS + 1):

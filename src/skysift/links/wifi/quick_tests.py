@@ -6,56 +6,66 @@ import numpy as np
 
 from skysift.core.arrays import Complex
 from skysift.dsp.cyclic_prefix import CYCLIC_PREFIX_NATS, lag_products
-from skysift.dsp.jit import kernel
+from skysift.dsp.jit import kernel, lean_kernel
 from skysift.links.wifi.dsss import SYMBOL as DSSS_SYMBOL
 from skysift.links.wifi.ofdm import LONG_BINS
-from skysift.links.wifi.standard import FFT_SIZE, PREFIX, SYMBOL
+from skysift.links.wifi.preamble import training_spectrum
+from skysift.links.wifi.standard import FFT_SIZE, PREFIX, SHORT_PERIOD, SYMBOL
+from skysift.links.wifi.vector_kernels import block_correlation
 
-_LONG = np.fft.ifft(LONG_BINS) / np.linalg.norm(np.fft.ifft(LONG_BINS))
-_LONG_REAL, _LONG_IMAG = _LONG.real.astype(np.float32), _LONG.imag.astype(np.float32)
-_TAPS_AT_ONCE = 8  # few enough for the compiler to unroll them and vectorise across the lags
-_LEAST_FIT = 0.2  # of both training symbols' energy, in one path. Noise reaches it at one lag in 50 million
-_ECHO_REACH = PREFIX // 2
+_LONG_STEPS = (LONG_BINS[1:] * LONG_BINS[:-1]).astype(np.float32)
+_LONG_BLOCKS, _SHORT_BLOCKS = 4, 7  # the short periods of both training symbols that have a partner at each lag
+_LEAST_REPETITION = 0.4  # training at 0 dB gives 0.5, and data symbols at most 0.25
+_LEAST_FIT = 0.45  # of the training's energy. Anything else reaches it about once in 100,000 tries
 _CELL = 4
 _LEAST_PREFIX_EXCESS = 0.5  # so that the frame is at least half of all that is heard
 _CODE_NATS = 5.0  # anything else passes once in 75 tries; 802.11b that is just strong enough to read gives 15
 
 
+@lean_kernel
+def _size(value: complex) -> float:
+    return math.sqrt(value.real**2 + value.imag**2)
+
+
+@lean_kernel
+def _find_training(samples: Complex, short: Complex, long: Complex, work: Complex) -> tuple[int, float]:
+    spectrum, phasors = work[:FFT_SIZE], work[FFT_SIZE:].view(np.float32)
+    best, best_block, best_sum = _LEAST_REPETITION, -1, np.complex64(0)
+    for block in range(len(long) - _LONG_BLOCKS + 1):
+        # Only the long training repeats after 64 samples and not after 16.
+        long_sum, short_sum, longs, shorts = np.complex64(0), np.complex64(0), long[block:], short[block:]
+        for n in range(_LONG_BLOCKS):
+            long_sum += longs[n]
+        for n in range(_SHORT_BLOCKS):
+            short_sum += shorts[n]
+        repetition = _size(long_sum) / _LONG_BLOCKS - _size(short_sum) / _SHORT_BLOCKS
+        if repetition > best:
+            best, best_block, best_sum = repetition, block, long_sum
+        if best_block < 0 or block < min(best_block + 2, len(long) - _LONG_BLOCKS):
+            continue
+        phase_step = math.atan2(best_sum.imag, best_sum.real) / FFT_SIZE
+        training_spectrum(samples[best_block * SHORT_PERIOD :], phase_step, phasors, spectrum)
+        real, imag, energy = np.float32(0), np.float32(0), np.float32(0)
+        for k in range(len(_LONG_STEPS)):
+            step = spectrum[k + 1] * spectrum[k].conjugate()
+            real, imag = real + step.real * _LONG_STEPS[k], imag + step.imag * _LONG_STEPS[k]
+            energy += spectrum[k].real ** 2 + spectrum[k].imag ** 2
+        if real**2 + imag**2 > (_LEAST_FIT * energy) ** 2:
+            # The window opens about a short period early, which turns each subcarrier a quarter from the last.
+            delay = SHORT_PERIOD - math.atan2(real, -imag) * FFT_SIZE / (2 * math.pi)
+            return best_block * SHORT_PERIOD + round(delay), phase_step
+        best, best_block = _LEAST_REPETITION, -1
+    return -1, 0.0
+
+
 @kernel
-def find_training(samples: Complex, lag_count: int) -> tuple[int, float]:
-    """Find where the two long training symbols begin, or give -1; and the carrier's error, in radians a sample.
+def find_training(samples: Complex) -> tuple[int, float]:
+    """Find where two long training symbols first begin, or give -1; and the carrier's error, in radians a sample.
 
     The channel must be known to about 150 kHz, and the spectrum not mirrored.
     """
-    count = lag_count + FFT_SIZE
-    heard, sums = samples.view(np.float32), np.zeros((2, 2 * count), np.float32)
-    by_real, by_imag = sums[0], sums[1]
-    for first in range(0, FFT_SIZE, _TAPS_AT_ONCE):
-        shifted, reals, imags = heard[2 * first :], _LONG_REAL[first:], _LONG_IMAG[first:]
-        for n in range(np.uint64(2 * count)):
-            real, imag = by_real[n], by_imag[n]
-            for tap in range(_TAPS_AT_ONCE):
-                real += shifted[n + np.uint64(2 * tap)] * reals[tap]
-                imag += shifted[n + np.uint64(2 * tap)] * imags[tap]
-            by_real[n], by_imag[n] = real, imag
-    fits = np.empty(count, np.float32)
-    for n in range(count):
-        fits[n] = (by_real[2 * n] + by_imag[2 * n + 1]) ** 2 + (by_real[2 * n + 1] - by_imag[2 * n]) ** 2
-    peak, best = 0, np.float32(0)
-    for n in range(lag_count):
-        fits[n] = min(fits[n], fits[n + FFT_SIZE])
-        if fits[n] > best:
-            peak, best = n, fits[n]
-    weight, moment = np.float32(1e-30), np.float32(0)
-    for n in range(max(peak - _ECHO_REACH, 0), min(peak + _ECHO_REACH + 1, lag_count)):
-        weight, moment = weight + fits[n], moment + fits[n] * np.float32(n - peak)
-    product, energy, training = np.complex64(0), np.float32(0), samples[peak:]
-    for n in range(FFT_SIZE):
-        early, late = training[n], training[n + FFT_SIZE]
-        product += late * early.conjugate()
-        energy += early.real**2 + early.imag**2 + late.real**2 + late.imag**2
-    start = peak + math.floor(moment / weight + 0.5)  # the echoes' mean
-    return start if 2 * best > _LEAST_FIT * energy else -1, math.atan2(product.imag, product.real) / FFT_SIZE
+    short, long = block_correlation(samples, SHORT_PERIOD), block_correlation(samples, FFT_SIZE)
+    return _find_training(samples, short, long, np.empty(2 * FFT_SIZE, np.complex64))
 
 
 @kernel
