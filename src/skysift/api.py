@@ -109,8 +109,12 @@ class ScanResult:
             raise SkysiftError("this scan did not keep its bursts; scan with bursts=True")
         return notebook.table_of(getattr(self, what), _TABLES[what])
 
-    def plot(self, start_s: float | str = 0.0, duration_s: float | str | None = None) -> "Figure":
+    def plot(
+        self, start_s: float | str = 0.0, duration_s: float | str | None = None, *, channel: int | None = None
+    ) -> "Figure":
         """Draw the waterfall, or a part of it, with a box round each burst. It scans the source again.
+
+        Give `channel` if the scan read several.
 
         >>> import skysift
         >>> result = skysift.scan(skysift.Scene([skysift.Signal("ocusync")], 20e6, 0.02).recording())
@@ -121,10 +125,11 @@ class ScanResult:
         if not self._scanned or not self.summary.sample_count:
             raise SkysiftError("only samples that can be read again can be drawn; scan a recording or an array")
         source, options = self._scanned
-        recording, settings = recording_of(source, options), settings_of(options)
+        options = options if channel is None else {**options, "channel": channel}
+        recording, settings = sole_recording_of(source, options), settings_of(options)
         end_s = math.inf if duration_s is None else parse_seconds(start_s) + parse_seconds(duration_s)
         items = scan_samples(recording, replace(settings, bursts=True, pictures=True))
-        return notebook.showing_itself(plot_waterfall(items, recording, parse_seconds(start_s), end_s))
+        return notebook.showing_itself(plot_waterfall(items, recording, parse_seconds(start_s), end_s, self.tracks))
 
     @property
     def tracks(self) -> list[TrackEvent]:
@@ -193,7 +198,7 @@ def iter_events(source: Source, **options: Unpack[ScanOptions]) -> Iterator[Even
         yield from deliver(PacketScanner(path, settings, start_utc).run(), None, settings, options)
     else:
         recording = recording_of(source, options)
-        has_several = recording.channels > 1 and options.get("channel") is None and _is_a_file(source)
+        has_several = _leaves_the_channel_open(source, recording, options)
         if has_several and settings.site and settings.site.antennas:
             yield from _scan_array(source, recording.channels, settings, settings.site, options)
         elif has_several:
@@ -204,6 +209,10 @@ def iter_events(source: Source, **options: Unpack[ScanOptions]) -> Iterator[Even
 
 def _is_a_file(source: Source) -> bool:
     return isinstance(source, str | os.PathLike) and not (Path(source).is_fifo() or Path(source).is_char_device())
+
+
+def _leaves_the_channel_open(source: Source, recording: Recording, options: ScanOptions) -> bool:
+    return recording.channels > 1 and options.get("channel") is None and _is_a_file(source)
 
 
 def can_be_read_again(source: Source) -> bool:
@@ -313,6 +322,14 @@ def recording_of(source: Source, options: ScanOptions) -> Recording:
         as_is=options.get("as_is", False),
     )
     return _starting_at(recording, start_utc) if (start_utc := start_of(options)) else recording
+
+
+def sole_recording_of(source: Source, options: ScanOptions) -> Recording:
+    """Open a source for work on one channel. A scan reads them all, so the first would often be the wrong one."""
+    recording = recording_of(source, options)
+    if _leaves_the_channel_open(source, recording, options):
+        raise SkysiftError(f"{source}: it has {recording.channels} channels; choose one like --channel 0")
+    return recording
 
 
 def channel_of(source: Source, options: ScanOptions, channel: int, as_is: bool) -> Recording:

@@ -198,3 +198,49 @@ def test_anything_like_an_array_is_a_source_and_other_things_are_told_so():
 def test_an_event_prints_only_what_is_known(result):
     assert "link='ocusync'" in repr(result.drones[0])
     assert "None" not in repr(result.events)
+
+
+def test_a_file_of_several_channels_is_not_read_until_one_is_chosen(tmp_path):
+    drone = Scene([Signal("ocusync")], 20e6, 0.01).samples()
+    np.save(path := tmp_path / "two_20Msps.npy", np.stack([noise(len(drone)), drone], axis=1))
+    result = skysift.scan(path, bursts=True)
+    burst = next(one for one in result.bursts if one.link == "ocusync")
+    for work in (
+        result.plot,
+        lambda: skysift.burst_iq(path, burst),
+        lambda: skysift.export_bursts(path, tmp_path / "a"),
+    ):
+        with pytest.raises(SkysiftError, match="2 channels; choose one"):
+            work()
+    timing = skysift.burst_features(skysift.burst_iq(path, burst, channel=1)).timing
+    assert timing.subcarrier_spacing_hz == pytest.approx(15e3, rel=0.01)
+    assert result.plot(channel=1).axes[0].get_legend().texts[0].get_text() == "ocusync"
+
+
+def test_a_link_keeps_its_colour_in_every_part_of_a_plot():
+    signals = [Signal("lightbridge", None, -8e6, stop_s=0.02), Signal("ocusync", None, 8e6, start_s=0.025)]
+    result = skysift.scan(Scene(signals, 30e6, 0.04, 2.44e9).recording())
+    whole, part = (
+        {one.get_label(): one.get_facecolor() for one in result.plot(start_s).axes[0].get_legend().legend_handles}
+        for start_s in (0, 0.03)
+    )
+    assert "lightbridge" not in part
+    assert part["ocusync"] == whole["ocusync"] != whole["lightbridge"]
+
+
+def test_an_error_that_names_a_flag_gives_its_name_in_python(tmp_path):
+    noise(9000).tofile(tmp_path / "a.cf32")
+    with pytest.raises(SkysiftError, match="--rate 20M\nIn Python, --rate is sample_rate_hz=") as caught:
+        skysift.read_samples(tmp_path / "a.cf32")
+    assert "\n" not in str(caught.value)
+    assert pickle.loads(pickle.dumps(caught.value)).__notes__ == caught.value.__notes__
+
+
+def test_each_channel_of_a_named_array_gets_its_own_export(tmp_path):
+    both = np.stack([Scene([Signal(link)], 20e6, 0.01).samples() for link in ("wifi", "ocusync")], axis=1)
+    np.savez(tmp_path / "two.npz", wanted=both, other=both)
+    for channel in "01":
+        flags = "--rate", "20M", "--variable", "wanted", "--channel", channel
+        assert run_cli("export-bursts", "two.npz", "-o", "set", *flags, cwd=tmp_path).returncode == 0
+    metadata = (json.loads(path.read_text()) for path in sorted(tmp_path.glob("set/*.sigmf-meta")))
+    assert [one["annotations"][0]["core:label"] for one in metadata] == ["wifi", "ocusync"]

@@ -106,7 +106,7 @@ def burst_iq(
 
 def _box(samples: Samples) -> Box:
     if not isinstance(samples, Samples):
-        raise TypeError("give what burst_iq or read_samples returns, which knows its sample rate")
+        raise TypeError("give what burst_iq returns, or wrap an array like read_samples(iq, sample_rate_hz=20e6)")
     if len(samples) < _FEWEST_SAMPLES:
         raise SkysiftError(f"a measurement needs {_FEWEST_SAMPLES} samples or more; cut the burst with a margin")
     width_hz, snr_db = (samples.burst.bandwidth_hz, samples.burst.snr_db) if samples.burst else (math.inf, None)

@@ -12,7 +12,7 @@ from typing import Any, Unpack, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from skysift.api import ScanOptions, can_be_read_again, packet_capture_path, recording_of
+from skysift.api import ScanOptions, can_be_read_again, packet_capture_path, sole_recording_of
 from skysift.core.arrays import Array, Complex
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import BurstEvent
@@ -78,7 +78,7 @@ def open_samples(source: Source, options: FileOptions) -> Recording:
     given = cast(ScanOptions, options)
     if packet_capture_path(source, given):
         raise SkysiftError(f"{source}: a packet capture holds no samples; give a recording of IQ")
-    return recording_of(source, given)
+    return sole_recording_of(source, given)
 
 
 def open_for_several_passes(source: Source, options: FileOptions) -> Recording:
@@ -165,7 +165,7 @@ def segments_from(recording: Recording, first: int, end: int) -> tuple[SegmentSt
 def read_samples(
     source: Source, start_s: float | str = 0.0, duration_s: float | str | None = None, **options: Unpack[FileOptions]
 ) -> Samples:
-    """Read all or part of a recording into memory, as complex numbers. Of several channels, it reads one.
+    """Read all or part of a recording into memory, as complex numbers. Of several channels, give one as `channel`.
 
     >>> import skysift
     >>> samples = skysift.read_samples(skysift.AIRPORT.recording(), start_s="30ms", duration_s="10ms")

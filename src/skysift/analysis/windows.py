@@ -16,6 +16,7 @@ from skysift.models.classifier import Classifier
 from skysift.models.file import load_model
 from skysift.models.model import USUAL_WINDOW_S, Model, new_preprocessing
 from skysift.models.windows import Windower
+from skysift.outputs.notebook import html_report
 from skysift.pipeline.scanner import Scanner
 from skysift.pipeline.settings import Options, Progress
 from skysift.sources.opening import Source
@@ -80,8 +81,8 @@ class Prediction:
         return f"<Prediction of {count_of(len(self.answers), 'window')}: {counts}>"
 
     def _repr_html_(self) -> str:
-        note = "<p>A model's guesses. See also <code>.probabilities</code> and <code>.features</code>.</p>"
-        return note + self.answers.to_html(max_rows=20, na_rep="")
+        lines = ["A model's guesses. See also .probabilities and .features.", *self.hints]
+        return html_report(lines, [], []) + self.answers.to_html(max_rows=20, na_rep="")
 
 
 def predict(source: Source, model: str | os.PathLike[str] | Model, **options: Unpack[FileOptions]) -> Prediction:

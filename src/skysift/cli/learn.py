@@ -176,8 +176,9 @@ def export_bursts(
     found, own, failures = skysift.find_recordings(*paths), skysift.load_links(links) if links else None, 0
     # The folders are kept, since two may hold files of one name, and are often labels themselves.
     root = Path(os.path.commonpath([path.absolute().parent for path in found]))
+    suffix = "-bursts" if channel is None else f"-ch{channel}-bursts"
     for path in found:
-        stem = output / path.absolute().relative_to(root).with_name(f"{path.stem}-bursts")
+        stem = output / path.absolute().relative_to(root).with_name(path.stem + suffix)
         try:
             with blamed_on(stem.parent):
                 stem.parent.mkdir(parents=True, exist_ok=True)

@@ -24,7 +24,11 @@ _COLUMN_TYPES: dict[Any, str] = {
     str: "str",
     datetime: "datetime64[us, UTC]",
 }
-_LEADING_COLUMNS = ("id", "track", "link", "kind", "severity", "verdict", "reason", "time_s", "start_s", "duration_s")
+# pandas shows only the first ten columns of a wide table, and the last ten.
+_LEADING_COLUMNS = (
+    *("id", "track", "link", "kind", "severity", "verdict", "reason", "aircraft", "serial"),
+    *("time_s", "start_s", "duration_s", "frequency_hz", "bandwidth_hz", "snr_db"),
+)
 
 
 def table_of(events: Sequence[Event], kind: type[Event]) -> "pd.DataFrame":

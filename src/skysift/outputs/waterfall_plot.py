@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from skysift.core.errors import SkysiftError
-from skysift.core.events import BurstEvent
+from skysift.core.events import BurstEvent, TrackEvent
 from skysift.core.pictures import Waterfall
 from skysift.detect.detector import LONGEST_BURST_S
 from skysift.outputs.report.digest import Overview
@@ -31,12 +31,20 @@ _COLOURS = {
 }
 
 
-def _draw_boxes(axes: Axes, bursts_by_link: dict[str, list[BurstEvent]], center_hz: float) -> None:
-    """Drones are drawn last, and so on top."""
+def _colours_of(subjects: Iterable[TrackEvent | BurstEvent]) -> dict[str, str]:
+    """Give each link a colour of its kind. Drones come last, and so are drawn on top."""
+    kinds = {one.link: one.kind for one in subjects}
+    return {
+        link: colour
+        for kind, colours in reversed(_COLOURS.items())
+        for link, colour in zip((link for link in kinds if kinds[link] == kind), cycle(colours), strict=False)
+    }
+
+
+def _draw_boxes(axes: Axes, by_link: dict[str, list[BurstEvent]], colours: dict[str, str], center_hz: float) -> None:
     patches = []
-    for kind, colours in reversed(_COLOURS.items()):
-        of_kind = (its for _, its in sorted(bursts_by_link.items()) if its[0].kind == kind)
-        for bursts, colour in zip(of_kind, cycle(colours), strict=False):
+    for link, colour in colours.items():
+        if bursts := by_link.get(link):
             boxes = [
                 Rectangle(
                     (one.start_s * 1e3, (center_hz + one.offset_hz - one.bandwidth_hz / 2) / 1e6),
@@ -46,12 +54,14 @@ def _draw_boxes(axes: Axes, bursts_by_link: dict[str, list[BurstEvent]], center_
                 for one in bursts
             ]
             axes.add_collection(PatchCollection(boxes, edgecolor=colour, facecolor="none", lw=0.9), autolim=False)
-            patches.append(Patch(color=colour, label=bursts[0].link))
+            patches.append(Patch(color=colour, label=link))
     if patches:
         axes.legend(handles=patches[::-1], loc="lower left", bbox_to_anchor=(0, 1), ncols=7, frameon=False)
 
 
-def _figure(waterfall: Waterfall, bursts: dict[str, list[BurstEvent]], recording: Recording) -> Figure:
+def _figure(
+    waterfall: Waterfall, bursts: dict[str, list[BurstEvent]], colours: dict[str, str], recording: Recording
+) -> Figure:
     centers_hz, rate_hz = {one.center_hz for one in recording.segments}, recording.sample_rate_hz
     center_hz = (centers_hz.pop() if len(centers_hz) == 1 else None) or 0.0
     least = max(float(waterfall.power.max()) * _DYNAMIC_RANGE, float(np.finfo(np.float32).tiny))
@@ -73,12 +83,17 @@ def _figure(waterfall: Waterfall, bursts: dict[str, list[BurstEvent]], recording
     figure.colorbar(image, pad=0.01, aspect=35, label="dB above the background")
     axes.set(xlabel="Time (ms)", ylabel="Frequency (MHz)" if center_hz else "Offset from the centre (MHz)")
     axes.ticklabel_format(useOffset=False)
-    _draw_boxes(axes, bursts, center_hz)
+    _draw_boxes(axes, bursts, colours, center_hz)
     return figure
 
 
-def plot_waterfall(items: Iterable[Item], recording: Recording, start_s: float, end_s: float) -> Figure:
-    """Draw a scan's spectrogram and bursts between two times. The scan is followed no further than is needed."""
+def plot_waterfall(
+    items: Iterable[Item], recording: Recording, start_s: float, end_s: float, tracks: Iterable[TrackEvent]
+) -> Figure:
+    """Draw a scan's spectrogram and bursts between two times. The scan is followed no further than is needed.
+
+    The whole scan's `tracks` set the colours, so that a link has the same one in every part.
+    """
     overview, origin_s = None, 0.0
     bursts, counts = defaultdict[str, list[BurstEvent]](list), Counter[str]()
     for item in items:
@@ -101,4 +116,5 @@ def plot_waterfall(items: Iterable[Item], recording: Recording, start_s: float, 
             break
     if not overview:
         raise SkysiftError("the recording has nothing at that time; give an earlier start_s, and a duration_s above 0")
-    return _figure(replace(overview.waterfall(), start_s=origin_s), bursts, recording)
+    colours = _colours_of([*tracks, *(its[0] for its in bursts.values())])
+    return _figure(replace(overview.waterfall(), start_s=origin_s), bursts, colours, recording)
