@@ -48,7 +48,7 @@ def locate(
         print(display.printable(f"{result.summary.source}: {wording.extent(result.summary)}"))
         for track in result.tracks:
             facts = (f"{name} {value}" for name, value in wording.whereabouts(track).items())
-            print(f"{track.id}: {', '.join(facts) or 'Position unknown'}")
+            print(f"{track.id}: {'  '.join(facts) or 'Position unknown'}")
         for hint in result.summary.hints:
             print(display.printable(hint))
     else:

@@ -54,6 +54,9 @@ def simulate(
     duration: Annotated[str, typer.Option(metavar="TIME", help="Such as 250ms or 2s.")] = "100ms",
     format: flags.Format = "cs16",
     delay_spread: Annotated[str, typer.Option(metavar="TIME", help="Of the multipath; 0 for none.")] = "0.1us",
+    locate: Annotated[
+        bool, typer.Option("--locate", help="Make NAME a folder of four sensors' recordings. An SNR is that at 1 km.")
+    ] = False,
     links: flags.Links = None,
     seed: flags.Seed = 0,
     _: Annotated[bool, typer.Option("--list", callback=_list_links, help="List the links and variants.")] = False,
@@ -72,5 +75,15 @@ def simulate(
         delay_spread_s=parse_seconds(delay_spread),
     )
     with display.saying_if_it_compiles():
-        path = skysift.write_scene(scene, name)
-    print(f"Wrote {display.printable(str(path))}: {format_seconds(scene.duration_s)}")
+        path, truths = (name, _write_field(scene, name)) if locate else (skysift.write_scene(scene, name), [])
+    print(f"Wrote {display.printable(str(path))}: {format_seconds(scene.duration_s)}", *truths, sep="\n")
+
+
+def _write_field(scene: "skysift.Scene", folder: Path) -> list[str]:
+    """Give a line on where each transmitter is."""
+    from skysift.outputs.field_files import write_field
+    from skysift.outputs.wording import coordinates
+    from skysift.simulate.field import field_of
+
+    write_field(field := field_of(scene), folder, scene.sample_rate_hz, [(scene.center_hz or 0, scene.duration_s)])
+    return [f"{one.signal.link} is at {coordinates(field.place_of(one.at(0)))}" for one in field.senders]

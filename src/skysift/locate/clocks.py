@@ -157,9 +157,9 @@ def _offset(rows: Doubles, rate: Timed) -> tuple[Timed, bool]:
     if misfit > _SIGMAS / 2 and len(rows) > 2 and (alone := _line(times_s, values_s, noise_s, None))[2] < misfit:
         offset, _, misfit = alone
     error_s = math.hypot(offset.error, float(errors_s.mean()))
-    if misfit > _SIGMAS:  # it may have stepped by all of this, on either side of time 0
+    if not (is_even := misfit <= _SIGMAS):  # it may have stepped by all of this, on either side of time 0
         error_s = math.hypot(error_s, float(np.ptp(values_s - rate.value * times_s)) / 2)
-    return Timed(offset.value, error_s), misfit < 2 * _SIGMAS
+    return Timed(offset.value, error_s), is_even
 
 
 def _combined(found: Sequence[Timed]) -> Timed:

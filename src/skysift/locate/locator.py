@@ -83,6 +83,20 @@ def _listed(names: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def _why_untimed(hearing: set[str], compared: set[str], timed: set[str]) -> str | None:
+    """Of the sensors that hear a link well, some gave snippets to compare, and some of those were timed."""
+    far_out = f"over {LARGEST_OFFSET_S * 1e3:.0f} ms"
+    if lost := hearing & compared - timed:
+        if not timed:
+            return f"The sensors have no signal in common there, or their clocks are {far_out} apart"
+        return f"What {_listed(lost)} heard matches no other sensor: another transmitter, or a clock {far_out} out"
+    if len(timed) >= FEWEST_SENSORS:
+        return None
+    if missing := hearing - compared:
+        return f"No samples of the same moment came from {_listed(missing)}"
+    return "Fewer than three sensors hear it well enough for time differences"
+
+
 class Locator:
     """Times are counted from `zero_ns`. With `times_are_true`, no two clocks are further apart than can be searched."""
 
@@ -94,7 +108,7 @@ class Locator:
         self._problems: dict[object, tuple[str, float]] = {}
         self._distrust = self._now_s = 0.0
         self.clocks: str | None = None
-        """How the clocks were last found to be kept, in a few words."""
+        """How the clocks were last found to be kept, and whether that could be checked, in a few words."""
 
     def place(self, sensors: Collection[Sensor], ground_altitude_m: float | None = None) -> None:
         """Say where the sensors are. `aligner.guess` must have been called for each."""
@@ -176,8 +190,10 @@ class Locator:
         placed = (name for name in {*target.listening, *levels_db} if name in self._layout.places_m)
         sensors = sorted(placed, key=lambda name: (-levels_db.get(name, -math.inf), name))[:_MOST_SENSORS]
         hearing, measured = {name for name in sensors if levels_db.get(name, -math.inf) > _HEARS_WELL_DB}, []
+        compared = set[str]()
         for look in (look for look in target.looks if look.sensor in sensors and len(sensors) > 1):
             found, answered = self._measure(state, look, sensors, hearing)
+            compared |= answered if len(answered) > 1 else set()
             measured.append((time_s := self._time_s(look), found))
             state.transmitters.note(found, look.sensor, hearing & answered, time_s)
             # Disciplined clocks need no anchor, and one that lied about its place would move every fix.
@@ -186,10 +202,7 @@ class Locator:
                 self._anchors.add(anchor.name, found[0], self._layout.ranges_m(anchor))
         timed = {name for _, found in measured for arrivals in found for name in arrivals}
         if measured and len(sensors) >= FEWEST_SENSORS:
-            lost, why = hearing - timed, f"another transmitter, or a clock over {LARGEST_OFFSET_S * 1e3:.0f} ms out"
-            self._say("match", f"What {_listed(lost)} heard matches no other sensor: {why}" if lost else None)
-            few = len(timed) < FEWEST_SENSORS and not lost
-            self._say("few", "Fewer than three sensors hear it well enough for time differences" if few else None)
+            self._say("match", _why_untimed(hearing, compared, timed))
         return sorted(measured, key=lambda one: one[0])
 
     def _calibrated(
@@ -245,6 +258,7 @@ class Locator:
         self._say("clocks", f"The clock of {_listed(left_out)} is out, or it has lost samples" if left_out else None)
         timers = {anchor if anchor in self._references else "an authorised aircraft" for anchor in anchors}
         self.clocks = f"free clocks, timed by {_listed(timers)}" if anchors else "disciplined clocks"
+        self.clocks += "; only a fourth sensor could check it" * (len(ranges_m) == FEWEST_SENSORS)
         values_m, errors_m = np.array(list(ranges_m.values())).T
         places_m, heights = self._layout.stacked(ranges_m), self._layout.heights(is_grounded=target.is_grounded)
         solve = partial(tdoa_fix, places_m, values_m, np.hypot(errors_m, _SURVEY_M), heights, self._distrust)

@@ -18,19 +18,21 @@ class CalibrationFile:
 
     def __init__(self, state_folder: str | os.PathLike[str] | None, *, keeps: bool = True) -> None:
         folder = platformdirs.user_state_path("skysift") if state_folder is None else Path(state_folder)
-        self.path, self._keeps, self._saved = folder / "calibration.json", keeps, 0
+        self.path, self._keeps = folder / "calibration.json", keeps
         with blamed_on(self.path):
             exists = self.path.is_file()
             self.calibration = (
                 Calibration.from_json(on_disk(self.path).whole(_LARGEST_BYTES)) if exists else Calibration()
             )
+        self._saved = self.calibration.to_json()
 
     def save(self) -> bool:
         """Write it if a flight has changed it, and tell whether one had. Raises `SkysiftError`."""
-        if has_changed := self._keeps and self._saved != self.calibration.revision:
-            self._saved = self.calibration.revision
+        content = self.calibration.to_json()
+        if has_changed := self._keeps and content != self._saved:
+            self._saved = content
             with blamed_on(self.path):
                 self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             with replacing(self.path) as file:
-                file.write(self.calibration.to_json())
+                file.write(content)
         return has_changed

@@ -17,10 +17,11 @@ import scipy.fft
 from skysift.core.arrays import Array, Complex, Doubles
 from skysift.core.bands import Band
 from skysift.core.earth import LocalFrame, Place, Vector
+from skysift.core.errors import SkysiftError
 from skysift.dsp.jit import kernel
 from skysift.links.link import Transmission
 from skysift.locate.snippets import LIGHT_M_S, utc_of
-from skysift.simulate.scene import Signal
+from skysift.simulate.scene import Scene, Signal
 from skysift.sources.arrays import open_blocks
 from skysift.sources.radios.radio import BLOCK_S, Radio
 from skysift.sources.recording import Recording, SegmentStart
@@ -30,6 +31,7 @@ _OVERSAMPLING = 6  # of a burst's bandwidth: the images of linear interpolation 
 _PADDING = 32  # samples round a burst, for the filter's tails
 _LOOP_S = 0.11  # longer than any search for a clock's offset
 _LONGEST_FLIGHT_S = 1e-3  # of a radio wave
+_MOST_SAMPLES = 32_000_000  # a field is made in memory
 _NOISE_COUNTS, _NOISE_SAMPLES = 40.0, 1 << 20
 
 
@@ -127,6 +129,19 @@ def square(side_m: float = 1200.0, height_m: float = 8.0) -> list[FieldSensor]:
     """Place four perfect sensors on the corners of a square."""
     corners = {"north-west": (-1, 1), "north-east": (1, 1), "south-east": (1, -1), "south-west": (-1, -1)}
     return [FieldSensor(name, (x * side_m / 2, y * side_m / 2, height_m)) for name, (x, y) in corners.items()]
+
+
+def field_of(scene: Scene) -> Field:
+    """Stand four sensors on a square, and have each of a scene's signals hover somewhere inside it."""
+    if scene.format != "cs16" or scene.sample_count > _MOST_SAMPLES:
+        raise SkysiftError(f"a field is of cs16, and of at most {_MOST_SAMPLES:,} samples a sensor")
+    if scene.center_hz is None:
+        raise SkysiftError("a field needs its frequency; give --center")
+    rng, senders = np.random.default_rng(scene.seed), []
+    for signal in scene.signals:
+        east_m, north_m, up_m = rng.uniform((-500, -500, 20), (500, 500, 120)).tolist()
+        senders.append(Sender(signal, scene.center_hz + signal.offset_hz, (east_m, north_m, up_m)))
+    return Field(senders, square(), seed=scene.seed)
 
 
 @kernel

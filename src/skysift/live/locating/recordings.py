@@ -207,6 +207,8 @@ class _Run:
 
     def _hints(self) -> Iterator[str]:
         sensors = self._sensors.values()
+        if self._band:
+            yield "With --band, drones are not looked for"
         yield from (f"{one.name}: {one.problem}" for one in sensors if one.problem)
         if len(sensors) > 1 and (untimed := [one.name for one in sensors if one.start_ns is None]):
             yield f"With no core:datetime, only levels and bearings are used from {', '.join(untimed)}"
@@ -221,7 +223,7 @@ class _Run:
         hints, stamp, findings = tuple(self._hints()), self._clock.stamp(self._duration_s), Findings(self._told)
         try:
             saved = (
-                f"The flight has calibrated the sensors, and that is kept in {self._kept.path}",
+                f"This flight has changed the sensors' calibration, which is kept in {self._kept.path}",
             ) * self._kept.save()
         except SkysiftError as error:
             saved = (f"The calibration could not be kept: {error}",)
