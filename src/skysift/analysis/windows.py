@@ -88,7 +88,14 @@ class Prediction:
 def predict(source: Source, model: str | os.PathLike[str] | Model, **options: Unpack[FileOptions]) -> Prediction:
     """Give a model's answer, probabilities and features for each window of a recording.
 
-    `training.train` has an example.
+    >>> import skysift
+    >>> from skysift import Scene, Signal, training
+    >>> links = ["ocusync", "lightbridge"]
+    >>> recordings = [Scene([Signal(link)], 20e6, 0.02).recording() for link in links]
+    >>> model = training.train(recordings, labels=links, workers=1).model
+    >>> found = skysift.predict(Scene([Signal("ocusync")], 20e6, 0.04, seed=1).recording(), model)
+    >>> found.probabilities.idxmax(axis="columns").tolist()
+    ['ocusync', 'ocusync']
     """
     import pandas as pd
 
