@@ -68,3 +68,12 @@ def test_a_drone_is_not_taken_for_the_image_of_its_own_image():
 def test_a_drone_that_starts_in_step_with_a_known_cell_is_found_at_once():
     signals = [Signal("cellular", offset_hz=-10e6), Signal("ocusync", offset_hz=8e6, start_s=0.145, stop_s=0.165)]
     assert drones(Scene(signals, 40e6, 0.2, 2400e6)) == ["ocusync"]
+
+
+@pytest.mark.parametrize(
+    ("offset_hz", "snr_db", "seed"), [(-9.1e6, 7, 3), (6.7e6, 24, 5), (-5.5e6, 28, 12), (7.3e6, 11, 14)]
+)
+def test_a_cell_that_keeps_a_frame_raises_no_alert(offset_hz, snr_db, seed):
+    """The receiver's filter cuts it to a drone's width, and fades move its other edge."""
+    cell = Signal("cellular", "tdd-20mhz-full", offset_hz, snr_db)
+    assert drones(Scene([cell], 20e6, 0.4, 5785e6 - offset_hz, "cs8", seed, receiver=LOW_COST, speed_m_s=1)) == []

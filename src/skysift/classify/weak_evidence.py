@@ -168,7 +168,7 @@ class WeakEvidence:
                 (box, flanks), mode = cusum.channel(seen), seen.mode
                 edge_error_hz = _EDGE_ERROR_HZ if flanks < _QUIET_FLANKS else math.inf
                 needs_a_frame = shares_its_band_with_cells(mode.numerology, box) and not cusum.lines.has_a_frame
-                if needs_a_frame or could_be_a_cell(mode.numerology, box, math.inf, edge_error_hz):
+                if needs_a_frame or could_be_a_cell(mode.numerology, box, seen.sample_rate_hz, edge_error_hz):
                     continue
                 known = [*confirmed[-4:], *(one for one in boxed if one.type is mode.type)]
                 if not any(_repeats(box, other) for other in known):

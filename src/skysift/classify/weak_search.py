@@ -52,6 +52,8 @@ class CpObservation:
 
     mode: OfdmMode
     box: Box
+    sample_rate_hz: float
+    """The receiver's."""
     candidate: WeakCandidate
     columns_hz: Doubles
     """The frequencies of the candidate's profile."""
@@ -149,7 +151,18 @@ class _Search:
                     folds[is_taken] = 0
                 evidence = evidence_nats(folds, _expected(mode, box, candidate.snr))
                 columns_hz = center_hz + self._residual.offsets_hz
-                yield CpObservation(mode, box, candidate, columns_hz, folds, cell / rate_hz, evidence, cell_s, copy)
+                yield CpObservation(
+                    mode,
+                    box,
+                    self._iq.sample_rate_hz,
+                    candidate,
+                    columns_hz,
+                    folds,
+                    cell / rate_hz,
+                    evidence,
+                    cell_s,
+                    copy,
+                )
 
     def _cell_s(self, mode: OfdmMode, box: Box) -> float | None:
         """The search is slow, and needless while all is quiet outside: only an alias is as strong as its source."""

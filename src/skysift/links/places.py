@@ -24,10 +24,9 @@ _CLEAR_DB = 2.0  # under this, a cell's idle blocks show no cyclic prefix
 _SKIRTS = 0.9  # of a box's width: its skirts may cross a band's edge
 _ALIAS_REACH = 0.2  # of the rate, beyond the band's edge: from farther off nothing gets through a receiver's filter
 _AT_THE_EDGE = 0.02  # of the rate: an alias is strongest at the very edge
-_HIDDEN_AT_0_DB_HZ, _HIDDEN_TENTH_DB = (
-    16e6,
-    15.0,
-)  # what a fade may hide of a channel's end; tuned: test_lookalikes_raise_none
+_FLAT = 0.6  # of the rate: a filter's slope begins at about 0.75, and a fade beside it makes it seem to begin earlier
+# What a fade may hide of a channel's end, and the SNR that leaves a tenth of that. Tuned: test_lookalikes_raise_none.
+_HIDDEN_AT_0_DB_HZ, _HIDDEN_TENTH_DB = 16e6, 15.0
 _MOST_HIDDEN = 0.75  # of the width that shows; any more, and every 10 MHz link would be half of a cell
 _UNBROKEN_DB = 6.0  # a weaker signal's pauses may not show
 _MOST_OVERSHOOT_HZ = 2.5e6  # of a weak signal's box, beyond its true edge
@@ -68,6 +67,8 @@ def could_be_a_cell(numerology: Numerology, box: Box, sample_rate_hz: float, edg
         or any(abs(frequency_hz - one) < min(edge_error_hz, _MOST_OVERSHOOT_HZ) / 2 for one in SHARED_CENTRES_HZ)
     ):
         return True
+    if any(_is_a_cells_end(box, side, sample_rate_hz) for side in (-1, 1)):
+        return True
     # Bonded channels end where single ones do. An edge that the receiver cuts could be anywhere.
     edges = (
         (side, frequency_hz + side * box.bandwidth_hz / 2) for side in (-1, 1) if not box.is_cut(side, sample_rate_hz)
@@ -75,6 +76,13 @@ def could_be_a_cell(numerology: Numerology, box: Box, sample_rate_hz: float, edg
     hidden_hz = [_to_a_cells_edge_hz(*edge, min(edge_error_hz, _MOST_OVERSHOOT_HZ)) for edge in edges]
     is_mostly_seen = sum(hidden_hz) < _MOST_HIDDEN * box.bandwidth_hz or len(hidden_hz) < 2
     return edge_error_hz == inf or (max(hidden_hz, default=0) < edge_error_hz and is_mostly_seen)
+
+
+def _is_a_cells_end(box: Box, side: int, sample_rate_hz: float) -> bool:
+    """Whether it ends just where a cell does on this side, and on the slope of the receiver's filter on the other."""
+    edge_hz = box.position_hz + side * box.bandwidth_hz / 2
+    is_on_the_slope = box.bandwidth_hz / 2 - side * box.offset_hz > _FLAT * sample_rate_hz / 2
+    return is_on_the_slope and _to_a_cells_edge_hz(side, edge_hz, _EDGE_ERROR_HZ) < _EDGE_ERROR_HZ
 
 
 def _to_a_cells_edge_hz(side: int, edge_hz: float, overshoot_hz: float) -> float:
