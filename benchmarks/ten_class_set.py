@@ -5,80 +5,24 @@ Level, channel, multipath, gain and other people's Wi-Fi and Bluetooth are drawn
 """
 
 import argparse
-import heapq
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from skysift import Scene, Signal
-from skysift.links.wifi.generate import later_frame
+from skysift.training.papers.simulated_set import RATE_HZ, TRAFFIC, office_traffic, station
 
-RATE_HZ = 40e6
-GAP_S = 34e-6
 NOISE_COUNTS = 2.4  # of I or Q, as in the real files
-
-
-@dataclass(frozen=True)
-class Stream:
-    """Trains of frames, on a beat with some jitter, or at random times if `jitter` is None."""
-
-    period_s: float
-    frame_s: float
-    frames: int = 1
-    jitter: float | None = 0.03
-    spread: float = 0.05
-
-    def frames_due(self, rng):
-        due_s = rng.uniform(0, self.period_s)
-        while True:
-            for _ in range(max(1, round(self.frames * rng.uniform(0.7, 1.3)))):
-                yield due_s, self.frame_s * (1 + rng.uniform(-self.spread, self.spread))
-            due_s += self.period_s * (rng.exponential() if self.jitter is None else rng.normal(1, self.jitter))
-
-
-def modes(telemetry_s, command_s, video_s, pace):
-    on = (Stream(10e-3 * pace, telemetry_s),)
-    hovering = (*on, Stream(6e-3 * pace, command_s))
-    flying = (*on, Stream(3e-3 * pace, command_s))
-    return on, hovering, flying, (*flying, Stream(1 / 30, video_s, frames=12, spread=0.3))
-
-
-TRAFFIC = {
-    "00000": (),
-    **dict(zip(("10000", "10001", "10010", "10011"), modes(180e-6, 90e-6, 500e-6, 1.0), strict=True)),
-    **dict(zip(("10100", "10101", "10110", "10111"), modes(300e-6, 130e-6, 800e-6, 0.8), strict=True)),
-    "11000": (Stream(7e-3, 420e-6, frames=2),),
-}
 FOLDERS = {"000": "Background RF activites", "100": "Bepop drone", "101": "AR drone", "110": "Phantom drone"}
 
 
-@dataclass(frozen=True)
-class Station(Signal):
-    streams: tuple[Stream, ...] = ()
-
-    def waveform(self):
-        def transmit(rng):
-            free_s = 0.0
-            for due_s, frame_s in heapq.merge(*(one.frames_due(rng) for one in self.streams), key=lambda due: due[0]):
-                frame = later_frame(rng, frame_s, clock_hz=20e6, subcarriers=53, fft_size=64, prefix=16)
-                yield replace(frame, start_s=max(due_s, free_s))
-                free_s = max(due_s, free_s) + frame.duration_s + GAP_S
-
-        return transmit
-
-
 def signals_by_band(code, rng):
-    def station(streams, lowest_db, highest_db):
-        offset_hz, snr_db = rng.choice([-10e6, -5e6, 0, 5e6, 10e6]), rng.uniform(lowest_db, highest_db)
-        return Station("wifi", offset_hz=offset_hz, snr_db=snr_db, start_s=-0.04, streams=streams)
-
     bands = [[], []]
     if TRAFFIC[code]:
-        bands[rng.integers(2)].append(station(TRAFFIC[code], 12, 35))
+        bands[rng.integers(2)].append(station(TRAFFIC[code], (12, 35), rng))
     if rng.random() < 0.7:
-        office = Stream(rng.uniform(3e-3, 20e-3), rng.uniform(150e-6, 700e-6), jitter=None, spread=0.8)
-        bands[rng.integers(2)].append(station((office,), 8, 25))
+        office = office_traffic(rng)
+        bands[rng.integers(2)].append(station(office, (8, 25), rng))
     if rng.random() < 0.3:
         snr_db = rng.uniform(10, 25)
         for signals in bands:

@@ -90,24 +90,31 @@ def three_links():
             print(f"Left out, {link} is unknown in {unknown} of 30")
 
 
-def leak(excerpts):
-    """One real recording of each class, 100 windows of each, log spectra, and shuffled folds."""
+def leak(excerpts, seed_count):
+    """One real recording of each class, 100 windows of each, log spectra, 100 epochs, and shuffled folds.
+
+    The seed deals the folds, draws the first weights, and shuffles the labels.
+    """
     stored = np.load(excerpts)
     chosen = np.unique(stored["bui"], return_index=True)[1]
     power, true = chunk_power(stored["x"][chosen].reshape(1000, 2, -1)), stored["bui"][chosen].repeat(100)
-    recipes = {
-        "no averaging": ablation.Recipe(Generator((1, 1)), networks.MC_DNN),
-        "the paper's averaging": ablation.Recipe(ablation.FEG, networks.MC_DNN),
-    }
-    with start_job({}) as job:
-        for kind, labels in (("true", true), ("shuffled", np.random.default_rng(0).permutation(true))):
-            spectra = Spectra(power, labels, np.arange(1000))
-            folds = dict.fromkeys((False, True), deal_folds(labels, spectra.groups, 0, FOLDS))
-            for name, recipe in recipes.items():
-                recipe = recipe._replace(network=replace(recipe.network, epochs=100))
-                outputs = ablation.cross_validate(job, spectra, folds, [(recipe, False), (recipe, True)], log=True)
-                free, by_class = (np.mean(np.unique(labels)[one.argmax(axis=1)] == labels) for one in outputs.values())
-                print(f"{kind} labels, {name}: one maximum {free:.0%}, the maximum of each class {by_class:.0%}")
+    mse = ablation.Recipe(ablation.FEG, replace(networks.MC_DNN, epochs=100))
+    entropy = mse._replace(network=replace(mse.network, loss="cross-entropy"))
+    for kind, by_class in (("true", True), ("true", False), ("shuffled", True), ("shuffled", False)):
+        recipes = {"the paper's MSE": mse, "cross-entropy": entropy}
+        if kind == "true" and by_class:
+            recipes["cross-entropy, no averaging"] = entropy._replace(generator=Generator((1, 1)))
+        print(f"{kind.capitalize()} labels, {'the maximum of each class' if by_class else 'one maximum for all'}:")
+        for name, recipe in recipes.items():
+            right = []
+            for seed in range(seed_count):
+                labels = true if kind == "true" else np.random.default_rng(seed).permutation(true)
+                spectra = Spectra(power, labels, np.arange(1000))
+                folds, column = {by_class: deal_folds(labels, spectra.groups, seed, FOLDS)}, (recipe, by_class)
+                with start_job({"seed": seed}) as job:
+                    outputs = ablation.cross_validate(job, spectra, folds, [column], log=True)[column]
+                right.append(np.mean(np.unique(labels)[outputs.argmax(axis=1)] == labels))
+            print(f"  {name}: mean {np.mean(right):.1%}, from {min(right):.1%} to {max(right):.1%}")
 
 
 if __name__ == "__main__":
@@ -115,10 +122,11 @@ if __name__ == "__main__":
     parser.add_argument("--ten-classes", metavar="FOLDER", help="as ten_class_set.py writes it")
     parser.add_argument("--three-links", action="store_true")
     parser.add_argument("--leak", metavar="WINDOWS.NPZ", help="real excerpts of DroneRF")
+    parser.add_argument("--seeds", type=int, default=5, help="of the leak")
     arguments = parser.parse_args()
     if arguments.three_links:
         three_links()
     if arguments.ten_classes:
         ten_classes(arguments.ten_classes)
     if arguments.leak:
-        leak(arguments.leak)
+        leak(arguments.leak, arguments.seeds)

@@ -1,5 +1,6 @@
 """The two papers' methods and experiments, at a small size."""
 
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from sklearn.neural_network import MLPClassifier
 from support import run_cli
 
 from skysift import training
+from skysift.cli import app
 from skysift.training.data.examples import Example, Given
 from skysift.training.data.spectra import Spectra
 from skysift.training.job import start_job
@@ -116,6 +118,24 @@ def test_reproduce_feg_prints_both_columns_and_draws(tmp_path):
     ]
 
 
+def test_reproduce_feg_without_data_says_so_and_where_dronerf_is(tmp_path, capsys):
+    options = ["--part", "final", "--epochs", "1", "--folds", "2", "--chunk", "2048", "--workers", "1"]
+    app(["reproduce", "feg", *options, "--json", f"--cache={tmp_path}", f"--output={tmp_path}"], standalone_mode=False)
+    printed, notes = capsys.readouterr()
+    result = json.loads(printed)
+    assert (result["simulated"], result["chunks"], result["grouped_folds"]) == (True, 1000, 2)
+    assert re.search(r"The data is simulated.*doi.org/10.17632/f4c2b4n755.1", notes)
+
+
+def test_the_simulated_sets_noise_spells_out_the_class_only_when_scaled_by_class(tmp_path):
+    with start_job({"cache": tmp_path}) as job:
+        spectra = ablation.load_spectra(job, None, 2048)
+    free, by_class = ablation.FEG.label_free(spectra, np.ones(1000, bool)), ablation.FEG.scaled_by_class(spectra)
+    free_db, by_class_db = (10 * np.log10(np.median(x[:, 0].reshape(10, -1), axis=1)) for x in (free, by_class))
+    assert np.ptp(free_db) < 2
+    assert np.ptp(by_class_db) > 20
+
+
 def test_a_frame_in_noise_has_the_snr_asked_for():
     (recording,) = frames.Simulated("ocusync", "10mhz", 6e-3, (0,))(Example("", "", (), None, Given()))
     noisy = frames.in_noise(next(frames._clean_frames(recording)), 3.0, np.random.default_rng(0))
@@ -123,11 +143,20 @@ def test_a_frame_in_noise_has_the_snr_asked_for():
     assert 10 * np.log10((both / noise - 1) * 30.72 / 9.015) == pytest.approx(3, abs=0.7)
 
 
-def test_reproduce_cepstrum_invents_no_difference_between_a_phantom_3_and_wifi(tmp_path):
+def test_reproduce_cepstrum_invents_no_difference_between_a_phantom_3_and_wifi(tmp_path, monkeypatch, capsys):
     result = training.reproduce_cepstrum(frames=4, snrs_db=(-15, 10), cache=tmp_path, workers=1)
     assert (result.simulated, list(result.detection)) == (True, ["BPNN", "SVM", "KNN", "skysift"])
     own = {aircraft: lines["skysift"][1] for aircraft, lines in result.detection_by_aircraft.items()}
     assert own.pop("Phantom 3") == result.false_alarms["skysift"][1] == 0
     assert min(own.values()) > 0.7
     assert result.detection["SVM"][0] < 0.5 < result.detection["SVM"][1]
-    assert [path.stat().st_size > 10_000 for path in training.draw_cepstrum(result, tmp_path)] == [True, True]
+    lags_s, sizes, symbol_s = result.cepstra["Mavic Pro"]
+    peak_s = lags_s[np.argmax(sizes * (lags_s > 10e-6))]
+    assert (peak_s, symbol_s) == pytest.approx((1 / 15e3, 1 / 15e3), rel=0.01)  # the paper's third figure
+    assert "cepstra" not in json.loads(result.to_json())
+
+    monkeypatch.setattr(training, "reproduce_cepstrum", lambda *_, **__: result)
+    app(["reproduce", "cepstrum", f"--output={tmp_path}"], standalone_mode=False)
+    accuracies = [f"{100 * result.classification[method].accuracy:.1f}" for method in ("BPNN", "SVM", "KNN")]
+    assert " ".join(["Accuracy, all frames", *accuracies]) in " ".join(capsys.readouterr().out.split())
+    assert [path.stat().st_size > 10_000 for path in tmp_path.glob("*.png")] == [True] * 3

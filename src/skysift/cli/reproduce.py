@@ -1,12 +1,15 @@
 """`skysift reproduce`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from skysift.cli import display, flags, jobs
 from skysift.core.units import count_of
+
+if TYPE_CHECKING:
+    from skysift.training import CepstrumResult
 
 app = typer.Typer(help="Run the experiments of the two papers that skysift implements.")
 
@@ -21,20 +24,25 @@ def _pair(accuracy: float | None, f1: float | None) -> str:
 @app.command()
 @display.outliving_its_reader()
 def feg(
-    data: flags.Data,
+    data: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DATA]", help="DroneRF, or a folder per label. Without it, a small simulated set."),
+    ] = None,
     parts: Annotated[
         list[str] | None,
         typer.Option(
             "--part",
             metavar="NAME",
             help="ablation, sweep, tasks, cnn, or final for the whole method alone. Repeat for more. "
-            "Without it, the first three.",
+            "Without it, the first three, or only the first on the simulated set.",
         ),
     ] = None,
     epochs: Annotated[
-        int | None, typer.Option(metavar="N", help="Fewer than the paper's 300, for a quick look.")
+        int | None, typer.Option(metavar="N", help="The paper's 300 if not given, or 100 on the simulated set.")
     ] = None,
-    folds: Annotated[int, typer.Option(metavar="K", help="At most this many.")] = 10,
+    folds: Annotated[
+        int | None, typer.Option(metavar="K", help="At most this many; 10 if not given, or 5 on the simulated set.")
+    ] = None,
     chunk: Annotated[int, typer.Option(metavar="VALUES", help="The length of the paper's segments.")] = 100_000,
     log: Annotated[bool, typer.Option("--log", help="Use log spectra, which the paper does not.")] = False,
     output: Figures = _FIGURES,
@@ -48,18 +56,18 @@ def feg(
 ) -> None:
     """Yang et al.: the Feature Engineering Generator and multi-channel DNN, with and without the label leak."""
     from skysift import training
-    from skysift.training.papers.ablation import USUAL_PARTS
 
     with jobs.showing_progress(
         sample_rate_hz=rate, format=format, seed=seed, scheduler=scheduler, workers=workers, cache=cache
     ) as options:
         result = training.reproduce_feg(
-            data, parts=parts or USUAL_PARTS, epochs=epochs, folds=folds, chunk_values=chunk, log=log, **options
+            data, parts=parts or None, epochs=epochs, folds=folds, chunk_values=chunk, log=log, **options
         )
     if as_json:
         print(result.to_json())
     else:
-        jobs.print_line(f"{data}: {count_of(len(result.spectra.labels), 'chunk')}. Figures are accuracy / F1, in %.")
+        chunks = count_of(len(result.spectra.labels), "chunk")
+        jobs.print_line(f"{data or 'Simulated, not DroneRF'}: {chunks}. Figures are accuracy / F1, in %.")
         shuffled = f"{result.shuffled_folds} shuffled folds"
         grouped = f"{result.grouped_folds} grouped folds" if result.grouped_folds else shuffled
         for part in dict.fromkeys(row.part for row in result.rows):
@@ -123,8 +131,25 @@ def cepstrum(
                 (title, *(f"{snr_db:+g}" for snr_db in result.snrs_db)),
                 ((method, *(f"{100 * share:.0f}" for share in shares)) for method, shares in lines.items()),
             )
+        _print_classification(result)
     jobs.print_remarks(result.notes, result.skipped)
     _print_paths(training.draw_cepstrum(result, output), as_json)
+
+
+def _print_classification(result: "CepstrumResult") -> None:
+    """Leave out the untrained scan, which names links and not aircraft."""
+    from skysift.training.papers.cepstrum import METHODS
+
+    scores = [result.classification[method] for method in METHODS]
+    rows = {
+        **dict(zip(scores[0].labels, zip(*(one.recall for one in scores), strict=True), strict=False)),
+        "Accuracy, all frames": [one.accuracy for one in scores],
+        "Macro F1": [one.macro_f1 for one in scores],
+    }
+    jobs.print_table(
+        ("Classified rightly, % from -5 dB up", *METHODS),
+        ((name, *(f"{100 * share:.1f}" for share in shares)) for name, shares in rows.items()),
+    )
 
 
 def _print_paths(paths: list[Path], as_json: bool) -> None:

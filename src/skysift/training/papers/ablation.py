@@ -12,16 +12,23 @@ import numpy as np
 from skysift.core.arrays import Array, Ints, Mask
 from skysift.core.errors import SkysiftError
 from skysift.core.extras import require_extra
+from skysift.training.data.finding import DataSet
 from skysift.training.data.spectra import CHUNK_VALUES, FFT_SIZE, Spectra, example_spectra, read_published
 from skysift.training.folds import MOST_FOLDS, deal_folds, lone_labels
 from skysift.training.job import Arrays, DataPath, Job, JobOptions, must_succeed, start_job
 from skysift.training.papers import networks
 from skysift.training.papers.feg import Generator, standardised_log
 from skysift.training.papers.networks import DNN, MC_DNN, MC_DNN_WITH_DECAY, ORIGINAL_DNN, Network
+from skysift.training.papers.simulated_set import RECORDINGS_PER_CLASS, simulated_examples
 from skysift.training.scores import Score, for_task, score
 
-USUAL_PARTS = ("ablation", "sweep", "tasks")
 ORIGINAL, FEG = Generator((1, 1), joined=True), Generator()
+_USUAL_PARTS = ("ablation", "sweep", "tasks")
+_SIMULATED_PARTS, _SIMULATED_EPOCHS = ("ablation",), 100  # so that a first look takes about a minute
+_SIMULATED_NOTE = (
+    "The data is simulated, so these figures show how the method works and say nothing of real aircraft. "
+    "DroneRF (4 GB) is at https://doi.org/10.17632/f4c2b4n755.1; give its zip file as DATA"
+)
 _SWEEP_BINS = (5, 10, 20, 30, 40, 50)  # the paper's table is lost, but for its best rows
 _LONGEST_CHUNK_VALUES = 10_000_000
 _LIGHT_ROW_EPOCHS = 200_000
@@ -107,14 +114,16 @@ class FegResult:
     """None if the data cannot be grouped, so that the label-free column has shuffled folds too."""
     notes: list[str]
     skipped: list[str]
+    simulated: bool = False
 
     def to_json(self) -> str:
         rest = {name: value for name, value in vars(self).items() if name not in ("rows", "spectra")}
         return json.dumps({"rows": list(map(asdict, self.rows)), "chunks": len(self.spectra.labels), **rest})
 
 
-def load_spectra(job: Job, data: DataPath, chunk_values: int = CHUNK_VALUES) -> Spectra:
-    found = job.find(data)
+def load_spectra(job: Job, data: DataPath | None, chunk_values: int = CHUNK_VALUES) -> Spectra:
+    """Read the spectra of a data set, or of the simulated one."""
+    found = DataSet("simulated", simulated_examples(chunk_values, job.seed)) if data is None else job.find(data)
     if found.spectra:
         job.notes.append(
             "RF_Data.csv is joined and scaled by class already, so the label-free column scales each chunk by itself"
@@ -194,18 +203,24 @@ def _deal(job: Job, spectra: Spectra, most_folds: int) -> tuple[dict[bool, Ints]
 
 
 def reproduce_feg(
-    data: DataPath,
+    data: DataPath | None = None,
     *,
-    parts: Iterable[str] = USUAL_PARTS,
+    parts: Iterable[str] | None = None,
     epochs: int | None = None,
-    folds: int = MOST_FOLDS,
+    folds: int | None = None,
     chunk_values: int = CHUNK_VALUES,
     log: bool = False,
     **options: Unpack[JobOptions],
 ) -> FegResult:
-    """Run the paper's experiments. The defaults are its settings; `log` standardises the spectra's logarithms."""
+    """Run the paper's experiments. The defaults are its settings; `log` standardises the spectra's logarithms.
+
+    Without data it runs on a small simulated set, and the defaults are the ablation alone, 100 epochs and 5 folds.
+    """
     require_extra("train", "training a network", "jax", "optax")
-    parts = list(dict.fromkeys(parts))
+    if simulated := data is None:
+        epochs = _SIMULATED_EPOCHS if epochs is None else epochs
+    usual_parts, usual_folds = (_SIMULATED_PARTS, RECORDINGS_PER_CLASS) if simulated else (_USUAL_PARTS, MOST_FOLDS)
+    parts, folds = list(dict.fromkeys(usual_parts if parts is None else parts)), usual_folds if folds is None else folds
     if not parts or set(parts) - PARTS.keys():
         raise SkysiftError(f"{', '.join(parts)!r} does not name parts of the paper; use {', '.join(PARTS)}")
     if folds < 2 or (epochs is not None and epochs < 1):
@@ -235,6 +250,8 @@ def reproduce_feg(
     }
     if any(changes.values()):
         job.notes.append(f"Not the paper's settings: {', '.join(filter(changes.get, changes))}")
+    if simulated:
+        job.notes.append(_SIMULATED_NOTE)
 
     def scored(recipe: Recipe, by_class: bool) -> Score:
         truth = for_task(recipe.task, spectra.labels)
@@ -244,4 +261,5 @@ def reproduce_feg(
         FegRow(part, one.name, one.published_accuracy, one.published_f1, scored(recipe, True), scored(recipe, False))
         for part, one, recipe in chosen
     ]
-    return FegResult(rows, spectra, fold_counts[True], fold_counts[False] if grouped else None, job.notes, job.skipped)
+    grouped_folds = fold_counts[False] if grouped else None
+    return FegResult(rows, spectra, fold_counts[True], grouped_folds, job.notes, job.skipped, simulated)

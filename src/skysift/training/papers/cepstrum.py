@@ -4,11 +4,10 @@ import json
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import compress
-from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -18,14 +17,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from skysift.core.arrays import Array, Doubles, Mask
+from skysift.core.arrays import Array, Doubles, Floats, Mask
 from skysift.core.errors import SkysiftError
 from skysift.models.labels import aircraft_of
 from skysift.training.data.examples import Example, Given
-from skysift.training.data.files import DataFile
 from skysift.training.folds import deal_folds, lone_labels
 from skysift.training.job import DataPath, Job, JobOptions, start_job
-from skysift.training.papers.frames import Simulated, measure_frames
+from skysift.training.papers.frames import Simulated, frame_cepstrum, measure_frames
 from skysift.training.scores import Score, score
 
 METHODS = ("BPNN", "SVM", "KNN")
@@ -51,6 +49,15 @@ _SIMULATED = {
 _FRAMES_PER_SCENE = 4
 
 
+class FrameCepstrum(NamedTuple):
+    """The size of one clean frame's real cepstrum, by lag."""
+
+    lags_s: Doubles
+    sizes: Floats
+    useful_symbol_s: float | None
+    """As the scan measured it."""
+
+
 @dataclass(frozen=True)
 class CepstrumResult:
     """Shares of frames, by method and then SNR. A frame that the scan does not find is missed by every method."""
@@ -67,9 +74,12 @@ class CepstrumResult:
     tested_frames: int
     notes: list[str]
     skipped: list[str]
+    cepstra: dict[str, FrameCepstrum] = field(default_factory=dict, repr=False)
+    """One for each label."""
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        """Write all but the cepstra as one JSON object."""
+        return json.dumps({name: value for name, value in asdict(self).items() if name != "cepstra"})
 
 
 def fit_classifier(method: str, vectors: Doubles, labels: Array, seed: int) -> Any:
@@ -92,9 +102,7 @@ def fit_classifier(method: str, vectors: Doubles, labels: Array, seed: int) -> A
 
 def _simulated_examples(scene_count: int, seed: int) -> list[Example]:
     return [
-        Example(
-            label, name, (DataFile(Path(name), 0, 0),), Simulated(*kinds[n % len(kinds)], (seed, index, n)), Given()
-        )
+        Example(label, name, (), Simulated(*kinds[n % len(kinds)], (seed, index, n)), Given(), name)
         for index, (label, kinds) in enumerate(_SIMULATED.items())
         for n in range(scene_count)
         for name in [f"simulated {label} {n}"]
@@ -133,6 +141,18 @@ def _gather(read: list[tuple[Example, dict[str, Array]]], name: str) -> tuple[Ar
     return np.concatenate([arrays[name] for _, arrays in read]), labels, sources
 
 
+def _cepstra(job: Job, clean: list[tuple[Example, dict[str, Array]]]) -> dict[str, FrameCepstrum]:
+    """Take each label's from its first recording that has a clean frame."""
+    chosen: dict[str, Example] = {}
+    for example in (example for example, arrays in clean if len(arrays["clean"])):
+        chosen.setdefault(_label(example), example)
+    read = job.read(partial(frame_cepstrum), list(chosen.values()), "Taking cepstra") if chosen else []
+    return {
+        _label(example): FrameCepstrum(one["lags_s"], one["sizes"], float(one["useful_symbol_s"]) or None)
+        for example, one in read
+    }
+
+
 def _two_stages(method: str, vectors: Doubles, labels: Array, noisy: Doubles, seed: int) -> Array:
     """Each noisy frame's answer: drone or Wi-Fi first, and then which drone."""
     is_drone, found = labels != WIFI, ~np.isnan(noisy[..., 0])
@@ -160,8 +180,10 @@ def reproduce_cepstrum(
         taught, tested = _split(job, data, frames)
         most = math.ceil(frames * len(set(map(_label, tested))) / len(tested))
         measure = partial(measure_frames, snrs_db=tuple(snrs_db), seed=job.seed)
-        vectors, labels, _ = _gather(job.read(partial(measure, most=0), taught, "Measuring clean frames"), "clean")
+        clean = job.read(partial(measure, most=0), taught, "Measuring clean frames")
+        cepstra = _cepstra(job, clean)
         read = job.read(partial(measure, most=most), tested, "Measuring noisy frames", light=False)
+    vectors, labels, _ = _gather(clean, "clean")
     noisy, truth, sources = _gather(read, "noisy")
     if any(len({label == WIFI for label in part}) < 2 for part in (labels, truth)):
         raise job.refusal(
@@ -192,4 +214,5 @@ def reproduce_cepstrum(
         tested_frames=len(truth),
         notes=job.notes,
         skipped=job.skipped,
+        cepstra=cepstra,
     )

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from skysift.training.papers.cepstrum import CepstrumResult
 
 _PLAIN_TEXT: Any = {"text.parse_math": False}  # a label is a folder's name, and may hold a dollar sign
+_SHORTEST_LAG_S = 1e-6  # shorter ones hold the channel's echoes, which would dwarf the rest
 _MARKERS = "os^D"
 
 
@@ -91,12 +92,29 @@ def draw_feg(result: "FegResult", folder: DataPath) -> list[Path]:
     left, right = confusion.subplots(1, 2)
     _draw_confusion(left, row.scaled_by_class, f"{row.name}, scaled by class")
     _draw_confusion(right, row.label_free, f"{row.name}, label-free")
-    return _save(folder, {"feg-spectra.png": _spectra_figure(result), "feg-confusion.png": confusion})
+    figures = {"feg-spectra.png": _spectra_figure(result), "feg-confusion.png": confusion}
+    if result.simulated:
+        for figure in figures.values():
+            figure.suptitle("Simulated, not DroneRF")
+    return _save(folder, figures)
+
+
+def _cepstra_figure(result: "CepstrumResult") -> Figure:
+    row_count = math.ceil(len(result.cepstra) / 2)
+    figure = Figure(figsize=(12, 0.6 + 2.4 * row_count), layout="constrained")
+    for place, (label, (lags_s, sizes, symbol_s)) in enumerate(result.cepstra.items(), 1):
+        axes, shown = figure.add_subplot(row_count, 2, place), lags_s >= _SHORTEST_LAG_S
+        axes.plot(1e6 * lags_s[shown], sizes[shown], linewidth=0.7)
+        if symbol_s:
+            axes.axvspan(*1e6 * symbol_s + np.array([-0.006, 0.006]) * 1e6 * lags_s[-1], color="orange", alpha=0.35)
+        symbol = f"useful symbol time {1e6 * symbol_s:.1f} µs (shaded)" if symbol_s else "no symbol time was found"
+        axes.set(title=f"{label}: {symbol}", xlabel="Lag (µs)", ylabel="Size", xlim=(0, 1e6 * lags_s[-1]), ylim=0)
+    return figure
 
 
 @rc_context(_PLAIN_TEXT)
 def draw_cepstrum(result: "CepstrumResult", folder: DataPath) -> list[Path]:
-    """Write detection and false alarms against SNR, and each method's confusion matrix."""
+    """Write each label's cepstrum, detection and false alarms against SNR, and each method's confusion matrix."""
     from skysift.training.papers.cepstrum import OWN
 
     panels = {"Drone frames detected": result.detection, "False alarms on Wi-Fi frames": result.false_alarms}
@@ -123,4 +141,7 @@ def draw_cepstrum(result: "CepstrumResult", folder: DataPath) -> list[Path]:
     source = "Simulated frames" if result.simulated else "Recorded frames in added noise"
     curves.suptitle(source)
     confusion.suptitle(f"{source}, from -5 dB up")
-    return _save(folder, {"cepstrum-detection.png": curves, "cepstrum-confusion.png": confusion})
+    cepstra = _cepstra_figure(result)
+    cepstra.suptitle(f"The real cepstrum of one clean {'simulated' if result.simulated else 'recorded'} frame of each")
+    figures = {"cepstrum-detection.png": curves, "cepstrum-confusion.png": confusion, "cepstrum-cepstra.png": cepstra}
+    return _save(folder, figures)

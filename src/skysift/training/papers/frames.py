@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from skysift.analysis.bursts import burst_iq, cepstrum
 from skysift.api import scan
 from skysift.core.arrays import Complex
 from skysift.core.events import BurstEvent
@@ -28,6 +29,7 @@ _CLEAN_SNR_DB = 10.0
 _NARROWEST_HZ = 2.5e6  # anything less is no video downlink
 _SHORTEST_S = 100e-6
 _MOST_SAMPLES = 1 << 24
+_LONGEST_LAG_S = 200e-6  # shows two symbols of any video link
 _LEAST_MARGIN_S = 1.5e-3  # of noise alone on each side, from which the scan learns the floor
 
 
@@ -79,6 +81,20 @@ def in_noise(frame: MeasuredFrame, snr_db: float, rng: np.random.Generator) -> C
     noisy[margin:-margin] *= np.float32(math.sqrt(max(0, 1 - wanted / had)))
     noisy[margin:-margin] += np.float32(gain) * frame.samples
     return noisy
+
+
+def frame_cepstrum(example: Example) -> Arrays:
+    """Give the cepstrum of a recording's longest clean frame, and the useful symbol time that was measured on it."""
+    frames = (frame for band in example.open() for frame in _clean_frames(band))
+    frame = max(frames, key=lambda frame: frame.burst.duration_s)
+    cut = burst_iq(frame.samples, replace(frame.burst, start_s=0.0), sample_rate_hz=frame.sample_rate_hz)
+    sizes = cepstrum(cut)
+    lags_s = sizes.index.to_numpy()
+    return {
+        "lags_s": lags_s[lags_s <= _LONGEST_LAG_S],
+        "sizes": sizes.to_numpy()[lags_s <= _LONGEST_LAG_S],
+        "useful_symbol_s": np.array(frame.burst.useful_symbol_s or 0.0),
+    }
 
 
 def measure_frames(example: Example, *, most: int, snrs_db: Sequence[float], seed: int) -> Arrays:
