@@ -79,7 +79,7 @@ def test_bearings_that_do_not_cross_are_known_for_wild():
 
 
 def test_a_flight_calibrates_the_phases_for_later_runs(tmp_path):
-    faulty = array(phases_deg=(0, 150, -20, 170))
+    faulty = array(phases_deg=(0, 30, -20, 150))
     before = located(intruder := recorded(tmp_path / "intruder", receivers=faulty, echo_count=0), site_with())
     assert the_drone(before).bearing_deg is None
     assert "calibrate with a flight" in hints(before)
