@@ -243,3 +243,11 @@ def test_a_crowd_of_meters_raises_no_alert(variant):
     result = scan([Signal("sub-ghz-sensors", variant, snr_db=25) for _ in range(3)], 2.5, 2.4e6, 868.6e6)
     assert result.summary.burst_count > 10
     assert not result.alerts
+
+
+def test_fsk_whose_only_whole_channel_lies_beside_the_dc_spike():
+    center_hz = 2440.24e6
+    waveform = on_its_channels(LINKS["rc-hopper"].waveforms["elrs-fsk-1000hz"], (2400.4e6, 2479.4e6), center_hz, 2.4e6)
+    scene = Scene([Signal("rc-hopper", waveform, snr_db=10)], 2.4e6, 1.5, center_hz, "cs8", receiver=LOW_COST)
+    (track,) = controllers(skysift.scan(scene.recording()))
+    assert track.evidence[1].startswith("FSK at 300 kbit/s")

@@ -65,7 +65,9 @@ class HopMode:
             return self.modulation
         assert isinstance(self.modulation, Fsk)
         lengths_s = (self.shortest_packet_s or self.packet_s) / _LENGTH_RATIO, self.packet_s * _LENGTH_RATIO
-        return Gate(fsk_widths_hz(self.modulation), lengths_s)
+        narrowest_hz, widest_hz = fsk_widths_hz(self.modulation)
+        # A receiver's DC spike hides part of a box, which does not matter where the modulation itself is measured.
+        return Gate((0 if self.is_measured else narrowest_hz, widest_hz), lengths_s)
 
     def allows(self, measured: Modulation | None) -> bool:
         """Whether its packets could be measured to have this modulation."""
