@@ -26,7 +26,7 @@ _COLUMN_TYPES: dict[Any, str] = {
 }
 # pandas shows only the first ten columns of a wide table, and the last ten.
 _LEADING_COLUMNS = (
-    *("id", "track", "link", "kind", "severity", "verdict", "reason", "aircraft", "serial"),
+    *("id", "track", "link", "kind", "severity", "verdict", "reason", "aircraft", "aircraft_source", "serial"),
     *("time_s", "start_s", "duration_s", "frequency_hz", "bandwidth_hz", "snr_db"),
 )
 
