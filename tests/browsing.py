@@ -50,3 +50,17 @@ def overprinted(page, selector):
         }""",
         selector,
     )
+
+
+def broken_words(page, selector):
+    """The short words and times that a narrow column has split between two lines."""
+    return page.evaluate(
+        """(selector) => [...document.querySelectorAll(selector)].flatMap(({ firstChild: text }) =>
+          [...(text?.data ?? "").matchAll(/(?<!\\S)[\\w:.]{2,12}(?!\\S)/g)].filter((word) => {
+            const range = new Range();
+            range.setStart(text, word.index);
+            range.setEnd(text, word.index + word[0].length);
+            return range.getClientRects().length > 1;
+          }).map(([word]) => word))""",
+        selector,
+    )

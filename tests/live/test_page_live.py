@@ -85,7 +85,7 @@ def test_sensors_merge_through_a_broker_with_tls_and_a_password(tmp_path, browse
     files = {"cafile": "ca.pem", "certfile": "server.pem", "keyfile": "server.pem", "password_file": "users"}
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     monkeypatch.setenv("SKYSIFT_MQTT_PASSWORD", "p@ss")
-    monkeypatch.setattr("skysift.outputs.live_state.SILENT_AFTER_S", 600)  # each radio here reports only once
+    monkeypatch.setattr("skysift.outputs.live_state.LiveState.silent_after_s", 600)  # each radio here reports only once
 
     @contextmanager
     def hearing_the_drone(name, longitude):

@@ -113,7 +113,7 @@ def test_an_operator_sees_hears_and_acknowledges_a_drone_and_then_a_fault(tmp_pa
         receiver.state = "saturated"
         expect(headline).to_contain_text("Sensor fault")
         assert max(tones_from_now()) < 400
-        page.locator("#acknowledge").click()
+        page.locator("#banner").get_by_role("button", name="Silence").click()
         expect(page.locator("#banner")).to_have_class("deaf")
         assert sensor.live_state.past_incidents()[0].acknowledged_utc
     expect(headline).to_contain_text("Sensor lost")
@@ -206,7 +206,7 @@ def test_health_and_metrics_tell_quiet_from_deaf(tmp_path, monkeypatch):
         assert (status, answer["state"], len(answer["problems"])) == (200, "degraded", 2)
         assert (numbers["skysift_output_up", "webhook"], numbers["skysift_output_owed", "webhook"]) == (0, 1)
 
-        monkeypatch.setattr("skysift.outputs.live_state.SILENT_AFTER_S", 0)
+        monkeypatch.setattr("skysift.outputs.live_state.LiveState.silent_after_s", 0)
         status, answer, numbers = look()
         assert (status, numbers["skysift_state", "fault"], numbers["skysift_radio_up", "radio", "local"]) == (503, 1, 0)
 

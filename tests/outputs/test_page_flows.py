@@ -15,7 +15,7 @@ from urllib.request import Request, urlopen
 
 import pytest
 from airfield import NOON, RUNWAY, at, site_of
-from browsing import DESKTOP, PHONE, SMALL_PHONE, opened, overprinted
+from browsing import DESKTOP, PHONE, SMALL_PHONE, broken_words, opened, overprinted
 from browsing import browser as browser
 from flights import SITE, fly
 from PIL import Image
@@ -26,6 +26,7 @@ import skysift
 from skysift import SkysiftError
 from skysift.airspace.marks import Proposal
 from skysift.outputs.records import RemoteHealth, recast
+from skysift.outputs.store.archive import Query
 from skysift.outputs.web import views
 from skysift.site.site import FixedEmitter
 
@@ -39,7 +40,7 @@ CAMERA = NAMELESS | UNPLACED | {"link": "analog-video", "frequency_hz": 5.8e9}
 
 @pytest.fixture(autouse=True)
 def one_report_lasts(monkeypatch):
-    monkeypatch.setattr("skysift.outputs.live_state.SILENT_AFTER_S", 600)
+    monkeypatch.setattr("skysift.outputs.live_state.LiveState.silent_after_s", 600)
 
 
 @contextmanager
@@ -185,6 +186,27 @@ def test_the_map_zooms_on_the_drone_pans_and_shows_sensors_errors_and_bearings(t
         expect(labels.filter(has_text="← DJI OcuSync video")).to_be_visible()
         press(page, "Fit")
         expect(drone).to_be_in_viewport()
+
+
+def test_rough_positions_are_never_joined_into_a_flight(tmp_path, browser):
+    """Signal levels put it on the runway, give or take 2 km, before and after time differences put it 900 m north."""
+    fixes = [(-800, 0, 2000.0), (0, 900, 20.0), (100, 900, 20.0), (800, 0, 2000.0)]
+    with guarding(tmp_path, SITE) as sensor, opened(browser, sensor.page_url) as page:
+        for second, (east_m, north_m, error_m) in enumerate(fixes):
+            how = {"position_source": "levels" if error_m > 200 else "tdoa", "position_error_m": error_m}
+            said = NAMELESS | at(east_m, north_m) | how | ago(20 - 2 * second) | {"range_m": 800.0, "bearing_deg": 90.0}
+            sensor.publish(track(state="updated" if second else "new", end_s=2.0 * second, **said))
+            sensor.publish(alert(state="updated" if second else "raised", proximity="unknown", zone=None, **said))
+        expect(page.locator("#note")).to_contain_text("placed only to ± 2,000 m")
+        expect(page.locator("#note")).not_to_contain_text("800 m on")
+        corners = "(line) => line.getAttribute('d').split('L').length"
+        assert page.locator("#map .trail").evaluate(corners) == 2
+        page.locator("#alerts .name").click()
+        expect(page.locator("#incident-story")).to_contain_text(re.compile(r"Last good position51\.00809, 7\.00142"))
+        assert [page.locator(f"#replay-map {line}").evaluate(corners) for line in (".trail", ".whole")] == [2, 2]
+        kml, report = (sensor.export(form, Query(), "A1") for form in ("kml", "html"))
+        assert (kml.count("<when>"), "Not shown: 2 rough positions" in report) == (2, True)
+        assert len(sensor.archive().paths(["A1"])["A1"]) == 2
 
 
 def picture():
@@ -344,6 +366,7 @@ def test_an_incident_is_found_replayed_and_handed_over(tmp_path, browser, size):
             with opened(browser, url, size) as page:
                 expect(page.locator("body")).to_contain_text(text)
                 assert overprinted(page, ".chart .plot span") == []
+                assert broken_words(page, "td") == []
                 assert page.locator("img").evaluate_all("(all) => all.length && all.every((one) => one.naturalWidth)")
     assert (saved.name, skysift.history(tmp_path / "state", kept=True).rows[0]["id"]) == ("incident-A2.html", "A2")
 

@@ -100,6 +100,24 @@ def test_a_measured_position_and_a_bearing_are_drawn_at_any_scale(tmp_path):
     assert "± 4,000 m, measured by time differences" in page
 
 
+def test_a_located_band_does_not_read_as_free_of_drones(tmp_path):
+    nameless = dict.fromkeys((*PILOT, "serial", "aircraft", "verdict", "reason"))
+    band = {"link": "unknown", "kind": "unknown", "frequency_hz": 77_500.0, "position_source": "tdoa"}
+    section, page = report_of(tmp_path, track(state="ended", **nameless | band), sensors={"west": Place(47.0, 2.0)})
+    assert '<h1 class="neutral">Drones were not looked for.</h1>' in page
+    assert (section["flights"][0]["heading"], wording.where(section["tracks"][0])) == (
+        "T1, Unidentified signal",
+        "0.0775",
+    )
+    assert list(section["plan"].y.ticks(3).values()) == ["0", "200", "400"]
+    assert section["plan"].y.title == "Kilometres north"
+
+
+def test_zones_are_listed_with_the_one_that_set_the_severity_first():
+    assert wording.inside(["town", "runway", "apron"], "runway") == "inside runway, town and apron"
+    assert wording.inside(["town"], "runway") == "inside town"
+
+
 def test_the_waterfall_tells_friend_from_intruder_and_the_report_says_why_a_burst_is_unknown(tmp_path):
     def burst(track_id, offset_hz, **values):
         values = {

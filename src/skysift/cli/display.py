@@ -20,7 +20,7 @@ from skysift.outputs.findings import Findings
 
 _KIND_STYLES = {"drone": "bold red", "controller": "yellow", "ambient": "", "unknown": "dim"}
 _SEVERITY_STYLES = {"critical": "bold white on red", "high": "bold red", "medium": "red", "low": "yellow", "info": ""}
-_MOOD_STYLES = {"alerting": "bold red", "doubtful": "bold yellow", "calm": "bold green"}
+_MOOD_STYLES = {"alerting": "bold red", "doubtful": "bold yellow", "calm": "bold green", "neutral": "bold"}
 _MOST_ROWS = 20  # about a screen
 _LONG_SAMPLES = 30_000_000  # a shorter scan ends before a bar could be read
 

@@ -42,7 +42,7 @@ def _line(row: dict[str, Any]) -> str:
     if "severity" in row:
         began, grade = row["raised_utc"], row["severity"]
         where = row["zone"] and f"{row['proximity']} {row['zone']}"
-        where = f"inside {' and '.join(row['zones'])}" if row["zones"] else where
+        where = wording.inside(row["zones"], row["zone"]) if row["zones"] else where
         returns = row["return_count"] and f"came back {count_of(row['return_count'], 'time')}"
         ending = f"cleared as {row['cleared_because']}" if row["cleared_utc"] else "not cleared"
         notes = [row["reason"], where, returns, ending, row["outcome"], "kept" * row["kept"]]

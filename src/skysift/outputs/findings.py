@@ -46,6 +46,7 @@ class Findings:
         self._tracks: list[TrackEvent] = []
         self.stories: dict[str, Story] = {}
         self.is_of_packets = False
+        self._burst_count: int | None = None
         for event in events:
             self.add(event)
 
@@ -64,6 +65,7 @@ class Findings:
                 self.stories.setdefault(event.id, Story(event, event)).add(event)
             case SummaryEvent():
                 self.is_of_packets = event.packet_count is not None
+                self._burst_count = event.burst_count
 
     @property
     def alerts(self) -> list[AlertEvent]:
@@ -90,8 +92,15 @@ class Findings:
         )
 
     @property
-    def mood(self) -> Literal["alerting", "doubtful", "calm"]:
+    def was_searched(self) -> bool:
+        """Whether drones were looked for. Locating a band makes tracks of whatever is there, and finds no bursts."""
+        return not (self._burst_count == 0 and {track.kind for track in self._tracks} == {"unknown"})
+
+    @property
+    def mood(self) -> Literal["alerting", "doubtful", "calm", "neutral"]:
         """How alarming the scan is as a whole."""
+        if not self.was_searched:
+            return "neutral"
         if any(alert.is_urgent for alert in self.alerts):
             return "alerting"
         return "doubtful" if any(alert.rank for alert in self.alerts) else "calm"

@@ -101,6 +101,8 @@ class _Followed:
 class LiveState:
     """The present picture of a station. Any thread may use it, and its memory is bounded."""
 
+    silent_after_s = SILENT_AFTER_S
+
     def __init__(self, site: Site, sensor_id: str, exercise: bool, on_notice: Callable[[str], None]) -> None:
         self.site, self.sensor_id, self.exercise, self._on_notice = site, sensor_id, exercise, on_notice
         self.on_step: Callable[[Step], None] = lambda _: None
@@ -315,7 +317,7 @@ class LiveState:
             reports, now_s = list(self._radios.values()), time.monotonic()
         return [
             replace(health, state="stalled", detail=f"No report for {now_s - heard_s:,.0f} s")
-            if now_s - heard_s > SILENT_AFTER_S
+            if now_s - heard_s > self.silent_after_s
             else health
             for health, heard_s in reports
         ]

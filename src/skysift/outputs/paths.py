@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from skysift.airspace.aircraft import Sighting
 from skysift.airspace.positions import position_fields
+from skysift.airspace.zones import LARGEST_ERROR_M
 from skysift.core.earth import Place, place_of
 from skysift.core.events import POSITION_FIELDS, IdentityEvent, SubjectEvent
 
@@ -48,6 +49,17 @@ _EVENT_FIELDS = Step._fields[2:]
 def is_measured(subject: SubjectEvent | Step) -> bool:
     """Say whether the sensors measured its position. One with no source was stored when all were broadcast."""
     return subject.position_source not in (None, "broadcast")
+
+
+def is_rough(subject: SubjectEvent | Step) -> bool:
+    """Say whether its measured position is too uncertain to be judged, or to be joined to others as a path."""
+    return is_measured(subject) and (subject.position_error_m or 0) > LARGEST_ERROR_M
+
+
+def best_placed(steps: Iterable[Step]) -> list[Step]:
+    """Choose the steps that have a position. Rough ones are left out, unless there are no others."""
+    placed = [one for one in steps if one.place]
+    return [one for one in placed if not is_rough(one)] or placed
 
 
 def has_measured_bearing(subject: SubjectEvent | Step) -> bool:

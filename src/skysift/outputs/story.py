@@ -9,7 +9,7 @@ from skysift.core.events import SubjectEvent
 from skysift.core.units import count_of
 from skysift.outputs import wording
 from skysift.outputs.live_state import SILENT_AFTER_S
-from skysift.outputs.paths import Step, highest, is_measured, step_of, whereabouts_of
+from skysift.outputs.paths import Step, best_placed, highest, is_measured, step_of, whereabouts_of
 from skysift.outputs.records import time_of
 from skysift.outputs.store.archive import IncidentRecord
 from skysift.outputs.store.health import HealthSpan
@@ -17,6 +17,10 @@ from skysift.outputs.timeline import Entry, Times, timeline
 
 Row = dict[str, str]
 _MOST_HEALTH_ROWS = 40
+
+
+def _position(step: Step) -> str:
+    return f"{wording.coordinates(step.place)} ({wording.origin_of_position(step)})"
 
 
 @dataclass
@@ -96,7 +100,9 @@ class IncidentStory:
         """What happened, in a line."""
         incident = self.record.incident
         what = "Controller" if incident.worst.kind == "controller" else "Drone"
-        where = f"inside {' and '.join(incident.zones)}" if incident.zones else wording.proximity(incident.worst)
+        where = (
+            wording.inside(incident.zones, incident.worst.zone) if incident.zones else wording.proximity(incident.worst)
+        )
         if incident.worst.proximity in (None, "unknown") and not incident.zones:
             where = "heard"
         named = next((one for one in reversed(self._subjects) if wording.names(one)), incident.worst)
@@ -132,18 +138,22 @@ class IncidentStory:
             for name, value in wording.level(top).items():
                 facts[f"Greatest {name.lower()}"] = f"{value}, at {self.times.utc(top.at)}"
         last = next((one for one in reversed(self.steps) if one.place), None)
-        facts["Last position"] = last and f"{wording.coordinates(last.place)} ({wording.origin_of_position(last)})"
+        facts["Last position"] = last and _position(last)
+        if last and (good := best_placed(self.steps)[-1]) is not last:
+            facts["Last good position"] = f"{_position(good)}, at {self.times.utc(good.at)}"
         facts["Last bearing"] = wording.bearing(self.steps[-1]) if self.steps else None
         facts["Pilot"] = self.pilot and f"{wording.coordinates(self.pilot)} (as broadcast)"
         if step := self.controller:
-            facts["Controller"] = f"{wording.coordinates(step.place)} ({wording.origin_of_position(step)})"
+            facts["Controller"] = _position(step)
         elif not (self.pilot or self.record.is_erased):
             facts["Pilot"] = "Position not known"
         facts["Take-off point"] = self.home and f"{wording.coordinates(self.home)} (as broadcast)"
         facts["Outcome"] = incident.outcome or "None given"
         facts["Kept from erasure"] = "Yes" if incident.is_kept else "No"
-        place = wording.coordinates(self.sensors.get(incident.worst.sensor_id) or self.record.plan.sensor)
-        facts["Sensor"] = incident.worst.sensor_id + (f", at {place}" if place else "")
+        sensors = self.sensors or {incident.worst.sensor_id: self.record.plan.sensor}
+        facts["Sensors" if len(sensors) > 1 else "Sensor"] = "; ".join(
+            name + (f", at {wording.coordinates(place)}" if place else "") for name, place in sensors.items()
+        )
         return {name: value for name, value in facts.items() if value}
 
     @cached_property

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from skysift.core.events import AlertEvent
 from skysift.outputs import wording
 from skysift.outputs.findings import zones_of
-from skysift.outputs.paths import Step, highest
+from skysift.outputs.paths import Step, highest, is_measured
 
 UNIX_ZERO = datetime.fromtimestamp(0, UTC)
 
@@ -92,7 +92,7 @@ def _crossings(before: AlertEvent | None, alert: AlertEvent) -> Iterator[str]:
     were, are = zones_of(before) if before else (), zones_of(alert)
     if alert.proximity == "unknown":  # to lose its position is not to see it leave
         if before is None or before.proximity != "unknown":
-            yield "Position unknown" + (f"; it was last inside {' and '.join(were)}" if were else "")
+            yield "Position unknown" + (f"; it was last {wording.inside(were)}" if were else "")
         return
     was_placed = before is not None and before.proximity != "unknown"
     # An earlier release stored only the innermost zone, so it cannot show that an outer one was left.
@@ -124,10 +124,11 @@ def timeline(
         ((name, value),) = wording.level(top).items()
         entries.append(Entry(top.at, f"Greatest {name.lower()}: {value}"))
     if len(placed) > 1:
-        entries.append(Entry(placed[-1].at, f"Last position: {_where(placed[-1])}"))
+        origin = f" ({wording.origin_of_position(placed[-1])})" * is_measured(placed[-1])
+        entries.append(Entry(placed[-1].at, f"Last position: {_where(placed[-1])}{origin}"))
     if last_at is not None:
         inside = next((zones_of(alert) for _, alert in reversed(events) if alert.state != "cleared"), ())
         is_over = bool(events) and events[-1][1].state == "cleared" and events[-1][0] < last_at
-        still = f", still inside {' and '.join(inside)}" if inside and not is_over else ""
+        still = f", still {wording.inside(inside)}" if inside and not is_over else ""
         entries.append(Entry(last_at, f"Last heard{still}"))
     return sorted(entries, key=lambda entry: entry.at)

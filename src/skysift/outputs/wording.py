@@ -1,6 +1,6 @@
 """Events in words, the same on the terminal, on the page, in the reports and in messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 from skysift.core.earth import Place, place_of
@@ -27,7 +27,7 @@ def link_title(link: str) -> str:
 def where(track: TrackEvent) -> str:
     """Give a track's frequency in MHz, or its offset from an unknown centre. It is a range if the track hops."""
     if track.offset_hz is None or track.span_hz is None or track.bandwidth_hz is None:
-        return f"{track.frequency_hz / 1e6:.1f}" if track.frequency_hz else ""
+        return f"{track.frequency_hz / 1e6:.{1 if track.frequency_hz >= 1e7 else 4}f}" if track.frequency_hz else ""
     sign, middle_hz = ("+", track.offset_hz) if track.frequency_hz is None else ("", track.frequency_hz)
     reach_hz = (track.span_hz - track.bandwidth_hz) / 2
     sides = (-1, 1) if reach_hz > track.bandwidth_hz / 2 else (0,)
@@ -186,6 +186,8 @@ def headline(findings: Findings) -> str:
         return f"Cooperative drone: {_listed(map(title, drones))}."
     if controllers := _listed(title(track) for track in tracks if track.kind == "controller"):
         return f"No drone heard, but a controller is: {controllers}."
+    if not findings.was_searched:
+        return "Drones were not looked for."
     if findings.is_of_packets:
         return "No drone identity in these packets."
     unknown = sum(track.kind == "unknown" for track in tracks)
@@ -219,6 +221,12 @@ def proximity(alert: AlertEvent) -> str:
     """Say where an alert is against the zones. It is empty for a site that has none."""
     placeless = {None: "", "unknown": "position unknown", "outside": "outside the zones"}
     return placeless.get(alert.proximity, f"{alert.proximity} {alert.zone}")
+
+
+def inside(zones: Sequence[str], first: str | None = None) -> str:
+    """Say which zones it was inside, starting with `first` if that is one of them."""
+    *others, last = sorted(zones, key=lambda zone: zone != first)
+    return f"inside {', '.join(others)} and {last}" if others else f"inside {last}"
 
 
 def alert_line(alert: AlertEvent) -> str:

@@ -47,6 +47,8 @@ class Axis(NamedTuple):
     title: str = ""
     names: dict[float, str] | None = None
     """Its ticks, if they are not round numbers."""
+    unit: float = 1
+    """Its ticks are written as multiples of this."""
 
     def share(self, value: float) -> float:
         """Say how far along it a value lies, from 0 to 1."""
@@ -59,9 +61,9 @@ class Axis(NamedTuple):
         rough = (self.high - self.low) / most or 1
         decade = 10.0 ** math.floor(math.log10(rough))
         step = decade * next(times for times in (1, 2, 5, 10) if times * decade >= rough)
-        digits = max(0, -math.floor(math.log10(step)))
+        digits = max(0, -math.floor(math.log10(step / self.unit)))
         counts = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        return {count * step: f"{count * step:z.{digits}f}" for count in counts}
+        return {count * step: f"{count * step / self.unit:z.{digits}f}" for count in counts}
 
 
 class Label(NamedTuple):

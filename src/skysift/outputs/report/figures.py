@@ -117,7 +117,7 @@ def portrait_charts(portrait: Portrait) -> tuple[Chart, Chart]:
     )
     cepstrum.lines([_curve(lags_us, np.minimum(shown, 2 * top))], BLUE, 1)
     if timing:
-        peak = timing.useful_symbol_s * 1e6, 0.84 * top
-        cepstrum.dots([peak], RED, 7)
-        cepstrum.labels.append(Label(f"symbol {format_seconds(timing.useful_symbol_s)}", RED, [peak]))
+        symbol_us = timing.useful_symbol_s * 1e6
+        cepstrum.lines([[(symbol_us, 0.8 * top), (symbol_us, top)]], RED, 2)  # above the peak, which it would hide
+        cepstrum.labels.append(Label(f"symbol {format_seconds(timing.useful_symbol_s)}", RED, [(symbol_us, 0.9 * top)]))
     return spectrum, cepstrum

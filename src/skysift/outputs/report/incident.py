@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from skysift.outputs import wording
-from skysift.outputs.paths import Step, highest, thinned
+from skysift.outputs.paths import Step, best_placed, highest, thinned
 from skysift.outputs.report.chart import RED, Axis, Chart, Label, templates
 from skysift.outputs.report.plan import Flight, plan_chart
 from skysift.outputs.story import IncidentStory, Row
@@ -35,11 +35,11 @@ def _clip(path: Path | None) -> Row | None:
 def _plan(story: IncidentStory) -> Chart | None:
     if not (story.steps or story.pilot or story.home or story.controller):
         return None
-    steps, placed = thinned(story.steps, _MOST_DRAWN), [one for one in story.steps if one.place]
+    steps, placed = thinned(story.steps, _MOST_DRAWN), best_placed(story.steps)
     timed = placed[: -1 : -(-len(placed) // _TIME_LABELS) or 1]
     times = {story.times.utc(one.at)[11:19]: one.place for one in timed if one.place}
     is_doubtful = story.record.incident.worst.reason in ("flood of identities", "suspect identity")
-    name = f"last, {story.times.utc(steps[-1].at)[11:19]}" if steps else "aircraft"
+    name = f"last, {story.times.utc((placed or steps)[-1].at)[11:19]}" if steps else "aircraft"
     flights = [Flight(name, "Its path, with times in UTC", RED, steps, story.pilot, story.home, is_doubtful, times)]
     if story.controller and story.controller not in steps:
         flights.append(Flight("controller", "Its controller", RED, [story.controller]))
@@ -84,9 +84,7 @@ def _path_rows(steps: list[Step], times: Times) -> list[Row]:
 def incident_report(story: IncidentStory, clip: Path | None) -> str:
     """Write the report as one HTML page that needs nothing else."""
     listed = thinned(story.steps, _MOST_ROWS)
-    note = (
-        f"These are {len(listed):,} of the {len(story.steps):,} stored positions. The KML and GeoJSON exports have all."
-    )
+    note = f"These are {len(listed):,} of the {len(story.steps):,} stored positions. The GeoJSON export has all."
     datums = " and ".join(sorted({one.altitude_datum or "unknown" for one in listed if one.altitude_m is not None}))
     notes = note * (len(listed) < len(story.steps)), datums and f"The altitudes' datum is {datums}."
     return (

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from skysift.core.earth import Place
 from skysift.outputs import wording
-from skysift.outputs.paths import Step
+from skysift.outputs.paths import Step, best_placed
 from skysift.outputs.records import plain_text, utc_at, utc_text
 from skysift.outputs.site_plan import SitePlan
 from skysift.outputs.story import IncidentStory
@@ -84,7 +84,7 @@ def _incident(story: IncidentStory) -> Element:
     data = SubElement(folder, "ExtendedData")
     for name, value in story.facts.items():
         _add(SubElement(data, "Data", name=name), "value", _inert(value))
-    if placed := [one for one in story.steps if one.place]:
+    if placed := best_placed(story.steps):
         _path(folder, placed)
     _point(folder, "Pilot", story.pilot)
     _point(folder, "Take-off point", story.home)

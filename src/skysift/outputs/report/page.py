@@ -85,7 +85,8 @@ def _flight(digest: ScanDigest, track: TrackEvent, alert_id: str | None, *, with
             rows[-1] |= {"UTC": times.utc(at).removesuffix(" UTC"), "Local": times.local(at)}
         rows[-1]["What"] = text
     verdict = ", ".join(filter(None, (track.verdict, track.reason)))
-    return {"heading": f"{track.id}, {wording.title(track)}: {verdict}", "facts": facts, "timeline": rows}
+    heading = ": ".join(filter(None, (f"{track.id}, {wording.title(track)}", verdict)))
+    return {"heading": heading, "facts": facts, "timeline": rows}
 
 
 def _leader(digest: ScanDigest, track_id: str) -> str:

@@ -169,13 +169,15 @@ def _overview(
     waits_s = sorted(
         max(0, one.acknowledged_at - one.raised_at) for one in summaries if one.acknowledged_at and not one.return_count
     )
-    seen = f"{sum(one.acknowledged_at is not None for one in summaries):,}"
+    seen = f"{sum(one.acknowledged_at is not None for one in summaries):,} of {len(summaries):,}"
+    # An alert that gets worse is acknowledged again, and only the last time is counted.
+    wait = waits_s and f". The median wait until the last acknowledgement was {wording.duration(median_low(waits_s))}"
     filters = {"zone": query.zone, "serial": query.serial, "outcome": query.outcome, "kept": query.is_kept and "yes"}
     facts = {
         "From": times.both(period[0]),
         "Until": times.both(period[1]),
         "Only with": ", ".join(f"{name} {value}" for name, value in filters.items() if value),
-        "Acknowledged": seen + (f", half of them within {wording.duration(median_low(waits_s))}" if waits_s else ""),
+        "Acknowledged": seen + (wait or ""),
         "Not counted": ", ".join(count_of(count, what) for what, count in left_out.items() if count),
     }
     return {name: value for name, value in facts.items() if value and (summaries or name != "Acknowledged")}

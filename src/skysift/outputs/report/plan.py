@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from skysift.core.earth import LocalFrame, Place
+from skysift.core.units import count_of
 from skysift.outputs import wording
-from skysift.outputs.paths import Step, has_measured_bearing, is_measured
+from skysift.outputs.paths import Step, best_placed, has_measured_bearing, is_measured, is_rough
 from skysift.outputs.report.chart import AMBER, BLACK, BLUE, GREEN, RED, Axis, Chart, Label, Point
 from skysift.outputs.site_plan import Area, SitePlan
 
@@ -16,6 +17,7 @@ _ASPECT, _MARGIN = 1.4, 0.12
 _MOST_PATHS, _MOST_NAMED_FLIGHTS = 200, 15  # more would hide the site
 _FIRST_NAMED_FLIGHTS = 3  # whose labels come before the zones'
 _AHEAD_S = 20
+_KILOMETRES_FROM_M = 5000  # longer numbers would not fit beside the plan
 _AREA_KEYS = {"other": ("Other zone", GREEN), "intent": ("Operational intent", BLUE)}
 
 
@@ -58,9 +60,10 @@ def _view(needed: list[Point], edges: list[list[Point]], origin: Place) -> Chart
         needed = needed + edge if _span_m(needed + edge) <= widest_m else needed
     east_m, north_m = ((min(values) + max(values)) / 2 for values in zip(*needed, strict=True))
     half_m = max(_span_m(needed), _SMALLEST_SPAN_M) * (0.5 + _MARGIN)
+    unit, unit_m = ("Kilometres", 1000) if half_m > _KILOMETRES_FROM_M else ("Metres", 1)
     return Chart(
-        Axis(east_m - half_m, east_m + half_m, f"Metres east of {wording.coordinates(origin)}"),
-        Axis(north_m - half_m / _ASPECT, north_m + half_m / _ASPECT, "Metres north"),
+        Axis(east_m - half_m, east_m + half_m, f"{unit} east of {wording.coordinates(origin)}", unit=unit_m),
+        Axis(north_m - half_m / _ASPECT, north_m + half_m / _ASPECT, f"{unit} north", unit=unit_m),
         "Plan of the zones, the sensors, the aircraft's paths and their pilots",
         _ASPECT,
         is_map=True,
@@ -68,8 +71,8 @@ def _view(needed: list[Point], edges: list[list[Point]], origin: Place) -> Chart
 
 
 def _draw_area(chart: Chart, area: Area, rings: list[list[Point]]) -> Label:
-    colour = RED if area.severity in ("critical", "high") else AMBER
-    key, colour = _AREA_KEYS.get(area.kind, (f"Zone, {area.severity}", colour))
+    restricted = ("Critical or high zone", RED) if area.severity in ("critical", "high") else ("Lesser zone", AMBER)
+    key, colour = _AREA_KEYS.get(area.kind, restricted)
     chart.area(rings, colour, 0.06)
     if visible := sorted(filter(chart.holds, rings[0]), key=lambda point: -point[1]):
         chart.keys.setdefault(key, f"{colour}44")
@@ -103,7 +106,7 @@ def _draw_flight(
     if path := [frame.to_map(one.place) for one in steps if one.place]:
         if error_m := steps[-1].position_error_m:
             chart.area([_circle(path[-1], error_m)], colour, 0.12)
-        if flight.is_doubtful:
+        if flight.is_doubtful or is_rough(steps[-1]):
             chart.dots(path, colour, 4)
         else:
             chart.lines([path], colour, 2, "5 3" if is_measured(steps[-1]) else "none")
@@ -146,9 +149,8 @@ def plan_chart(plan: SitePlan, sensors: Mapping[str, Place], flights: Sequence[F
     def is_near(place: Place) -> bool:
         return math.hypot(*frame.to_map(place)) < _FARTHEST_CLAIM_M
 
-    shown = [
-        [step for step in one.steps if step.place and (is_measured(step) or is_near(step.place))] for one in flights
-    ]
+    best = [best_placed(one.steps) for one in flights]
+    shown = [[step for step in steps if step.place and (is_measured(step) or is_near(step.place))] for steps in best]
     places = [step.place for steps in shown for step in steps if step.place]
     people = [place for one in flights for place in (one.pilot, one.home) if place and is_near(place)]
     needed = [frame.to_map(place) for place in (origin, *sensors.values(), *places, *people)]
@@ -170,7 +172,9 @@ def plan_chart(plan: SitePlan, sensors: Mapping[str, Place], flights: Sequence[F
         chart.labels.append(Label(f"sensor {name}".strip(), BLACK, [point]))
     chart.labels += reversed(area_labels[-_MOST_NAMED_FLIGHTS:])
     chart.labels += [label for rank, labels in enumerate(named) for label in labels[rank < _FIRST_NAMED_FLIGHTS :]]
-    if left_out := sum(step.place is not None for one in flights for step in one.steps) - len(places):
+    if rough := sum(step.place is not None for one in flights for step in one.steps) - sum(map(len, best)):
+        chart.notes.append(f"Not shown: {count_of(rough, 'rough position')}.")
+    if left_out := sum(map(len, best)) - len(places):
         chart.notes.append(f"Not shown: {left_out:,} of the broadcast positions, which are over 100 km away.")
     del chart.notes[:-_MOST_NAMED_FLIGHTS]
     return chart

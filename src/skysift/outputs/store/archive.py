@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from skysift.airspace.zones import LARGEST_ERROR_M
 from skysift.core.bursts import Kind
 from skysift.core.earth import Place
 from skysift.core.errors import SkysiftError
@@ -136,6 +137,10 @@ class IncidentRecord:
 
 
 _SUMMARY = "id, *, ids IS NULL AS is_erased, kept_until IS 9e999 AS is_kept"
+_IS_ON_A_PATH = (
+    "typeof(latitude) = 'real' AND typeof(longitude) = 'real' AND "
+    f"(coalesce(position_source, 'broadcast') = 'broadcast' OR coalesce(position_error_m, 0) <= {LARGEST_ERROR_M})"
+)
 
 
 def _summary(row: dict[str, Any]) -> Summary:
@@ -248,7 +253,7 @@ class Archive(Database):
         """Read only the places that each incident's own track went through, by the id of the alert."""
         select = (
             "SELECT summaries.id, latitude, longitude FROM summaries JOIN steps USING (track) "
-            f"WHERE summaries.id {AMONG} AND typeof(latitude) = 'real' AND typeof(longitude) = 'real' ORDER BY 1, at"
+            f"WHERE summaries.id {AMONG} AND {_IS_ON_A_PATH} ORDER BY 1, at"
         )
         paths = defaultdict(list)
         with self._connected() as (connection, _), closing(connection.cursor()) as cursor:
@@ -257,8 +262,8 @@ class Archive(Database):
         return paths
 
     def ids_with_paths(self, query: Query) -> list[str]:
-        """List the incidents that fit and have a stored position."""
+        """List the incidents that fit and have a stored position that is not rough."""
         condition, values = query.condition()
-        placed = "EXISTS (SELECT 1 FROM steps WHERE steps.track = summaries.track AND latitude IS NOT NULL)"
+        placed = f"EXISTS (SELECT 1 FROM steps WHERE steps.track = summaries.track AND {_IS_ON_A_PATH})"
         select = f"SELECT id FROM summaries WHERE {condition} AND ids IS NOT NULL AND {placed}"
         return self._read("alert", lambda row: from_values(str, row["id"]), select, *values)

@@ -70,7 +70,7 @@ def incident(backend: Backend, alert_id: str) -> dict[str, Any]:
         "timeline": [
             {"at": at, "time": times.local(at)[:19], "text": text, "kind": kind} for at, text, kind in entries
         ],
-        "evidence": [f"{heading}: {sentence}" for heading, _, sentences in story.evidence for sentence in sentences],
+        "evidence": [(heading, sentences) for heading, _, sentences in story.evidence],
         "health": story.health_verdict,
         "has_clip": backend.clips.find(alert_id) is not None,
         "areas": [vars(area) for area in record.plan.areas],

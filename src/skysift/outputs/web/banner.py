@@ -6,6 +6,7 @@ from skysift.core.events import AlertEvent, Event
 from skysift.core.units import count_of
 from skysift.outputs import wording
 from skysift.outputs.live_state import LiveState
+from skysift.outputs.paths import is_rough
 from skysift.outputs.records import Incident, LiveTrack, time_of
 from skysift.outputs.store.actions import edition_of
 
@@ -66,7 +67,7 @@ def _note(live_state: LiveState, alert: AlertEvent) -> str:
     parts = (
         wording.full_title(alert),
         age_s and age_s > STALE_AFTER_S and f"position {wording.duration(age_s)} old",
-        where.get("Range"),
+        f"placed only to ± {alert.position_error_m:,.0f} m" if is_rough(alert) else where.get("Range"),
         "Measured bearing" in where and f"bearing {where['Measured bearing']}",
         "Height" in where and f"{where['Height']} up",
         alert.reason,

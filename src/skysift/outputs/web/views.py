@@ -12,7 +12,7 @@ from skysift.core.units import count_of
 from skysift.outputs import wording
 from skysift.outputs.acts import OUTCOMES, Act
 from skysift.outputs.live_state import LiveState, problems_of
-from skysift.outputs.paths import Step, has_measured_bearing, is_measured
+from skysift.outputs.paths import Step, has_measured_bearing, is_measured, is_rough
 from skysift.outputs.records import Incident, LiveTrack, RemoteHealth
 from skysift.outputs.site_plan import plan_of
 from skysift.outputs.store.actions import edition_of, proposal_title
@@ -43,6 +43,7 @@ def position(subject: LiveTrack | AlertEvent | Step, sensor: Place | None) -> di
         "course_deg": subject.course_deg if wording.course(subject) else None,
         "error_m": subject.position_error_m,
         "is_measured": is_measured(subject),
+        "is_rough": is_rough(subject),
         "bearing": bearing | {"words": wording.bearing(subject)} if sensor and has_measured_bearing(subject) else None,
         "pilot": place_of(subject.operator_latitude, subject.operator_longitude),
     }
@@ -52,6 +53,7 @@ def _drawn(live_state: LiveState, subject: LiveTrack | AlertEvent, track_id: str
     sensors = live_state.sensors()
     sensor = sensors.get(subject.sensor_id) or (live_state.site.sensor if len(sensors) == 1 else None)
     is_part = isinstance(subject, LiveTrack) and subject.part_of is not None
+    trail = (step.place for step in live_state.trail(track_id) if not is_rough(step))
     return position(subject, sensor) | {
         "id": track_id,
         "label": "controller"
@@ -60,7 +62,7 @@ def _drawn(live_state: LiveState, subject: LiveTrack | AlertEvent, track_id: str
         "mood": mood,
         "is_controller": subject.kind == "controller",
         "age_s": position_age_s(live_state, subject),
-        "trail": [[round(degrees, 6) for degrees in step.place] for step in live_state.trail(track_id) if step.place],
+        "trail": [[round(degrees, 6) for degrees in place] for place in trail if place],
         "home": None if is_part else place_of(subject.home_latitude, subject.home_longitude),
         **({"pilot": None} if is_part else {}),
     }
@@ -197,9 +199,8 @@ def live(backend: Backend) -> dict[str, Any]:
 def incident_row(live_state: LiveState, incident: Incident, times: Times) -> dict[str, Any]:
     """Give an incident's line in a list."""
     alert = incident.latest if incident.is_open else incident.worst
-    where = (
-        wording.proximity(alert) if incident.is_open or not incident.zones else f"inside {' and '.join(incident.zones)}"
-    )
+    is_past = incident.zones and not incident.is_open
+    where = wording.inside(incident.zones, alert.zone) if is_past else wording.proximity(alert)
     returns = f"came back {count_of(incident.return_count, 'time')}" if incident.return_count else None
     return {
         "id": alert.id,

@@ -86,7 +86,7 @@ function showMoment() {
   const { steps, sensors, pilot, home, first_at, utc_offset_s } = incident;
   const at = first_at + Number(slider.value);
   const flown = steps.filter((step) => step.at <= at + 1e-3);
-  const [step, placesOf] = [flown.at(-1), (some) => some.map(({ place }) => place).filter(Boolean)];
+  const [step, placesOf] = [flown.at(-1), (some) => some.filter(({ place, is_rough }) => place && !is_rough).map(({ place }) => place)];
   const subject = { id: "", label: "aircraft", mood: "alert", course_deg: null, ...step, home, trail: placesOf(flown), age_s: step && at - step.at };
   subject.pilot ??= steps.some((one) => one.pilot) ? null : pilot;
   replayMap.draw({ sensors: sensors.map((sensor) => sensorAt(sensor, at)), subjects: [subject], whole: placesOf(steps), staleAfterS: STALE_AFTER_S });
@@ -138,8 +138,10 @@ function showIncident(isAnother) {
     html("dl", {}, ...Object.entries(incident.facts).flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)])),
     html("h3", {}, "Timeline, in local time"),
     html("ol", { class: "timeline" }, ...timeline.map(line)),
-    html("h3", {}, "Evidence and health"),
-    html("ul", {}, ...[...incident.evidence, incident.health].map((sentence) => html("li", {}, sentence))),
+    ...[...incident.evidence, ["Health", [incident.health]]].flatMap(([heading, sentences]) => [
+      html("h3", {}, heading),
+      html("ul", {}, ...sentences.map((sentence) => html("li", {}, sentence))),
+    ]),
   );
   byId("replay-panel").hidden = !incident.steps.length && !incident.pilot && !incident.home;
   const staysAtTheEnd = isAnother || isAtTheEnd();

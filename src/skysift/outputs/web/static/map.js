@@ -8,6 +8,7 @@ const METRES_A_DEGREE = 111200;
 const FARTHEST_CLAIM_M = 20000; // one forged position must not shrink the rest to a dot
 const CONTEXT_M = 4000; // zones up to a runway's size are fitted along with the aircraft
 const RAY_M = 30000;
+const SMALLEST_NAMED_PX = 40; // a smaller zone's name would seem to be its neighbour's
 const MARKS = {
   moving: "M0,-11l8,19l-8,-5l-8,5z",
   still: "M-7,0a7,7 0 0 0 14,0a7,7 0 0 0 -14,0",
@@ -92,7 +93,7 @@ export class SiteMap {
     this.#areas = areas.map((area) => ({ ...area, rings: area.rings.map((ring) => ring.map(this.#near)), mood: area.severity ?? area.kind }));
     this.zones.clearLayers();
     for (const { rings, mood } of this.#areas.toReversed()) {
-      L.polygon(rings, { className: `zone ${mood}`, interactive: false }).addTo(this.zones).bringToBack();
+      L.polygon(rings, { className: `zone ${mood}`, interactive: false, smoothFactor: 0.2 }).addTo(this.zones).bringToBack();
     }
     this.drawn = null;
     this.draw(this.#scene);
@@ -142,12 +143,12 @@ export class SiteMap {
     this.#drawRings();
   }
 
-  #drawSubject({ label, place, pilot, home, trail, course_deg, error_m, is_measured, is_controller, bearing, mood: plain }, mood, age) {
+  #drawSubject({ label, place, pilot, home, trail, course_deg, error_m, is_measured, is_rough, is_controller, bearing, mood: plain }, mood, age) {
     const [labels, pointsOff] = [[], plain === "alert"];
     const at = place && this.#near(place);
     if (at) {
       if (error_m) this.#shape(L.circle(at, { radius: error_m }), `error ${mood}`);
-      this.#shape(L.polyline([...trail.map(this.#near), at]), `trail ${mood}${is_measured ? " measured" : ""}`);
+      this.#shape(L.polyline([...trail.map(this.#near), ...(is_rough ? [] : [at])]), `trail ${mood}${is_measured ? " measured" : ""}`);
       const shape = is_controller ? "pilot" : course_deg === null ? "still" : "moving";
       this.#mark(at, shape, `${is_controller ? "pilot" : "aircraft"} ${mood}`, shape === "moving" ? course_deg : 0);
       const error = is_measured ? ` · measured${error_m ? ` ± ${Math.max(1, Math.round(error_m))} m` : ""}` : "";
@@ -239,6 +240,7 @@ export class SiteMap {
     const pixels = (place) => this.map.latLngToContainerPoint(place);
     const zoneLabels = this.#areas.slice(-60).toReversed().map(({ name, mood, rings: [edge] }) => {
       const corners = edge.filter((_, index) => index % Math.ceil(edge.length / 32) === 0).map(pixels);
+      if (L.bounds(corners).getSize().distanceTo([0, 0]) < SMALLEST_NAMED_PX) return { text: name, mood, points: [] };
       const along = corners.flatMap((one, index) => [0.5, 0.25, 0.75].map((share) => one.add(corners.at(index - 1).subtract(one).multiplyBy(share))));
       return { text: name, mood, points: along.sort((a, b) => Math.round(a.y / 8) - Math.round(b.y / 8)) };
     });

@@ -34,6 +34,7 @@ function showBanner(banner) {
   byId("silence").hidden = !hasNewFault;
   byId("problems").hidden = !banner.problems.length;
   byId("acknowledge").hidden = !(banner.alert?.is_new || (hasNewFault && !banner.fault));
+  setText("acknowledge", banner.alert?.is_new ? "Acknowledge" : "Silence");
   byId("reload").hidden = !banner.isRefused;
   document.title = `${banner.headline} · skysift`;
   if (alarm) sound(alarm);
