@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import dispatched
 
 import skysift
 from skysift import Scene, Signal
@@ -251,3 +252,12 @@ def test_fsk_whose_only_whole_channel_lies_beside_the_dc_spike():
     scene = Scene([Signal("rc-hopper", waveform, snr_db=10)], 2.4e6, 1.5, center_hz, "cs8", receiver=LOW_COST)
     (track,) = controllers(skysift.scan(scene.recording()))
     assert track.evidence[1].startswith("FSK at 300 kbit/s")
+
+
+@pytest.mark.parametrize("name", ["elrs-500hz", "elrs-900-250hz", "elrs-900-200hz", "frsky-d16", "flysky-afhds2a"])
+def test_steep_chirps_are_read_at_0_db_and_fsk_is_never_read_as_chirps(name):
+    scene = Scene([Signal("rc-hopper", name, snr_db=0)], 4e6, 0.1, delay_spread_s=0)
+    boxes = [burst for _, burst in scene.truth()][:-1]
+    read = [burst.modulation for burst in dispatched(scene.samples(), 4e6, boxes, "lora")]
+    modulation = MODES[name].modulation
+    assert read.count(modulation if isinstance(modulation, Chirps) else None) > 0.9 * len(boxes)

@@ -31,6 +31,10 @@ _LEAST_SHARE = 0.15  # twice what noise gives in the shortest window
 _LEAST_GLANCE = _LEAST_SHARE / 2  # one of two windows fits at least half as well as the mean
 _PLAIN_SHARE = 0.4  # half or twice the true slope leaves a chirp of 12 bins or more, and a share under 0.2
 _LEAST_CONTRAST = 2.5  # all else fits a rising chirp as ill as a falling one
+_FAINT_DB = 8.0  # above it, even the steepest chirps are clear
+_GUARD_MODE = Chirps(812.5e3, 8)  # it is clear while faint. If it fits best, the true slope may be any slower one
+_LEAN_SPREAD = 0.45  # the highest of 50 bins of noise varies by 0.3 of its mean (Gumbel), and a lean takes two
+_LEAN_SIGMAS = 5.0  # passed by chance once in 1.7 million tries
 _SAME_WIDTH, _SAME_LENGTH = 0.3, 0.02  # how far the boxes of one transmitter's packets differ
 
 _MODES = [Chirps(width_hz, factor) for width_hz in (125e3, 250e3) for factor in range(7, 13)]
@@ -42,14 +46,35 @@ def _read(iq: IqBuffer, box: Box) -> Chirps | None:
     modes = [mode for mode in _MODES if mode.bandwidth_hz < _WIDEST_CHIRPS * box.bandwidth_hz + _BOX_SLACK_HZ]
     modes = [mode for mode in modes if box.bandwidth_hz < mode.bandwidth_hz + _BOX_SKIRTS_HZ]
     read_s = min(box.duration_s, _LONGEST_READ_S)
-    slopes = {mode.slope_hz_s for mode in modes if read_s > min(_FEWEST_SYMBOLS * mode.symbol_s, _LONGEST_SWEEP_S)}
-    if not slopes:
+    if not (modes := [mode for mode in modes if read_s > min(_FEWEST_SYMBOLS * mode.symbol_s, _LONGEST_SWEEP_S)]):
         return None
     channel = replace(box, bandwidth_hz=min(box.bandwidth_hz + _MARGIN_HZ, _PASSED_HZ))
     # A packet that outlasts a chunk becomes a spur of the floor, and must not be cleaned away.
     samples = iq.baseband(channel, _RATE_HZ, box.start_s, read_s, keep_tones=True)
+    is_faint = (box.snr_db or 0) < _FAINT_DB
+    return _clear_chirps(samples, modes) or (_faint_chirps(samples, modes) if is_faint else None)
+
+
+def _faint_chirps(samples: Complex, modes: list[Chirps]) -> Chirps | None:
+    """Find steep chirps, whose windows are too short to stand out singly, by the lean of all windows to one way."""
+    shares = {
+        mode: dechirp(samples, _RATE_HZ, mode.slope_hz_s, _CHECKED_WINDOWS)[0]
+        for mode in modes
+        if mode.slope_hz_s >= _GUARD_MODE.slope_hz_s
+    }
+    best = max(shares, key=lambda mode: abs(np.diff(shares[mode], axis=0).mean()), default=_GUARD_MODE)
+    if best == _GUARD_MODE:
+        return None
+    rising, falling = shares[best]
+    # Each window counts for little, so that one sweep through the band is not enough.
+    leans = ((rising - falling) / np.median(np.minimum(rising, falling))).clip(-1, 1)
+    return best if abs(leans.sum()) > _LEAN_SIGMAS * _LEAN_SPREAD * math.sqrt(len(leans)) else None
+
+
+def _clear_chirps(samples: Complex, modes: list[Chirps]) -> Chirps | None:
+    """Find the chirps that most windows show, each by itself."""
     worse, better, slope = 0.0, 0.0, 0.0
-    for tried in sorted(slopes, reverse=True):  # the steepest have the shortest windows, and cost least
+    for tried in sorted({mode.slope_hz_s for mode in modes}, reverse=True):  # the steepest cost least
         low, high = fit_slope(samples, _RATE_HZ, tried, _MOST_WINDOWS, _LEAST_GLANCE)
         if high - low > better - worse:
             worse, better, slope = low, high, tried
