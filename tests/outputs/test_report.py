@@ -38,9 +38,16 @@ def test_an_alert_that_is_raised_again_is_one_incident_with_two_tracks():
     for event in (alert(track="T2", time_s=60, **OUTSIDE), track("T2", "ended")):
         findings.add(event)
     assert (when(findings), findings.alerts[0].zone) == (["raised again at 60.00 s"], "runway")
-    assert wording.headline(findings) == "Drone found: DJI Mini 2."
+    assert wording.headline(findings) == "Drone found: DJI Mini 2 SERIAL1."
     findings.add(alert(state="cleared", track="T2", reason="merged", time_s=61))
     assert when(findings) == ["raised again at 60.00 s", "cleared at 61.00 s, merged"]
+
+
+def test_the_headline_counts_drones_of_one_name_and_gives_a_bare_maker_its_serial():
+    said = [{"model": "Mini 2"}, {"model": "Mini 2"}, {"aircraft": "DJI"}]
+    events = [(alert(f"A{n}", track=f"T{n}"), track(f"T{n}", "ended", **one)) for n, one in enumerate(said)]
+    findings = Findings(event for pair in events for event in pair)
+    assert wording.headline(findings) == "Drone found: DJI Mini 2 (2 alerts), DJI SERIAL1."
 
 
 def test_a_withdrawn_alert_is_not_told_unless_it_is_raised_again():

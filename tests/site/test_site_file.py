@@ -64,6 +64,16 @@ def test_a_file_from_windows_with_single_brackets_and_a_quoted_time(tmp_path):
     assert (permit.ids, permit.window.end.isoformat()) == ({"serial": "A1"}, "2026-05-01T12:00:00+00:00")
 
 
+def test_words_are_read_as_people_type_and_paste_them(tmp_path):
+    zone = '[[zone]]\nname = "Vorfeld\\u00a0Su\\u0308d"\nradius_m = 90\nseverity = "High"\ndatum = "WGS84"\n'
+    fixed = (
+        '[[fixed]]\nname = "a"\nlink = "Analog FPV video"\nfrequency_hz = "5.8G"\nbandwidth_hz = "9M"\nsnr_db = 20\n'
+    )
+    site = site_of(tmp_path, SENSOR + zone + FRIEND + 'zone = "vorfeld s\\u00fcd"\n' + fixed)
+    (allowed,) = site.permits[0].zones
+    assert (allowed.name, allowed.severity, site.nuisances[0].link) == ("Vorfeld S\u00fcd", "high", "analog-video")
+
+
 def test_one_of_several_intents_is_picked_by_id(tmp_path):
     files = {"a": [intent("Contingent", "one"), intent(id="two")["operational_intent"]]}
     assert len(site_of(tmp_path, FRIEND + 'intent = "a.json"\nintent_id = "TWO"', **files).permits[0].legs) == 2

@@ -103,6 +103,7 @@ def history(
         found.keep(is_kept=keep, by=by)
     if form and output:
         found.export(output, form)
+        print(printable(f"Wrote {output}"), file=sys.stderr)
     elif form:
         found.write(sys.stdout, form)
     elif alert and not tracks:

@@ -1,5 +1,6 @@
 """Events in words, the same on the terminal, on the page, in the reports and in messages."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
@@ -172,18 +173,24 @@ def full_title(subject: SubjectEvent) -> str:
     return name if said == name else f"{name} {said or channel}".strip()
 
 
+def _drone_title(track: TrackEvent) -> str:
+    """A maker's name alone says little, so its serial goes beside it."""
+    if track.reason == "flood of identities":
+        return _FLOOD
+    return full_title(track) if track.serial and not track.model else title(track)
+
+
 def headline(findings: Findings) -> str:
     """Say whether there is a drone and, if not, what there is."""
     tracks = [track for track in findings.tracks if not track.part_of]
     alerting = findings.alerts_by_track
     drones = [track for track in tracks if track.kind == "drone"]
-    if unwanted := _listed(
-        _FLOOD if track.reason == "flood of identities" else title(track) for track in drones if track.id in alerting
-    ):
-        friends = _listed(title(track) for track in drones if track.id not in alerting)
+    counts = Counter({alerting[one.id].id: _drone_title(one) for one in drones if one.id in alerting}.values())
+    if unwanted := _listed(name + f" ({count:,} alerts)" * (count > 1) for name, count in counts.items()):
+        friends = _listed(_drone_title(track) for track in drones if track.id not in alerting)
         return f"Drone found: {unwanted}." + (f" Also a cooperative one: {friends}." if friends else "")
     if drones:
-        return f"Cooperative drone: {_listed(map(title, drones))}."
+        return f"Cooperative drone: {_listed(map(_drone_title, drones))}."
     if controllers := _listed(title(track) for track in tracks if track.kind == "controller"):
         return f"No drone heard, but a controller is: {controllers}."
     if not findings.was_searched:

@@ -1,17 +1,21 @@
 """What the readers of the site's files share: value types, and errors that name the entry."""
 
 import difflib
+import unicodedata
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
 
 from skysift.core.errors import SkysiftError
 from skysift.core.times import parse_time
 
 Text = Annotated[str, Field(min_length=1)]
+Name = Annotated[Text, AfterValidator(lambda text: unicodedata.normalize("NFC", " ".join(text.split())))]
+"""What is referred to or searched for later, so its spaces and accents are stored as a keyboard types them."""
+ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 Radius = Annotated[float, Field(gt=0, le=500_000)]

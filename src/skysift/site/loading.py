@@ -16,7 +16,19 @@ from skysift.core.earth import Place, place_of
 from skysift.core.errors import SkysiftError, blamed_on
 from skysift.core.events import Severity
 from skysift.core.units import parse_hz
-from skysift.site.entries import Latitude, Longitude, Radius, Table, Text, Time, beside, checked, parsed_by
+from skysift.site.entries import (
+    ANY_CASE,
+    Latitude,
+    Longitude,
+    Name,
+    Radius,
+    Table,
+    Text,
+    Time,
+    beside,
+    checked,
+    parsed_by,
+)
 from skysift.site.outputs import OutputReader
 from skysift.site.schedule import Schedule, TimeWindow, parse_days, parse_hours
 from skysift.site.site import ID_FIELDS, FixedEmitter, Leg, Permit, Reference, Site, Zone, plain_id
@@ -71,7 +83,7 @@ class _Sensor(Table):
 
 
 class _Zone(Table):
-    name: Text
+    name: Name
     latitude: Latitude | None = None
     longitude: Longitude | None = None
     radius_m: Radius | None = None
@@ -79,9 +91,9 @@ class _Zone(Table):
     geojson: Text | None = None
     floor_m: float = -math.inf
     ceiling_m: float = math.inf
-    datum: Literal["ground", "wgs84"] = "ground"
+    datum: Annotated[Literal["ground", "wgs84"], ANY_CASE] = "ground"
     restricted: bool = True
-    severity: Severity = "critical"
+    severity: Annotated[Severity, ANY_CASE] = "critical"
 
 
 class _Allow(Table):
@@ -95,7 +107,7 @@ class _Allow(Table):
     end: Time | None = None
     days: Annotated[frozenset[int], parsed_by(parse_days)] | None = None
     hours: Annotated[tuple[tuple[int, int], ...], parsed_by(parse_hours)] | None = None
-    zone: Annotated[list[Text], Field(min_length=1), BeforeValidator(as_list)] | None = None
+    zone: Annotated[list[Name], Field(min_length=1), BeforeValidator(as_list)] | None = None
     intent: Text | None = None
     intent_id: Text | None = None
 
@@ -272,4 +284,13 @@ def _fixed_emitter(table: Any, _: str) -> FixedEmitter:
         raise SkysiftError('give both with their units, like frequency_hz = "5.8 GHz" and bandwidth_hz = "20 MHz"')
     if (entry.link is None) != (entry.snr_db is None) or (entry.sensor_id and not entry.link):
         raise SkysiftError("a link is known by its level; give both link and snr_db, as its track shows them")
-    return FixedEmitter(entry.name, entry.frequency_hz, entry.bandwidth_hz, entry.link, entry.snr_db, entry.sensor_id)
+    link = entry.link and _link_name(entry.link)
+    return FixedEmitter(entry.name, entry.frequency_hz, entry.bandwidth_hz, link, entry.snr_db, entry.sensor_id)
+
+
+def _link_name(typed: str) -> str:
+    """The page shows a link's title, and the terminal its name. Any other text may be a link of the user's own."""
+    from skysift.links import LINKS
+
+    names = {text.casefold(): link.name for link in LINKS.values() for text in (link.title, link.name)}
+    return names.get(" ".join(typed.casefold().split()), typed)

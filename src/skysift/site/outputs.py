@@ -19,7 +19,7 @@ from skysift.site.destinations import (
     is_pkcs12,
     parse_address,
 )
-from skysift.site.entries import Table, Text, beside, checked, parsed_by
+from skysift.site.entries import ANY_CASE, Table, Text, beside, checked, parsed_by
 
 _HEARTBEATS_S = {"webhook": 10.0, "mqtt": 1.0, "cot": 2.0, "sapient": 1.0, "blender": 1.0, "apprise": 1.0}
 _BLENDER_SCOPE = "flightblender.write"  # what its API specification asks of whoever posts air traffic
@@ -81,7 +81,7 @@ class _Output(Table):
     apprise: Text | None = None
     apprise_env: Text | None = None
     apprise_file: Text | None = None
-    min_severity: Severity = "medium"  # the least that may be inside a zone: a drone whose position is unknown
+    min_severity: Annotated[Severity, ANY_CASE] = "medium"  # that of a drone whose position is unknown
 
 
 class OutputReader:
