@@ -200,6 +200,11 @@ def _walk(
                     else:
                         break
                     continue
+                if quarter == len(_QUARTERS) - 1 and abs(subcarriers) < 1:  # what was searched holds the whole channel
+                    head = samples[max(round(start) + _UNREAD, 0) :][: _HEAD + SYMBOL]
+                    phase_step = subcarriers * (-2 * math.pi if mirrored else 2 * math.pi) / FFT_SIZE
+                    if mirrored:
+                        mirror(head)
             for _ in range(2):  # a slow rate's first bytes may lie beyond what was read
                 if len(head) < _HEAD:
                     head, phase_step = downconvert(whole, start_s + _UNREAD / clock_hz, offset_hz, _HEAD + SYMBOL), 0.0

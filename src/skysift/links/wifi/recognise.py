@@ -15,7 +15,7 @@ from skysift.core.identity import Identity
 from skysift.core.units import format_hz, format_seconds
 from skysift.dsp.cyclic_prefix import CYCLIC_PREFIX_NATS, fold, levelled_products
 from skysift.links.link import Detection, Gate, Rejection, Result, Stage, Survey, Test
-from skysift.links.wifi.frames import BARKER_CODE, FAINT_DB, NOTHING, PREAMBLE, PREFIX, Walk, walk
+from skysift.links.wifi.frames import BARKER_CODE, FAINT_DB, NOTHING, PREAMBLE, PREFIX, Walk, ordinary_frames, walk
 from skysift.links.wifi.standard import FFT_SIZE, FULL_CLOCK_HZ, OCCUPIED, SHORT_PERIOD
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.messages import wifi
@@ -38,6 +38,7 @@ _NARROWEST_FOR_PREFIXES_HZ = FULL_CLOCK_HZ / 2
 _DATA_SYMBOLS = ((64, 2, (80, 72)), (256, 4, (272, 288, 320)))
 """In samples: the useful time, a cell that divides every prefix, and the total times. The second is 802.11ax."""
 _FAINT_FRAMES_NEEDED = 3  # since a faint frame's training need only fit as well as chance does once in 15,000 tries
+_FILLED = 0.6  # of a box's time; frames of 70 µs or more, with the usual 45 between them
 _EVIDENCE = {
     PREAMBLE: "Frames open with 802.11's training: ten repeats of 0.8 µs, then two of 3.2 µs",
     BARKER_CODE: "Frames are spread by 802.11b's Barker code, once a microsecond",
@@ -97,6 +98,16 @@ def _survey(makers: Makers | None, clock_hz: float, iq: IqBuffer, boxes: BoxArra
     return _results(makers, clock_hz, boxes, walk(iq, boxes, clock_hz))
 
 
+def _survey_crossed(makers: Makers | None, iq: IqBuffer, boxes: BoxArray) -> list[Result]:
+    """A preamble in a box that louder frames cross may be theirs. So frames must also fill it, to its very end."""
+    known = len(ordinary_frames(iq))
+    results = _survey(makers, FULL_CLOCK_HZ, iq, boxes)
+    frames, rows = ordinary_frames(iq)[known:], boxes.rows
+    filled_s = np.bincount(frames["box"], frames["end_s"] - frames["start_s"], len(rows))
+    is_filled = filled_s > _FILLED * rows["duration_s"]
+    return [one if is_own else _NO_PREAMBLE for one, is_own in zip(results, is_filled.tolist(), strict=True)]
+
+
 def _search(makers: Makers | None, clock_hz: float, iq: IqBuffer, box: Box) -> Result:
     """Look on past the start of a box, which another signal or a fade may have made."""
     if clock_hz != FULL_CLOCK_HZ and box.bandwidth_hz < _NARROW_BOXES[0] * clock_hz and not _is_faint(box):
@@ -113,6 +124,7 @@ def full_clock_tests(makers: Makers | None) -> list[Survey | Test]:
     gate = Gate((_NARROWEST_BOX_HZ, inf), (_SHORTEST_FRAME / FULL_CLOCK_HZ, inf), crossed=False)
     return [
         Survey([gate._replace(continuous=False)], partial(_survey, makers, FULL_CLOCK_HZ)),
+        Survey([gate._replace(continuous=False, crossed=True)], partial(_survey_crossed, makers)),
         Test([gate], partial(_search, makers, FULL_CLOCK_HZ), stage=Stage.SEARCH),
     ]
 
