@@ -26,7 +26,8 @@ def named(result):
 def its_name(link, variant):
     if variant == "lorawan":
         return {"lora"}
-    return {link} if LINKS[link].tests or LINKS[link].hop_modes or LINKS[link].sequence_detector else set()
+    its = LINKS[link]
+    return {link} if its.tests or its.hop_modes or its.sequence_detector or its.type.kind == "drone" else set()
 
 
 def needs_its_band(link, variant):

@@ -173,6 +173,28 @@ def test_overlapping_boxes_of_many_frames_give_each_frame_once():
     assert {burst.match.kind for burst in bursts} == {"ambient"}
 
 
+def test_a_frame_in_two_boxes_is_read_once():
+    sent = data_frame(np.random.default_rng(0), 200e-6, rate_mbps=24)
+    iq = IqBuffer.of(np.pad(sent.samples, 2000) + np.float32(0.1) * noise(len(sent.samples) + 4000), 20e6)
+    boxes = BoxArray.of(
+        Box(100e-6, 200e-6, offset_hz, 8e6, None, snr_db) for offset_hz, snr_db in ((-4e6, 9), (4e6, 20))
+    )
+    for _ in range(2):
+        assert frames.walk(iq, boxes, 20e6).signs.tolist() == [frames.PREAMBLE] * 2
+    assert len(frames.ordinary_frames(iq)) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "duration_s", "link"),
+    [(bytes(150), 250e-6, "wifi"), (bytes(150), 1e-3, "unknown"), (BEACON, 1e-3, "wifi")],
+)
+def test_a_crossed_box_is_wifi_only_if_frames_fill_it_or_name_a_drone(content, duration_s, link):
+    samples = np.pad(send(np.random.default_rng(0), content, 6).samples, (2000, 20_000))
+    box = Burst(100e-6, duration_s, 0.0, 16e6, None, 20.0, crossed=True)
+    (burst,) = dispatched(samples + np.float32(0.1) * noise(len(samples)), 20e6, [box], "wifi")
+    assert (burst.link, burst.identities) == (link, (EXPECTED,) * (content == BEACON))
+
+
 @pytest.mark.parametrize("rate_mbps", [1, 6])
 def test_a_frame_that_fails_its_checksum_says_nothing(rate_mbps):
     def waveform(rng):

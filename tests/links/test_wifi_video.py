@@ -52,7 +52,7 @@ def received(sent, snr_db=40, seed=0):
     [
         ("wifi-n-short-guard.cs16", {(0, True): 9}),
         ("wifi-n-6.5mbps.cs16", {(0, False): 5}),
-        ("wifi-n-26mbps.cs16", {(3, False): 7}),
+        ("wifi-n-26mbps.cs16", {(3, False): 5}),
     ],
 )
 def test_real_802_11n_frames_of_one_stream_pass_their_checksum(name, counts, monkeypatch):

@@ -55,7 +55,7 @@ _LOOK_FIELDS = np.dtype(
     [
         *(
             (name, np.float64)
-            for name in ("at_s", "offset_hz", "usual_hz", "channel_hz", "code_from_s", "code_until_s")
+            for name in ("at_s", "offset_hz", "usual_hz", "channel_hz", "code_from_s", "code_until_s", "filled_s")
         ),
         *((name, np.int32) for name in ("sign", "misses", "quarter")),
         *((name, np.bool_) for name in ("mirrored", "has_begun", "is_quick", "may_be_spread", "is_done")),
@@ -63,7 +63,7 @@ _LOOK_FIELDS = np.dtype(
     align=True,
 )
 """How far the walk through a box has come. `channel_hz` is the offset of its first frame, and `usual_hz`
-NaN until its channel is known. 802.11b is sought between the two `code` times."""
+NaN until its channel is known. 802.11b is sought between the two `code` times. Its frames so far last `filled_s`."""
 
 _FILTER_SPAN = 10
 _QUARTERS = (0.25, 0.5, 0.75, OCCUPIED)  # a box is first filtered to the part of the channel that it holds
@@ -83,6 +83,8 @@ _WINDOW = 1536  # samples searched at once between frames; 802.11b's search need
 _THOROUGH_LOOK = 24_000  # 1.2 ms, in which busy traffic begins a frame
 _PATIENCE = 3  # unreadable headers in a row, after which a box is too weak to be worth the search
 _SKIRTS_HZ = 1.5e6  # how far a box may reach beyond its channel; the next begins 5 MHz on
+_SAME_CHANNEL_HZ = 0.5e6  # two crystals 40 ppm out at 5.9 GHz
+_RECENT_FRAMES = 64  # 5 ms of two saturated channels
 _SENDER_WEIGHT = 0.25  # so that the usual offset settles between an access point's and a station's
 _COVERED = 0.8  # of a box's time; a train of frames has pauses of 16 µs
 _SAME_LEVEL_DB = 3.0  # a box with twice the power holds another signal as strong
@@ -115,17 +117,35 @@ def _begin(look: Array, box: Array, frames: Array, is_full: bool) -> None:
 
 
 @lean_kernel
-def _note(look: Array, frame: Array, clock_hz: float, bits: Bits) -> None:
-    """Complete a frame whose header has been tried, and move the walk past it."""
-    offset_hz, rate, apart_hz = frame["offset_hz"], frame["rate"], frame["offset_hz"] - look["usual_hz"]
+def _move_past(look: Array, frame: Array) -> None:
+    is_sound, end_s = frame["rate"] >= 0, frame["end_s"]
     if look["sign"] == NOTHING or look["sign"] == PREFIX:
-        look["sign"], look["channel_hz"] = PREAMBLE, offset_hz
+        look["sign"], look["channel_hz"] = PREAMBLE, frame["offset_hz"]
+    look["offset_hz"], look["usual_hz"], look["mirrored"] = frame["offset_hz"], frame["usual_hz"], frame["mirrored"]
+    look["is_quick"], look["misses"] = is_sound, 0 if is_sound else look["misses"] + 1
+    look["at_s"], look["code_until_s"] = end_s, end_s + _SHORTEST_DSSS_S
+    look["filled_s"] += end_s - frame["start_s"]
+
+
+@lean_kernel
+def _passes_known(look: Array, frames: Array, from_s: float, until_s: float, offset_hz: float) -> bool:
+    """Move the walk past a frame that starts in this time, if the walk of an overlapping box has read it."""
+    for index in range(len(frames) - 1, -1, -1):
+        frame = frames[index]
+        if from_s < frame["start_s"] < until_s and abs(frame["offset_hz"] - offset_hz) < _SAME_CHANNEL_HZ:
+            _move_past(look, frame)
+            return True
+    return False
+
+
+@lean_kernel
+def _complete(frame: Array, usual_hz: float, clock_hz: float, bits: Bits) -> None:
+    """Fill in the rest of a frame whose header has been tried."""
+    offset_hz, rate, apart_hz = frame["offset_hz"], frame["rate"], frame["offset_hz"] - usual_hz
     is_usual = abs(apart_hz) < clock_hz / FFT_SIZE
-    look["usual_hz"] = frame["usual_hz"] = offset_hz - (1 - _SENDER_WEIGHT) * apart_hz if is_usual else offset_hz
+    frame["usual_hz"] = offset_hz - (1 - _SENDER_WEIGHT) * apart_hz if is_usual else offset_hz
     symbol_count = -(-(SERVICE_BITS + 8 * frame["length"] + TAIL_BITS) // SYMBOL_BITS[rate]) if rate >= 0 else 0
-    look["at_s"] = frame["end_s"] = frame["start_s"] + (_TRAINING + (1 + symbol_count) * SYMBOL) / clock_hz
-    look["offset_hz"], look["mirrored"], look["is_quick"] = offset_hz, frame["mirrored"], rate >= 0
-    look["misses"], look["code_until_s"] = 0 if rate >= 0 else look["misses"] + 1, look["at_s"] + _SHORTEST_DSSS_S
+    frame["end_s"] = frame["start_s"] + (_TRAINING + (1 + symbol_count) * SYMBOL) / clock_hz
     is_read = len(bits) >= SERVICE_BITS + 16
     frame["control"] = number_at(bits, SERVICE_BITS, 16) if is_read else -1
     frame["is_sound"] = is_read and not number_at(bits, SEED_BITS, SERVICE_BITS - SEED_BITS)
@@ -145,7 +165,8 @@ def _walk(
 ) -> tuple[int, Complex]:
     """Walk each box to its end, or to what may be 802.11b. Add to the `count` frames, and give their new count.
 
-    `ordinary` holds the frames at the full clock, if this is a slower one. The last samples read are given too.
+    `ordinary` holds earlier walks' frames, and at the full clock `frames` begins with them. The last samples read are
+    given too.
     Only this kernel down-converts, since each that did would compile the tuner again.
     """
     whole, samples = ddcs[-1], np.empty(0, np.complex64)
@@ -155,14 +176,19 @@ def _walk(
         end_s = box["start_s"] + box["duration_s"]
         if not look["has_begun"]:
             look["quarter"] = min(box["bandwidth_hz"] * len(_QUARTERS) / clock_hz, len(_QUARTERS) - 1)
-            _begin(look, box, frames[:count] if is_full else ordinary, is_full)
+            _begin(look, box, frames[len(ordinary) : count] if is_full else ordinary, is_full)
         while not look["is_done"] and count < len(frames):
             is_first, at_s, mirrored = look["sign"] == NOTHING, look["at_s"], look["mirrored"]
             is_weak = look["misses"] >= _PATIENCE and not box["continuous"]
             if not is_first and (is_weak or (end_s - at_s) * clock_hz < _PREAMBLE_LOOK):
                 break
+            # Boxes come in order, so in a chunk's first walk only the latest frames can lie in this one.
+            known = frames[0 if len(ordinary) else max(count - _RECENT_FRAMES, 0) : count]
             if look["is_quick"]:
                 early, sought = (_USUAL_EARLY, _USUAL_STARTS) if is_first else (2 * EARLY, _USUAL_PAUSE)
+                from_s = at_s - early / clock_hz
+                if _passes_known(look, known, from_s, from_s + sought / clock_hz, look["usual_hz"]):
+                    continue
                 head = downconvert(whole, at_s + (_UNREAD - early) / clock_hz, look["usual_hz"], sought + _HEAD)
                 if mirrored:
                     mirror(head)
@@ -200,6 +226,8 @@ def _walk(
                     else:
                         break
                     continue
+                if _passes_known(look, known, start_s - SYMBOL / clock_hz, start_s + SYMBOL / clock_hz, offset_hz):
+                    continue
                 if quarter == len(_QUARTERS) - 1 and abs(subcarriers) < 1:  # what was searched holds the whole channel
                     head = samples[max(round(start) + _UNREAD, 0) :][: _HEAD + SYMBOL]
                     phase_step = subcarriers * (-2 * math.pi if mirrored else 2 * math.pi) / FFT_SIZE
@@ -221,7 +249,8 @@ def _walk(
             frame["start_s"], frame["offset_hz"], frame["mirrored"] = start_s, offset_hz, mirrored
             frame["box"], frame["snr_db"] = index, box["snr_db"]
             frame["rate"], frame["length"], frame["is_ht"] = rate, length, is_ht
-            _note(look, frame, clock_hz, bits)
+            _complete(frame, look["usual_hz"], clock_hz, bits)
+            _move_past(look, frame)
             count += rate >= 0
     return count, samples
 
@@ -252,6 +281,8 @@ class Walk(NamedTuple):
     signs: Ints
     channels_hz: Array
     """The offset of each box's first frame, at a slow clock."""
+    filled_s: Array
+    """How long each box's OFDM frames last in all."""
     contents: list[tuple[int, bytes]]
     """Each frame that can hold an identity and whose checksum holds, without that, after the index of its box."""
     samples: Complex
@@ -263,22 +294,23 @@ def walk(iq: IqBuffer, boxes: BoxArray, clock_hz: float, *, thorough: bool = Fal
     ddcs, rows, ordinary = _ddcs(iq, clock_hz), boxes.rows, ordinary_frames(iq)
     looks, order = np.zeros(len(rows), _LOOK_FIELDS), rows["start_s"].argsort(kind="stable")
     room = int(rows["duration_s"].sum() * clock_hz) // (_TRAINING + 2 * SYMBOL) + 2 * len(rows)
-    frames, count, contents = np.empty(room, FRAME_FIELDS), 0, list[tuple[float, int, bytes]]()
+    count = first = len(ordinary) if clock_hz == FULL_CLOCK_HZ else 0
+    frames, contents = np.empty(first + room, FRAME_FIELDS), list[tuple[float, int, bytes]]()
+    frames[:first] = ordinary[:first]
     while len(order):
         count, samples = _walk(ddcs, rows, order, looks, frames, count, ordinary, SHORTEST_NAMING_BYTES, thorough)
         order = np.flatnonzero(looks["may_be_spread"])
         for index in order.tolist():
             contents += ((start_s, index, content) for start_s, content in _read_dsss(ddcs, looks[index]))
-    if count:
-        frames = frames[:count]
-        for frame in frames[_is_identifying(frames["control"])]:
+    if len(fresh := frames[first:count]):
+        for frame in fresh[_is_identifying(fresh["control"])]:
             length = round((frame["end_s"] - frame["start_s"]) * clock_hz) - _UNREAD + SYMBOL
             bits = read_ofdm(frame_samples(iq, frame, length, clock_hz), 0.0, 0, 8 * (LONGEST_FRAME_BYTES + 3))[3]
             if content := wifi.checked(bytes_of(bits[SERVICE_BITS:])):
                 contents.append((float(frame["start_s"]), int(frame["box"]), content))
         if clock_hz == FULL_CLOCK_HZ:
-            iq.cache[ordinary_frames] = np.concatenate([ordinary, frames]) if len(ordinary) else frames
-    return Walk(looks["sign"], looks["channel_hz"], [one[1:] for one in sorted(contents)], samples)
+            iq.cache[ordinary_frames] = frames[:count]
+    return Walk(looks["sign"], looks["channel_hz"], looks["filled_s"], [one[1:] for one in sorted(contents)], samples)
 
 
 def _is_identifying(controls: Ints) -> Mask:

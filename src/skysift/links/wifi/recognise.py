@@ -15,7 +15,7 @@ from skysift.core.identity import Identity
 from skysift.core.units import format_hz, format_seconds
 from skysift.dsp.cyclic_prefix import CYCLIC_PREFIX_NATS, fold, levelled_products
 from skysift.links.link import Detection, Gate, Rejection, Result, Stage, Survey, Test
-from skysift.links.wifi.frames import BARKER_CODE, FAINT_DB, NOTHING, PREAMBLE, PREFIX, Walk, ordinary_frames, walk
+from skysift.links.wifi.frames import BARKER_CODE, FAINT_DB, NOTHING, PREAMBLE, PREFIX, Walk, walk
 from skysift.links.wifi.standard import FFT_SIZE, FULL_CLOCK_HZ, OCCUPIED, SHORT_PERIOD
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.messages import wifi
@@ -99,13 +99,13 @@ def _survey(makers: Makers | None, clock_hz: float, iq: IqBuffer, boxes: BoxArra
 
 
 def _survey_crossed(makers: Makers | None, iq: IqBuffer, boxes: BoxArray) -> list[Result]:
-    """A preamble in a box that louder frames cross may be theirs. So frames must also fill it, to its very end."""
-    known = len(ordinary_frames(iq))
-    results = _survey(makers, FULL_CLOCK_HZ, iq, boxes)
-    frames, rows = ordinary_frames(iq)[known:], boxes.rows
-    filled_s = np.bincount(frames["box"], frames["end_s"] - frames["start_s"], len(rows))
-    is_filled = filled_s > _FILLED * rows["duration_s"]
-    return [one if is_own else _NO_PREAMBLE for one, is_own in zip(results, is_filled.tolist(), strict=True)]
+    """A preamble in a box that louder frames cross may be theirs. So frames must fill it, or one name a drone."""
+    found = walk(iq, boxes, FULL_CLOCK_HZ)
+    is_filled = (found.filled_s > _FILLED * boxes.rows["duration_s"]).tolist()
+    return [
+        one if is_own or (isinstance(one, Detection) and one.identities) else _NO_PREAMBLE
+        for one, is_own in zip(_results(makers, FULL_CLOCK_HZ, boxes, found), is_filled, strict=True)
+    ]
 
 
 def _search(makers: Makers | None, clock_hz: float, iq: IqBuffer, box: Box) -> Result:
@@ -120,7 +120,7 @@ def _search(makers: Makers | None, clock_hz: float, iq: IqBuffer, box: Box) -> R
 
 
 def full_clock_tests(makers: Makers | None) -> list[Survey | Test]:
-    """Make the tests of ordinary Wi-Fi. A preamble in a box that louder frames cross is most likely theirs."""
+    """Make the tests of ordinary Wi-Fi."""
     gate = Gate((_NARROWEST_BOX_HZ, inf), (_SHORTEST_FRAME / FULL_CLOCK_HZ, inf), crossed=False)
     return [
         Survey([gate._replace(continuous=False)], partial(_survey, makers, FULL_CLOCK_HZ)),
