@@ -21,7 +21,7 @@ from skysift.core.bursts import Burst, Match
 from skysift.detect.artefacts import is_ripple_of
 from skysift.detect.detector import DetectedBoxes
 from skysift.links.link import Link
-from skysift.measure.features import measure, symbol_rates_hz
+from skysift.measure.features import clearest_part, measure, symbol_rates_hz
 from skysift.measure.iq_buffer import IqBuffer
 
 RENEW_EVERY_CHUNKS = 8
@@ -169,7 +169,8 @@ class Recogniser:
             return False
         if any(other.link == self._slowed_forms.get(doubtful.link) for other in inside):
             return False  # slowed frames repeat at the usual lags too
-        features, has_slopes = measure(iq, doubtful), doubtful.bandwidth_hz < iq.sample_rate_hz
+        part = clearest_part(doubtful, inside)  # what never pauses shows between the bursts too
+        features, has_slopes = measure(iq, part), doubtful.bandwidth_hz < iq.sample_rate_hz
         doubtful.features = features
         doubtful.bandwidth_hz = features.bandwidth_hz
         if doubtful.snr_db is None and features.timing:
@@ -178,5 +179,5 @@ class Recogniser:
             match
             or features.timing
             or features.cumulant < -_LEAST_CUMULANT
-            or (has_slopes and symbol_rates_hz(iq, doubtful))
+            or (has_slopes and symbol_rates_hz(iq, part))
         )

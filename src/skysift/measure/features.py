@@ -1,6 +1,8 @@
 """The characteristic vector of Guan et al. for one burst."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import scipy.fft
@@ -23,6 +25,18 @@ _SAME_RATE = 1e-3
 _COMB_RATIO = 5.0  # of the strongest line to its neighbours; tuned: test_lookalikes_raise_none
 _MARGIN_S = 8e-6  # a box's edge may cut off the first or last prefix
 _MOST_SAMPLES = 49_152  # 25 symbols of the widest, slowest link
+_SHORTEST_CLEAR_S = 1e-3  # a dozen of the longest symbols
+
+
+def clearest_part(box: Box, others: Sequence[Box]) -> Box:
+    """Cut out the longest time in which none of the others crosses a box, if that is long enough to measure."""
+    crossing = sorted((one.start_s, one.end_s) for one in others if one.start_s < box.end_s and one.end_s > box.start_s)
+    gaps_s, from_s = [], box.start_s
+    for start_s, end_s in [*crossing, (box.end_s, box.end_s)]:
+        gaps_s.append((start_s - from_s, from_s))
+        from_s = max(from_s, end_s)
+    duration_s, start_s = max(gaps_s)
+    return replace(box, start_s=start_s, duration_s=duration_s) if duration_s > _SHORTEST_CLEAR_S else box
 
 
 def burst_baseband(

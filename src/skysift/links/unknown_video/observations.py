@@ -17,7 +17,7 @@ from skysift.links.oven import keeps_to_the_mains
 from skysift.links.places import VEHICLE_BAND_HZ, could_be_a_cell, could_be_part_of_a_cell, misplaced, true_extent
 from skysift.links.wifi.standard import CHIP_RATE_HZ, FULL_CLOCK_HZ, OCCUPIED, has_its_symbol_time
 from skysift.measure.cell_timing import cell_prefix_s
-from skysift.measure.features import burst_baseband, measure, symbol_rates_hz
+from skysift.measure.features import burst_baseband, clearest_part, measure, symbol_rates_hz
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.symbols import widened
 
@@ -25,7 +25,6 @@ VIDEO = Gate((3.5e6, math.inf), (0.25e-3, math.inf))  # under the narrowest know
 _LEAST_AIRTIME_S = 1.5e-3  # of a 34 ms chunk: video needs a tenth of the time, and a sweep may hear half of that
 _MOST_PLACES = 3  # a chunk
 _SAME_PLACE, _OVERLAPPING = 0.5, 0.3  # of the narrower one's width
-_SHORTEST_CLEAR_S = 1e-3
 _SAME_SHAPE, _SAME_SHAPE_SHARE = 0.2, 0.6  # of the width, and of the airtime
 _ALIKE_DB, _MOST_EXPLAINED = 6.0, 0.2  # named traffic at that level, as a share of the unnamed airtime
 _LEAST_SNR_DB = -1.0
@@ -34,12 +33,11 @@ _LONGEST_FRAME_S = 5.5e-3  # that Wi-Fi sends at a rate above 802.11b's
 _STEADY_S = 60e-6  # a box's start is good to two rows
 _WINDOW, _LEAST_SPREAD = 32, 0.25  # of its bins at any moment; a swept tone fills a tenth, and noise a half
 _ROLL_OFF = 0.25  # of the width, on each side: a symbol rate shows only in the slopes, which a box leaves out
+_BOTH_SLOPES = 0.87  # of a band: the symbol rate that fills it at the least usual roll-off, 0.15
 _SAME_RATE = 5e-3
 _SKIRTS = 0.5  # of a distorted signal's width, on each side
-_LEAST_EVENNESS, _LEAST_CORRELATION = (
-    0.6,
-    0.4,
-)  # echoes may spoil half of a short prefix; tuned: test_lookalikes_raise_none
+# Echoes may spoil half of a short prefix. Tuned: test_lookalikes_raise_none.
+_LEAST_EVENNESS, _LEAST_CORRELATION = 0.6, 0.4
 _LAG_ERROR = 1.5  # over the width that is heard
 
 
@@ -84,17 +82,6 @@ def _places(bursts: Sequence[Burst]) -> list[list[Burst]]:
             places.append([burst])
     busy = (place for place in places if _airtime_s(place) > _LEAST_AIRTIME_S)
     return sorted(busy, key=_airtime_s, reverse=True)[:_MOST_PLACES]
-
-
-def _clearest_part(box: Box, others: Sequence[Burst]) -> Box:
-    """Cut out the longest stretch that no named burst crosses, if that is long enough to measure."""
-    crossing = sorted((one.start_s, one.end_s) for one in others if one.start_s < box.end_s and one.end_s > box.start_s)
-    gaps_s, from_s = [], box.start_s
-    for start_s, end_s in [*crossing, (box.end_s, box.end_s)]:
-        gaps_s.append((start_s - from_s, from_s))
-        from_s = max(from_s, end_s)
-    duration_s, start_s = max(gaps_s)
-    return replace(box, start_s=start_s, duration_s=duration_s) if duration_s > _SHORTEST_CLEAR_S else box
 
 
 def _is_wide_at_every_moment(iq: IqBuffer, box: Box) -> bool:
@@ -157,7 +144,9 @@ def _as_single_carrier(
     chip_lines_hz = CHIP_RATE_HZ, abs(iq.sample_rate_hz - CHIP_RATE_HZ)  # 802.11b's, and its alias
     if any(math.isclose(one, line_hz, rel_tol=_SAME_RATE) for one in rates_hz for line_hz in chip_lines_hz):
         return None
-    rate_hz = min(rates_hz, key=lambda one: abs(one - whole.bandwidth_hz))
+    # A line shows only if both slopes are heard, so the rate is less than the receiver's band.
+    heard_hz = [one for one in rates_hz if one < _BOTH_SLOPES * iq.sample_rate_hz] or rates_hz
+    rate_hz = min(heard_hz, key=lambda one: abs(one - whole.bandwidth_hz))
     if rate_hz < VIDEO.bandwidth_hz[0] or not _is_wide_at_every_moment(iq, part):
         return None
     return Observation(place, replace(whole, bandwidth_hz=max(whole.bandwidth_hz, rate_hz)), symbol_rate_hz=rate_hz)
@@ -182,7 +171,7 @@ def _observation(iq: IqBuffer, place: list[Burst], bursts: Sequence[Burst]) -> O
     if misplaced(largest, iq.sample_rate_hz):
         return None
     named = [one for one in bursts if one.match and one.shared_hz(largest) > _SAME_PLACE * one.bandwidth_hz]
-    part = _clearest_part(largest, named)
+    part = clearest_part(largest, named)
     features = largest.features if part is largest and largest.features else measure(iq, part)
     if features.timing:
         return _as_ofdm(iq, place, part, features.timing, named)

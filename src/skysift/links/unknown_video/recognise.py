@@ -1,4 +1,4 @@
-"""Naming a stranger once it has been sighted in chunk after chunk."""
+"""Naming a stranger once it has been observed in chunk after chunk."""
 
 import math
 from collections import defaultdict
@@ -14,7 +14,7 @@ from skysift.measure.iq_buffer import IqBuffer
 
 UNKNOWN_VIDEO = LinkType("unknown-video", "Video link of no known make", "drone", "video", may_be_fixed=True)
 _OBSERVATIONS_NEEDED = {True: 3, False: 4}  # by whether it is OFDM; a sweep hears two chunks at each visit
-_MOST_MISSES = 2  # for each sighting, among the chunks that heard its place
+_MOST_MISSES = 2  # for each observation, among the chunks that heard its place
 _FORGOTTEN_AFTER_S = 15.0  # three rounds of a sweep that lingers
 _MOST_SUSPECTS = 32
 _SAME_RATE = 2e-3
@@ -31,7 +31,7 @@ class _Suspect:
 
     latest: Observation
     credit: int = 0
-    """Grows with each chunk that sighted it, and falls with each that heard its place and did not."""
+    """Grows with each chunk that observed it, and falls with each that heard its place and did not."""
     is_proven: bool = False
     hops: bool = False
 
@@ -44,6 +44,13 @@ class _Suspect:
         if self.is_proven or not (old or new or any(rates_hz)):  # a fade may hide the symbol times for a while
             return share_a_place(self.latest.extent, observation.extent)
         return all(rates_hz) and math.isclose(rates_hz[0] or 0, rates_hz[1] or 0, rel_tol=_SAME_RATE)
+
+    def is_missing(self, heard: Box, observations: list[Observation]) -> bool:
+        """Whether its place was heard and held nothing like video. A fade may leave it there with no symbol times."""
+        extent = self.latest.extent
+        was_heard = heard.shared_hz(extent) > _HEARD_SHARE * min(heard.bandwidth_hz, extent.bandwidth_hz)
+        featureless = (one for one in observations if not (one.numerology or one.symbol_rate_hz))
+        return was_heard and not any(share_a_place(one.extent, extent) for one in featureless)
 
     def add(self, observations: list[Observation]) -> None:
         if not self.is_proven and (elsewhere := [one for one in observations if _has_moved(self.latest, one)]):
@@ -93,7 +100,7 @@ class StrangerDetector:
         self._baseline = Baseline()
 
     def observe(self, iq: IqBuffer, bursts: Sequence[Burst]) -> _Observed:
-        """Give the chunk's time and band, its bursts, and the sightings among them."""
+        """Give the chunk's time and band, its bursts, and the observations among them."""
         start_s, end_s = iq.span_s
         chunk = Box(start_s, end_s - start_s, 0.0, iq.sample_rate_hz, iq.center_hz, None)
         return chunk, bursts, list(observations_in(iq, bursts))
@@ -111,9 +118,7 @@ class StrangerDetector:
                 for observation in theirs[index] if suspect.is_proven else ():
                     detection = Detection(_match(suspect, observation.extent, is_unchanged=observation in unchanged))
                     yield from ((burst, detection) for burst in observation.bursts)
-            elif heard.shared_hz(suspect.latest.extent) > _HEARD_SHARE * min(
-                heard.bandwidth_hz, suspect.latest.extent.bandwidth_hz
-            ):
+            elif suspect.is_missing(heard, observations):
                 suspect.credit -= 1
         recent = (one for one in self._suspects if heard.start_s - one.latest.extent.start_s < _FORGOTTEN_AFTER_S)
         self._suspects = [one for one in recent if one.credit > 0][-_MOST_SUSPECTS:]
