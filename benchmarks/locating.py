@@ -43,7 +43,9 @@ class Case:
     ppm: float = 0.0
     has_reference: bool = True
     out_m: tuple[float, float] | None = None
-    """Its distance from the middle, if it is outside the square."""
+    """Its distance from the middle, if it is not drawn from the square."""
+    louder_db: float = 0.0
+    """The most by which its power may be higher."""
     blocked_db: tuple[float, float] | None = None
     sensors: int = 4
     drones: int = 1
@@ -71,6 +73,7 @@ CASES = {
     "controller": Case(signal=Signal("ocusync-control", snr_db=15), duration_s=0.06),
     "levels": Case("levels", ppm=2, has_reference=False),
     "levels-outside": Case("levels", ppm=2, has_reference=False, out_m=(900, 1500)),
+    "levels-anywhere": Case("levels", ppm=2, has_reference=False, out_m=(0, 3000), louder_db=17),
     "bearing": Case("bearing", AT_0_DB, sensors=1, array=True, echoes=0, out_m=(1000, 1000)),
     "bearing-far-echoes": Case("bearing", AT_0_DB, sensors=1, array=True, out_m=(1000, 1000), echo_gains=(0.03, 0.15)),
     "bearing-reflector": Case(
@@ -87,8 +90,9 @@ def drone(case: Case, rng: np.random.Generator) -> Sender:
         east_m, north_m = rng.uniform(*case.out_m) * np.array([math.sin(turn), math.cos(turn)])
     is_pilot = "control" in case.signal.link
     blocked_db = rng.permutation([rng.uniform(*case.blocked_db), 0, 0, 0]).tolist() if case.blocked_db else ()
+    snr_db = case.signal.snr_db + (rng.uniform(0, case.louder_db) if case.louder_db else 0)
     return Sender(
-        replace(case.signal, start_s=-rng.uniform(0, 5e-3)),
+        replace(case.signal, snr_db=snr_db, start_s=-rng.uniform(0, 5e-3)),
         (CENTER_HZ - 5e6, CENTER_HZ + 5e6) if is_pilot else CENTER_HZ + 1e6,
         (east_m, north_m, 1.5 if is_pilot else rng.uniform(20, 120)),
         (0, 0, 0) if is_pilot else (speed_m_s * math.sin(course), speed_m_s * math.cos(course), 0),

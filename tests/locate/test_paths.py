@@ -13,7 +13,7 @@ def flown(count, wild_m=0):
     noise[-1] += wild_m
     fixes = [Point(at, VELOCITY_M_S * at + one, RADIUS_SIGMAS * SIGMA_M) for at, one in enumerate(noise)]
     path = Path(fixes[0])
-    return fixes[1:], [path.add(fix) for fix in fixes[1:]]
+    return fixes[1:], [path.add(fix, is_sound=True) for fix in fixes[1:]]
 
 
 def misses_m(points):

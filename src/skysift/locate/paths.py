@@ -13,7 +13,7 @@ FASTEST_M_S = 45.0
 _USUAL_M_S, _ACCELERATION_M_S2 = 12.0, 3.0  # standard deviations along each axis
 _SURE_M_S = 5.0  # a velocity that is less sure than this is not given
 _RECENT = 8
-_LASTING, _LASTING_IF_HOPPING = 0.85, 0.35
+_LASTING, _LASTING_IF_HOPPING = 0.6, 0.35
 """The share of a fix's variance that the next has too, from the same echoes. Tuned: test_the_error_holds_the_truth."""
 
 
@@ -42,8 +42,8 @@ class Path:
         reach_m = 1.5 * (fix.error_m + self.latest.error_m) + FASTEST_M_S * abs(fix.time_s - self._time_s)
         return abs(fix.place_m - self.latest.place_m) < reach_m
 
-    def add(self, fix: Point, *, hops: bool = False) -> Point:
-        """Take a fix, and give the smoothed position."""
+    def add(self, fix: Point, *, is_sound: bool = False, hops: bool = False) -> Point:
+        """Take a fix, and give the smoothed position. Only a sound fix's error can average out: a fault's lasts."""
         step_s, self._time_s = max(0.0, fix.time_s - self._time_s), max(fix.time_s, self._time_s)
         advance, push = np.array([[1, step_s], [0, 1]]), _ACCELERATION_M_S2 * np.array([step_s**2 / 2, step_s])
         state, spread = advance @ self._state, advance @ self._spread @ advance.T + np.outer(push, push)
@@ -56,7 +56,7 @@ class Path:
         self._recent.append(fix)
 
         place_m, velocity_m_s = map(complex, self._state)
-        lasting = _LASTING_IF_HOPPING if hops else _LASTING
+        lasting = (_LASTING_IF_HOPPING if hops else _LASTING) if is_sound else 1.0
         usual_m = float(np.median([one.error_m for one in list(self._recent)[-3:]]))
         error_m = math.sqrt(lasting * usual_m**2 + (1 - lasting) * RADIUS_SIGMAS**2 * self._spread[0, 0])
         # Fixes that scatter more than they should widen it. The older ones may have turned since.

@@ -35,11 +35,11 @@ class Transmitter:
     def last_s(self) -> float:
         return self.paths["tdoa"].latest.time_s if "tdoa" in self.paths else -float("inf")
 
-    def add(self, source: PositionSource, fix: Point, *, hops: bool = False) -> None:
+    def add(self, source: PositionSource, fix: Point, *, is_sound: bool = False, hops: bool = False) -> None:
         """Take a fix. It is news unless a better method has a fresh one."""
         path = self.paths.get(source)
         if path and fix.time_s - path.latest.time_s < _FORGOTTEN_S:
-            fix = path.add(fix, hops=hops)
+            fix = path.add(fix, is_sound=is_sound, hops=hops)
         else:
             self.paths[source] = Path(fix)
         if fix.error_m <= self.error_m(fix.time_s):
@@ -95,7 +95,7 @@ class Transmitters:
             self._all.append(own := Transmitter(first_s=time_s))
         else:
             return
-        own.add("tdoa", fix, hops=hops)
+        own.add("tdoa", fix, is_sound=is_sound, hops=hops)
         own.ranges_m, own.shares, own.proofs = ranges_m, dict(shares), own.proofs + is_sound
         self._review(time_s)
 
