@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support import capture, dispatched, load_capture, manifest, noise, shifted
 
 import skysift
+from skysift import Scene, Signal
 from skysift.core.box_array import BoxArray
 from skysift.core.bursts import Box, Burst
 from skysift.dsp.bits import bytes_of
@@ -24,6 +25,7 @@ from skysift.measure.ddc import downconvert
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.messages import wifi
 from skysift.messages.makers import load_makers
+from skysift.simulate.receiver import LOW_COST
 
 BEACON = wifi.encode(AIRCRAFT)
 EXPECTED = wifi.parse(BEACON, load_makers())
@@ -135,6 +137,13 @@ def test_a_beacon_is_read_beside_a_known_network_whatever_its_crystal_or_channel
     samples = np.pad(np.concatenate([*parts[:-1], shifted(parts[-1], apart_hz, 40e6)]), 100_000)
     heard = heard_in(samples + np.float32(0.1) * noise(len(samples)), sample_rate_hz=40e6)
     assert list(map(as_identity, heard)) == [EXPECTED]
+
+
+@pytest.mark.parametrize("offset_hz", [-4e6, 2e6, 4e6])
+def test_beacons_are_read_where_the_bands_edge_cuts_their_channel(offset_hz):
+    """A sweep at 20 MS/s leaves a channel up to 3.75 MHz from its centre."""
+    beacons = Signal("wifi", link.waveform(lambda time_s: AIRCRAFT, period_s=4e-3), offset_hz, 12, 1e-3)
+    assert len(skysift.scan(Scene([beacons], 20e6, 0.04, receiver=LOW_COST).recording()).identities) == 10
 
 
 def test_a_frame_that_lost_its_preamble_is_named_on_a_known_channel_and_noise_is_not():

@@ -6,7 +6,7 @@ import numpy as np
 
 from skysift.core.arrays import Complex, Floats
 from skysift.dsp.bits import Bits, number_bits
-from skysift.links.wifi.coding import HT_DATA, HT_SCHEMES, PILOTS, POLARITY, SERVICE_BITS, Scheme, scrambled
+from skysift.links.wifi.coding import HT_DATA, HT_SCHEMES, PILOTS, POLARITY, SERVICE_BITS, TAIL_BITS, Scheme, scrambled
 from skysift.links.wifi.standard import LONG_SUBCARRIERS, PREFIX
 
 LONG = np.concatenate([[1, 1], LONG_SUBCARRIERS, [-1, -1]]).astype(np.float32)
@@ -43,8 +43,8 @@ class HtSignal(NamedTuple):
 
     @classmethod
     def read(cls, bits: Bits) -> Self | None:
-        """Parse the decoded bits, if their check holds."""
-        fields = int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little")
+        """Parse the decoded bits, if their check holds. The tail is left out, since a fade may take its last bits."""
+        fields = int.from_bytes(np.packbits(bits[:-TAIL_BITS], bitorder="little").tobytes(), "little")
         if fields != _with_check(fields % (1 << _CHECKED_BITS)) or not fields & _RESERVED:
             return None
         flags = (bool(fields & mask) for mask in (1 << 7, 1 << 27, 3 << 28, 1 << 30, 1 << 31))

@@ -42,6 +42,7 @@ RATES_MBPS = (6, 9, 12, 18, 24, 36, 48, 54)
 SYMBOL_BITS = np.array([one.symbol_bits for one in LEGACY_SCHEMES])
 HEAD_BITS = SERVICE_BITS + 32
 """A frame's first two bytes, and enough after them for the decoder to settle."""
+_HEADER_FIELD_BITS = 18
 _RATE_CODES = (0b1011, 0b1111, 0b1010, 0b1110, 0b1001, 0b1101, 0b1000, 0b1100)
 _RATES_BY_CODE = np.array([_RATE_CODES.index(code) if code in _RATE_CODES else -1 for code in range(32)])
 _SUBCARRIER_BITS = np.array([one.subcarrier_bits for one in LEGACY_SCHEMES])
@@ -115,6 +116,25 @@ def _decode(soft: Floats) -> Bits:
     """Decode a bit at a time if the frame is strong, which is ten times as quick as `viterbi`."""
     bits = np.empty(len(soft) // 2, np.uint8)
     return bits if _decode_greedily(soft, bits) else viterbi(soft, TRELLIS)
+
+
+@lean_kernel
+def _tail_may_be_zeros(header: int, soft: Floats) -> bool:
+    """Whether a header's tail is zeros, or reads otherwise only by less than half of an average soft bit.
+
+    Its last bits rest on the highest subcarriers alone, which a fade or the edge of the receiver's band may take.
+    """
+    read = zeros = 0
+    against, total = np.float32(0), np.float32(0)
+    for n in range(len(soft) // 2):
+        bit = header >> n & 1
+        zero = bit if n < _HEADER_FIELD_BITS else 0
+        for half in range(2):
+            value, coded = soft[2 * n + half], _CODED_FOR_ZERO[half]
+            against += value * np.float32(((coded >> zeros & 1) ^ zero) - ((coded >> read & 1) ^ bit))
+            total += abs(value)
+        read, zeros = (2 * read + bit) % (1 << TAIL_BITS), (2 * zeros + zero) % (1 << TAIL_BITS)
+    return bool(2 * against * len(soft) < total)
 
 
 @lean_kernel
@@ -192,10 +212,11 @@ def read_ofdm(samples: Complex, phase_step: float, least_bytes: int, most_bits: 
             channel[k] += _CHANNEL_GAIN * (heard[k] * phasor * (PILOT_SIGNS[n] * polarity) - channel[k])
         if index == 0:
             header, parity = number_at(_decode(soft), 0, SYMBOL_BITS[0]), 0
-            for n in range(SYMBOL_BITS[0]):
+            for n in range(_HEADER_FIELD_BITS):
                 parity ^= header >> n & 1
             rate, length = _RATES_BY_CODE[header & 0x1F], header >> 5 & LONGEST_FRAME_BYTES
-            if parity or header >> 18 or rate < 0 or not length:
+            has_tail = header >> _HEADER_FIELD_BITS == 0 or _tail_may_be_zeros(header, soft)
+            if parity or not has_tail or rate < 0 or not length:
                 return -1, 0, False, bits
             if length < least_bytes and rate:
                 return rate, length, False, bits
