@@ -14,7 +14,7 @@ from skysift.links import LINKS
 from skysift.links.ofdm import transmit_plain
 
 THREATS = [name for name, link in LINKS.items() if link.type.kind in ("drone", "controller")]
-VIDEO = [name for name in THREATS if LINKS[name].type.role == "video"]
+VIDEO = [name for name in THREATS if LINKS[name].type.role == "video" and name != "wifi-broadcast"]  # it is 40 MHz wide
 HOPS = ("autel-skylink", *(name for name in THREATS if LINKS[name].type.role == "control"))
 UNBROKEN = partial(transmit_plain, numerology=Numerology(20e6 / 512, 576 / 20e6), width_hz=15.7e6, burst_s=1.152e-3)
 
