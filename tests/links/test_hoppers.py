@@ -261,3 +261,14 @@ def test_steep_chirps_are_read_at_0_db_and_fsk_is_never_read_as_chirps(name):
     read = [burst.modulation for burst in dispatched(scene.samples(), 4e6, boxes, "lora")]
     modulation = MODES[name].modulation
     assert read.count(modulation if isinstance(modulation, Chirps) else None) > 0.9 * len(boxes)
+
+
+def test_fsk_that_listens_for_telemetry_in_most_of_the_stays_that_are_heard():
+    search, mode = HopSearch(list(LINKS.values())), MODES["elrs-fsk-1000hz"]
+    for cycle in range(4):
+        heard = [
+            (160 * cycle + tick, offset_hz) for tick, offset_hz in ((8, 0), (24, 1e6), (74, 1e6), (75, 1e6), (128, 0))
+        ]
+        chunk = [Burst(tick * 1e-3, 0.6e-3, hz, 0.35e6, 2440e6, 12.0, modulation=mode.modulation) for tick, hz in heard]
+        search.name(chunk, chunk)
+    assert {burst.link for burst in chunk} == {"rc-hopper"}

@@ -29,7 +29,7 @@ _CHIRP_RISE = 1 / 7  # of a symbol; tuned: test_a_chirp_packet_whose_start_has_f
 _SUBFRAME_S, _SUBFRAME_ACCURACY = 1e-3, 2e-4  # 3GPP TS 36.211; the error is that of a cheap receiver's crystal
 _SLOT_SHORTFALL_S, _SLOT_SLACK_S = 30e-6, 55e-6  # a handset may leave out the last symbol, of 71 us
 _LEAST_STAYS = 0.3  # of the packets; half follow one on their channel if none is lost
-_LONGEST_CHIRP_STAY = 2  # ticks between two packets on a channel, since every other one may be the receiver's
+_LONGEST_STAY = 2  # ticks between two packets on a channel, since every other one may be the receiver's
 
 
 class Proof(NamedTuple):
@@ -55,7 +55,7 @@ def _hops(rows: Doubles, ticks: Ints) -> tuple[Ints, int, int, int]:
         while earlier >= 0 and ticks[earlier] == previous:
             step = ticks[index] - previous if share_a_channel(rows[earlier], rows[index]) else step
             earlier -= 1
-        next_count, stay_count = next_count + (step == 1), stay_count + (0 < step <= _LONGEST_CHIRP_STAY)
+        next_count, stay_count = next_count + (step == 1), stay_count + (0 < step <= _LONGEST_STAY)
         new_ticks[hop_count] = ticks[index]
         hop_count += is_new and not step
     channel_count, lowest = 0, 0
@@ -76,11 +76,11 @@ def _chance(run: Run, fit: PeriodFit, timing: HopTiming, clocks: Sequence[Confus
     """Give the chance that unrelated packets, or a few of the transmitters that look like hoppers, make this fit."""
     anchor, hits, share = run.anchor, len(fit.members), 2 * run.slack_s / fit.period_s
     hop_ticks, channel_count, next_count, stay_count = _hops(run.rows[fit.members], fit.ticks)
-    has_chirps = isinstance(anchor.modulation, Chirps)
-    has_stays = stay_count > 0 if has_chirps else next_count >= _LEAST_STAYS * hits
+    is_exact = isinstance(anchor.modulation, Chirps | Fsk)
+    has_stays = stay_count > 0 if is_exact else next_count >= _LEAST_STAYS * hits
     if channel_count < timing.fewest_channels or (timing.packets_per_hop > 1 and not has_stays):
         return 1.0
-    if is_exact := has_chirps or isinstance(anchor.modulation, Fsk):
+    if is_exact:
         # Its modulation rules out all others but sensors, which use the same radio chips.
         ticks, rivals = np.unique(fit.ticks), [clock for clock in clocks if clock.has_any_modulation]
     else:
