@@ -17,7 +17,7 @@ import pytest
 from airfield import NOON, RUNWAY, at, site_of
 from browsing import DESKTOP, PHONE, SMALL_PHONE, broken_words, opened, overprinted
 from browsing import browser as browser
-from flights import SITE, fly
+from flights import SITE, after, fly
 from PIL import Image
 from playwright.sync_api import expect
 from receivers import MARKUP, PILOT, alert, health, identity, station, track, until
@@ -188,6 +188,15 @@ def test_the_map_zooms_on_the_drone_pans_and_shows_sensors_errors_and_bearings(t
         expect(drone).to_be_in_viewport()
 
 
+def test_a_take_off_point_does_not_hide_a_sensors_fault(tmp_path, browser):
+    with guarding(tmp_path) as sensor, opened(browser, sensor.page_url) as page:
+        sensor.publish(track(home_latitude=50.99999, home_longitude=7.0))
+        sensor.publish(health("stalled"))
+        marks = [page.locator(f"#map .mark.{name}") for name in ("home", "sensor.deaf")]
+        home, deaf = (one.evaluate("(mark) => Number(mark.style.zIndex)") for one in marks)
+        assert deaf > home
+
+
 def test_rough_positions_are_never_joined_into_a_flight(tmp_path, browser):
     """Signal levels put it on the runway, give or take 2 km, before and after time differences put it 900 m north."""
     fixes = [(-800, 0, 2000.0), (0, 900, 20.0), (100, 900, 20.0), (800, 0, 2000.0)]
@@ -339,6 +348,8 @@ def test_an_incident_is_found_replayed_and_handed_over(tmp_path, browser, size):
     with guarding(tmp_path, SITE) as sensor:
         for number, serial in enumerate(("SERIAL1", MARKUP, "SERIAL3"), 1):
             fly(sensor, number, NOON + timedelta(days=number), serial)
+        for second in range(3):  # each band that was watched is a column of the period's report
+            sensor.publish(health(source="wideband", watched_hz=((2.4e9, 6e9),), **after(second, NOON + timedelta(4))))
         until(lambda: sensor.clips.find("A3"))
         with opened(browser, f"{sensor.page_url}#history", size) as page:
             expect(page.locator("#found")).to_have_text("3 incidents")

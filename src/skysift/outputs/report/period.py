@@ -9,6 +9,7 @@ from datetime import date, datetime, timedelta
 from itertools import pairwise
 from statistics import median_low
 
+from skysift.core.bands import Band
 from skysift.core.earth import place_of
 from skysift.core.errors import SkysiftError
 from skysift.core.events import SEVERITIES
@@ -48,14 +49,14 @@ def _days(since_at: float, until_at: float, times: Times) -> tuple[list[date], l
 
 
 def _band_rows(covered: Coverage) -> list[Row]:
-    rows = []
+    rows: dict[Band, Row] = {}  # a band may also be a part of a wider one
     for band in covered.bands:
         parts = covered.parts(band)
         for part in (band, *(parts if 1 < len(parts) <= _MOST_PARTS else ())):
             watched, listened = (_percent(covered.share(part, one)) for one in (covered.watched_s, covered.listened_s))
             name = wording.bands([part]) if part is band else f"\N{EM SPACE}of which {wording.bands([part])}"
-            rows.append({"Band": name, "Watched": watched, "Listening": listened})
-    return rows
+            rows.setdefault(part, {"Band": name, "Watched": watched, "Listening": listened})
+    return list(rows.values())
 
 
 def _radio_rows(spans: list[HealthSpan], since_at: float, until_at: float) -> list[Row]:

@@ -7,6 +7,7 @@ import { placeLabels } from "./labels.js";
 const METRES_A_DEGREE = 111200;
 const FARTHEST_CLAIM_M = 20000; // one forged position must not shrink the rest to a dot
 const CONTEXT_M = 4000; // zones up to a runway's size are fitted along with the aircraft
+const RAISED = { aircraft: 1000, sensor: 500 }; // a take-off point must not hide a sensor's health
 const RAY_M = 30000;
 const SMALLEST_NAMED_PX = 40; // a smaller zone's name would seem to be its neighbour's
 const MARKS = {
@@ -109,7 +110,7 @@ export class SiteMap {
   #mark(place, shape, className, degrees = 0) {
     const picture = svg("svg", { viewBox: "-12 -12 24 24" }, svg("path", { d: MARKS[shape], transform: `rotate(${degrees})` }));
     const icon = L.divIcon({ html: picture, className: `mark ${className}`, iconSize: [24, 24] });
-    L.marker(place, { icon, interactive: false, keyboard: false, zIndexOffset: className.includes("aircraft") ? 1000 : 0 }).addTo(this.moving);
+    L.marker(place, { icon, interactive: false, keyboard: false, zIndexOffset: RAISED[className.split(" ")[0]] ?? 0 }).addTo(this.moving);
     this.#markers.push(place);
   }
 
