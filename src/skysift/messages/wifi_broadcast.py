@@ -84,7 +84,7 @@ def parse(frame: bytes) -> Identity | None:
         is_ground, fields = second[0] == _OPENHD_GROUND, {"protocol": "openhd"}
     else:
         return None
-    role, model = "controller" if is_ground else "drone", _MODELS[fields["protocol"]]
+    role, model = "controller" if is_ground else "drone", _MODELS[fields["protocol"]] + " ground station" * is_ground
     return Identity.of({"transport": "wifi", "role": role, "model": model, **fields})
 
 
