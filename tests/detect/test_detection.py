@@ -12,6 +12,7 @@ from support import noise, shifted
 import skysift
 from skysift import Scene, Signal
 from skysift.detect.artefacts import find_artefacts
+from skysift.detect.cell_sums import cell_sums
 from skysift.dsp.ofdm import modulate, random_qam
 from skysift.links import LINKS
 from skysift.links.link import Transmission
@@ -176,3 +177,12 @@ def test_a_parent_from_the_last_chunk_does_not_lead_outside_this_one(before):
     level, boxes = memory[100:], np.array([(-50, 40, 0, 8), (2, 14, 30, 4)])
     level[:, :8], level[2:14, 30:34] = 1000, 10
     assert not find_artefacts(level, boxes, np.array([999.0, 9]), np.array([999.0, 9]), 1).any()
+
+
+@given(st.sampled_from([32, 256]), st.integers(0, 9), st.integers(0, 9), st.floats(0, 0.999), st.floats(0, 1))
+def test_a_rectangles_sums_are_numpys_wherever_it_wraps(bins, row, row_count, place, share):
+    level = np.random.default_rng(0).normal(size=(20, bins)).astype(np.float32)
+    first_bin, width = int(place * bins), max(1, int(share * bins))
+    cells = level[row : row + row_count].take(range(first_bin, first_bin + width), axis=1, mode="wrap")
+    expected = cells[cells > 0].sum(), (cells > 0).sum(), np.abs(cells).sum()
+    assert cell_sums(level, row, row + row_count, first_bin, width) == pytest.approx(expected, rel=1e-4)

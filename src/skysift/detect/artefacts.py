@@ -10,7 +10,8 @@ import numpy as np
 
 from skysift.core.arrays import Doubles, Floats, Ints, Mask
 from skysift.core.bursts import Box
-from skysift.detect.boxes import BIN, ROW, ROW_END, WIDTH, row_sums
+from skysift.detect.boxes import BIN, ROW, ROW_END, WIDTH
+from skysift.detect.cell_sums import cell_sums
 from skysift.dsp.jit import kernel
 
 PARENT_RATIO = 10.0
@@ -28,9 +29,7 @@ _SKIRT_DB_A_WIDTH, _SKIRT_HZ, _IMAGE_SLACK_HZ = 20.0, 4e6, 2e6
 @kernel
 def _excess(level: Floats, box: Ints, row: int, row_end: int) -> float:
     """The mean level above the noise in the box's bins, over other rows."""
-    total = 0.0
-    for index in range(row, row_end):
-        total += row_sums(level, index, box[BIN], box[WIDTH])[2]
+    total = cell_sums(level, row, row_end, box[BIN], box[WIDTH])[2]
     return float(total / ((row_end - row) * box[WIDTH]) - 1)
 
 

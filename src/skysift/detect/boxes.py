@@ -12,8 +12,9 @@ import numpy as np
 from scipy.special import gammainccinv
 
 from skysift.core.arrays import Doubles, Floats, Ints, Mask
+from skysift.detect.cell_sums import cell_sums
 from skysift.detect.spectrogram import HANN_CORRELATION, Grid
-from skysift.dsp.jit import kernel
+from skysift.dsp.jit import kernel, lean_kernel
 
 ROW, ROW_END, BIN, WIDTH = range(4)
 """The columns of an array of boxes. Bins, a power of two in number, wrap: BIN + WIDTH may pass the band's edge."""
@@ -52,7 +53,7 @@ def normalise(power: Floats, floor: Floats, without_spurs: Floats, level: Floats
             target[k] = max(source[k] * inverse[k], outshining, LOWEST_LEVEL)
 
 
-@kernel
+@lean_kernel
 def claim(level: Floats, row: int, row_end: int, first_bin: int, width: int) -> None:
     """Claim a box, and the rim of cells that it partly fills."""
     bins = level.shape[1]
@@ -63,7 +64,7 @@ def claim(level: Floats, row: int, row_end: int, first_bin: int, width: int) -> 
                 level[index, k] = -abs(level[index, k])
 
 
-@kernel
+@lean_kernel
 def _claim_skirts(level: Floats, box: Ints, means: Floats) -> None:
     """Claim the glow beside a box, given its rows' `means`. A cell far above the glow is another signal's."""
     bins = level.shape[1]
@@ -79,30 +80,13 @@ def _claim_skirts(level: Floats, box: Ints, means: Floats) -> None:
                     level[row, k] = -level[row, k]
 
 
-@kernel
-def row_sums(level: Floats, row: int, first_bin: int, width: int) -> tuple[float, int, float]:
-    """The sum and number of a row's unclaimed cells, and the sum of all."""
-    free, count, everything = np.float32(0), np.int32(0), np.float32(0)
-    bins = level.shape[1]
-    for part in range(1 + (first_bin + width > bins)):
-        for k in range(np.uint64(0 if part else first_bin), np.uint64(min(first_bin + width - part * bins, bins))):
-            cell = level[np.uint64(row), k]
-            free += max(cell, np.float32(0))
-            count += np.int32(cell > 0)
-            everything += abs(cell)
-    return float(free), int(count), float(everything)
-
-
-@kernel
+@lean_kernel
 def _free_mean(level: Floats, row: int, row_end: int, first_bin: int, width: int) -> tuple[float, int]:
-    total, count = 0.0, 0
-    for index in range(row, row_end):
-        free, cells, _ = row_sums(level, index, first_bin, width)
-        total, count = total + free, count + cells
+    total, count, _ = cell_sums(level, row, row_end, first_bin, width)
     return total / max(count, 1), count
 
 
-@kernel
+@lean_kernel
 def bin_means(level: Floats, row: int, row_end: int, ceiling: float, means: Floats, counts: Floats) -> None:
     """Each bin's mean over its unclaimed cells, none counting for more than `ceiling`."""
     means[:] = 0
@@ -129,7 +113,7 @@ def _boundary(signal: float) -> tuple[float, float]:
     return math.log(signal / off) / slope, slope
 
 
-@kernel
+@lean_kernel
 def _reach_in_frequency(
     means: Floats, counts: Floats, spurs: Mask, anchor: int, direction: int, threshold: float, most: int
 ) -> int:
@@ -147,14 +131,15 @@ def _reach_in_frequency(
     return reach
 
 
-@kernel
+@lean_kernel
 def _reach_in_time(
     level: Floats, anchor: int, direction: int, first_bin: int, width: int, signal: float, frames_per_row: int
 ) -> int:
     threshold, slope = _boundary(signal)
     score, best, reach, hidden = 0.0, 0.0, 0, 0
     for distance in range(1, (len(level) - anchor if direction > 0 else anchor + 1)):
-        free, count, _ = row_sums(level, anchor + direction * distance, first_bin, width)
+        row = anchor + direction * distance
+        free, count, _ = cell_sums(level, row, row + 1, first_bin, width)
         hidden = hidden + 1 if 4 * count < width else 0
         if not hidden:
             score += slope * (free - threshold * count) * frames_per_row / HANN_CORRELATION
@@ -165,7 +150,7 @@ def _reach_in_time(
     return reach
 
 
-@kernel
+@lean_kernel
 def _grow(level: Floats, noise: Noise, box: Ints, signal: float, means: Floats, counts: Floats) -> float:
     """Fit `box` to the signal under it, in frequency and time by turns. Returns the signal's level."""
     bins = level.shape[1]
@@ -215,7 +200,7 @@ def _grow(level: Floats, noise: Noise, box: Ints, signal: float, means: Floats, 
     return signal
 
 
-@kernel
+@lean_kernel
 def _evidence_nats(noise: Noise, box: Ints, signal: float) -> float:
     frames = (box[ROW_END] - box[ROW]) * noise.frames_per_row
     floor_frames = noise.floor_frames[(box[BIN] + box[WIDTH] // 2) % len(noise.floor_frames)]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from skysift.core.arrays import Doubles, Floats, Ints
-from skysift.detect.boxes import row_sums
-from skysift.dsp.jit import kernel
+from skysift.detect.cell_sums import cell_sums
+from skysift.dsp.jit import kernel, lean_kernel
 
 START, END, LOW, HIGH, EXCESS, DENSITY, OTHERS = range(7)
 """The columns of an array of outlines: edges in rows and bins; the signal over the floor; its power per bin; and
@@ -13,7 +13,7 @@ all the power in the box over its own."""
 _ROWS_SAMPLED = 32
 
 
-@kernel
+@lean_kernel
 def _inset(excess: Doubles, outside: int, inwards: int) -> float:
     """How far inside the box a sharp edge would hold the same energy. `excess` has a cell outside each end."""
     inner = 1e-9
@@ -37,13 +37,14 @@ def outline(level: Floats, floor: Floats, boxes: Ints, signals: Doubles) -> Doub
         row, row_end, first_bin, width = boxes[index]
         by_row = np.zeros(row_end - row + 2)
         for at in range(max(row - 1, 0), min(row_end + 1, len(level))):
-            by_row[at - row + 1] = row_sums(level, at, first_bin, width)[2] / width - 1
+            by_row[at - row + 1] = cell_sums(level, at, at + 1, first_bin, width)[2] / width - 1
         by_bin, noise = np.zeros(width + 2), 0.0
         sampled = range(row, row_end, 1 + (row_end - row) // _ROWS_SAMPLED)
         for k in range(width + 2):
-            wrapped = (first_bin - 1 + k) & (bins - 1)
+            wrapped, total = np.uint64((first_bin - 1 + k) & (bins - 1)), np.float32(0)
             for at in sampled:
-                by_bin[k] += abs(level[at, wrapped]) - 1
+                total += abs(level[np.uint64(at), wrapped])
+            by_bin[k] = total - len(sampled)
             noise += floor[wrapped] / (width + 2)
         start, end = row + _inset(by_row, 0, 1), row_end - _inset(by_row, -1, -1)
         low, high = first_bin + _inset(by_bin, 0, 1), first_bin + width - _inset(by_bin, -1, -1)

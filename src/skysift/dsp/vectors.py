@@ -73,6 +73,11 @@ class VectorBuilder:
         first = self.builder.insert_element(self.floats(None), self.builder.load(pointer), _INT(0))
         return self.shuffle(first, first, [0] * self.lanes)
 
+    def spread(self, integer: Any) -> Vector:
+        """Put one integer in every lane."""
+        first = self.builder.insert_element(self.ints(None), self.builder.trunc(integer, _INT), _INT(0))
+        return self.shuffle(first, first, [0] * self.lanes)
+
     def shuffle(self, one: Vector, other: Vector, lanes: Sequence[int]) -> Vector:
         return self.builder.shuffle_vector(one, other, self.ints(list(lanes)))
 
@@ -120,6 +125,12 @@ class VectorBuilder:
             for n in (one for one in lanes if not one & size):
                 rows[n], rows[n + size] = [self.shuffle(rows[n], rows[n + size], one) for one in swaps]
         return rows
+
+    def total(self, vector: Vector) -> Any:
+        """Sum a vector's lanes."""
+        for half in (one for one in (8, 4, 2, 1) if one < self.lanes):
+            vector = self.add(vector, self.shuffle(vector, vector, [k ^ half for k in range(self.lanes)]))
+        return self.builder.extract_element(vector, _INT(0))
 
     def totals(self, rows: Sequence[Vector]) -> Vector:
         """Sum each of as many vectors as there are lanes, into a lane of its own."""
