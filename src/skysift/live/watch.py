@@ -36,7 +36,13 @@ _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 
 
 def watch(*sources: LiveSource, **options: Unpack[WatchOptions]) -> "Watch":
-    """Stand guard on radios, streams or other sensors, or replay a file. Iterate over the result for its events."""
+    """Stand guard on radios, streams or other sensors, or replay a file. Iterate over the result for its events.
+
+    >>> import skysift
+    >>> with skysift.watch("demo", page=False) as guard:
+    ...     next(event.reason for event in guard if event.event == "alert" and event.serial)
+    'not authorised'
+    """
     if unknown := options.keys() - WatchOptions.__optional_keys__:
         raise TypeError(f"unexpected option {min(unknown)!r}; use {', '.join(WatchOptions.__annotations__)}")
     return Watch([address_of(source) for source in sources], options)

@@ -58,6 +58,13 @@ def locate(*sources: SensorSource, **options: Unpack[LocateOptions]) -> ScanResu
     """Find drones and their positions in one recording from each sensor, placed and timed by its SigMF metadata.
 
     The result is a scan's, for the merged picture. Raises `SkysiftError` for input that cannot be used.
+
+    >>> import skysift
+    >>> from skysift.simulate.field import field_of
+    >>> field = field_of(skysift.Scene([skysift.Signal("ocusync", "10mhz")], 20e6, 0.02, 2.44e9, "cs16"))
+    >>> recordings = [recording for recording, _ in field.recordings(20e6, [(2.44e9, 0.02)])]
+    >>> [drone.position_source for drone in skysift.locate(*recordings, state_folder=".").drones]
+    ['tdoa']
     """
     check_option_names(options, LocateOptions.__annotations__)
     if not 0 < len(sources) <= MOST_SENSORS:
