@@ -27,7 +27,7 @@ from skysift.messages.example import example_at
 
 FLIGHTS = 300
 FLIGHT_S = 300
-SCENES = 24
+SEEDS = range(2400, 2424)  # none was used in tuning
 CHUNK_S = 0.034
 
 
@@ -77,7 +77,7 @@ def alert_count(link, seed, is_joined):
 
 def senders():
     for link in ("analog-video", "ocusync"):
-        joined, fading = ([alert_count(link, seed, both) for seed in range(SCENES)] for both in (True, False))
+        joined, fading = ([alert_count(link, seed, both) for seed in SEEDS] for both in (True, False))
         print(f"{link}, joined by a louder one: scenes by their number of alerts {dict(Counter(joined))}")
         print(f"{link}, fading alone: {dict(Counter(fading))}")
 

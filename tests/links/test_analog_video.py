@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import load_capture, noise, shifted
+from support import dispatched, load_capture, noise, shifted
 
 import skysift
 from skysift import Scene, Signal
 from skysift.core.bands import PRESET_BANDS_HZ, inside
-from skysift.links import LINKS
+from skysift.core.bursts import Box
 from skysift.links.analog_video.standard import CHANNELS, channels_at
 
 
@@ -32,13 +32,26 @@ def test_two_pilots_on_neighbouring_channels():
     assert sorted(drone.evidence[1][21:23] for drone in drones) == ["F1", "F2"]
 
 
-def test_fm_without_sync_pulses_is_no_video():
-    def sweeping(rng):
-        for sent in LINKS["analog-video"].waveforms["pal"](rng):
-            sawtooth = np.arange(len(sent.samples)) % 1024 / 1024 - 0.5
-            yield replace(sent, samples=np.exp(2j * np.cumsum(sawtooth)).astype(np.complex64))
+def line(*corners):
+    """One line's levels, in depths of a sync pulse, through (microsecond, level) corners."""
+    return np.interp(np.arange(1280) / 20, *zip(*corners, strict=True))
 
-    assert not skysift.scan(Scene([Signal("analog-video", sweeping)], 20e6, 0.08).recording()).alerts
+
+@pytest.mark.parametrize(
+    ("levels", "is_video"),
+    [
+        (line((0, 0), (4.7, 0), (4.9, 1), (10, 1), (11, 2), (62, 2), (62.2, 1), (63.9, 1), (64, 0)), True),
+        (line((0, 0), (64, 3)), False),  # a sweep
+        (line((0, 0), (2.5, 0), (9, 1), (10, 1), (11, 2), (62, 2), (62.2, 1), (63.9, 1), (64, 0)), False),  # no edge
+        (line((0, -0.8), (4.7, 0.8), (4.9, 1), (10, 1), (11, 2), (62, 2), (62.2, 1), (63.9, 1)), False),  # no flat tip
+        (line((0, 0), (4.7, 0), (4.9, 1), (10, 1), (11, 2.5), (63.9, 2.5), (64, 0)), False),  # no front porch
+        (line((0, 0), (4.7, 0), (4.9, 1), (29, 1), (30, 0.2), (33, 0.2), (34, 1), (63.9, 1)), False),  # a second dip
+    ],
+)
+def test_only_a_line_with_every_part_of_a_sync_pulse_is_video(levels, is_video):
+    samples = np.exp(2j * np.pi * np.cumsum(np.tile(levels - 1, 100)) * 1.3e6 / 20e6) + noise(128_000) / 10
+    (burst,) = dispatched(samples, 20e6, [Box(0, 6.4e-3, 0, 6e6, None, 20.0)], "analog-video")
+    assert (burst.link == "analog-video") == is_video
 
 
 def test_channels_that_are_too_close_to_tell_apart_are_all_given():

@@ -53,7 +53,8 @@ def test_two_video_links_at_once(one, other):
 def test_one_hopper_hides_no_other(seed):
     signals = [Signal("rc-hopper", "frsky-d16"), Signal("rc-hopper", "elrs-500hz")]
     tracks = skysift.scan(Scene(signals, 20e6, 0.3, 2440e6, seed=seed).recording()).tracks
-    assert [track.link for track in tracks if track.link != "unknown"] == ["rc-hopper", "rc-hopper"]
+    named = sorted(track.evidence[0].split(" those of ")[-1] for track in tracks if track.link != "unknown")
+    assert named == ["ExpressLRS 2.4 GHz at 500 Hz", "FrSky D16"]
 
 
 def retuned(scenes, tmp_path):

@@ -1,4 +1,4 @@
-"""Controllers are proven by their rhythm, and nothing else that hops or repeats passes for one."""
+"""Controllers are proven by their hop timing, and nothing else that hops or repeats passes for one."""
 
 import json
 from dataclasses import replace
@@ -145,7 +145,7 @@ def test_handsets_are_no_controllers():
 
 
 @given(period_s=st.floats(1e-3, 25e-3), error=st.floats(-2e-3, 2e-3), seed=st.integers(0, 1000))
-def test_a_beat_is_found_through_gaps_and_strays(period_s, error, seed):
+def test_a_period_is_found_through_gaps_and_strays(period_s, error, seed):
     rng = np.random.default_rng(seed)
     ticks = np.sort(rng.choice(np.arange(-60, 0), 15, replace=False))
     times_s = np.concatenate([ticks * period_s * (1 + error), rng.uniform(-60 * period_s, 0, 10)])
@@ -154,7 +154,7 @@ def test_a_beat_is_found_through_gaps_and_strays(period_s, error, seed):
     assert fit.ticks[:15].tolist() == ticks.tolist()
 
 
-def test_the_chance_of_a_beat_is_the_binomial_tail():
+def test_the_chance_of_a_period_is_the_binomial_tail():
     assert chance_of(4, 4, 0.1) == pytest.approx(1e-3)
     assert chance_of(3, 4, 0.1) == pytest.approx(3 * 0.01 * 0.9 + 1e-3)
     assert explained_by(np.arange(20), 7.5e-3, 0, ConfuserClock(625e-6, 6e-4, None)) == 20

@@ -1,5 +1,6 @@
 """Proving a hopping link by its timing: packets of one length, on one clock, on many channels.
 
+A tick is a time at which that clock lets a packet start, and a stay is the packets sent before the next hop.
 A packet that is not heard only leaves a tick empty, so a receiver needs no more than some of the channels.
 """
 
@@ -82,18 +83,18 @@ def _chance(run: Run, fit: PeriodFit, timing: HopTiming, clocks: Sequence[Confus
         return 1.0
     if is_exact:
         # Its modulation rules out all others but sensors, which use the same radio chips.
-        ticks, rivals = np.unique(fit.ticks), [clock for clock in clocks if clock.has_any_modulation]
+        ticks, confusers = np.unique(fit.ticks), [clock for clock in clocks if clock.has_any_modulation]
     else:
         # A stay on one channel counts once: Bluetooth LE sends trains of packets at any spacing.
-        ticks, rivals = hop_ticks, list(clocks)
+        ticks, confusers = hop_ticks, list(clocks)
     # The period is only as sure as the middle half of the ticks makes it, since those at the ends may be strays.
     doubt = run.slack_s / (fit.period_s * max(1, ticks.item(3 * len(ticks) // 4) - ticks.item(len(ticks) // 4)))
     if not is_exact and is_on_subframes(anchor, fit.period_s, doubt):
         share = max(share, _SUBFRAME_S / fit.period_s)
     packets = run.packets[fit.members].tolist()
-    rivals = [clock for clock in rivals if clock.could_send(anchor, packets, not timing.drawn_from)]
-    news = len(ticks) - max((explained_by(ticks, fit.period_s, doubt, clock) for clock in rivals), default=0)
-    return chance_of(news, len(run.packets) - hits + news, share)
+    confusers = [clock for clock in confusers if clock.could_send(anchor, packets, not timing.drawn_from)]
+    explained = max((explained_by(ticks, fit.period_s, doubt, clock) for clock in confusers), default=0)
+    return chance_of(len(ticks) - explained, len(run.packets) - hits + len(ticks) - explained, share)
 
 
 def _without_twins(run: Run, twin_s: float) -> Run:

@@ -32,11 +32,12 @@ _BURSTS_HELD_BACK = 24  # more than it takes to prove a controller
 _REMEMBERED_S = 3.0  # as long as a track outlasts its link
 _SAME_PERIOD = 2e-3  # the error of a period that is drawn from ten packets
 _PROVEN_SPREAD = 1e-4  # and of one that was proven
-_HOBBY_BANDS_HZ = ((430e6, 440e6), (860e6, 870e6), (902e6, 928e6), *ISM_BANDS_HZ)
+_HOBBY_BANDS_HZ = ((430e6, 440e6), (860e6, 870e6), (902e6, 928e6), *ISM_BANDS_HZ)  # round the licence-free bands
 _UNLISTED_PERIODS_S = (0.9e-3, 25e-3)  # round those of the listed FSK links
 _UNLISTED_FEWEST_PACKETS, _UNLISTED_CHANNELS = 10, 6  # tuned: test_a_hopper_of_no_known_family
-_STRAYS = 4  # an unlisted link needs so many named packets for a track; tuned: test_a_crowded_kitchen_raises_no_alert
+_UNLISTED_BURSTS = 4  # that it needs for a track; tuned: test_a_crowded_kitchen_raises_no_alert
 _UNLISTED_DUTY = (0.05, 0.95)  # under it lie mice and keyboards
+_LISTED_CONFIDENCE, _UNLISTED_CONFIDENCE, _HELD_BACK_CONFIDENCE = 0.9, 0.7, 0.6  # only their order decides anything
 
 
 def _kinds(packets: Iterable[Burst]) -> list[list[Burst]]:
@@ -147,14 +148,14 @@ class HopSearch:
             if match := next((its for mode, its in proven if mode.allows(packet.modulation)), None):
                 packet.match = match
             elif packet.match and (packet in alike or packet.modulation in chirps):
-                packet.match = replace(packet.match, confidence=0.6, bursts_needed=_BURSTS_HELD_BACK)
+                packet.match = replace(packet.match, confidence=_HELD_BACK_CONFIDENCE, bursts_needed=_BURSTS_HELD_BACK)
 
     def _listed(self, run: Run) -> Iterator[tuple[Proof, Match]]:
         modes = sorted(self._fitting(run.anchor), key=lambda mode: mode.length_error(run.anchor))
         if proofs := [(proof, mode) for mode in modes if (proof := prove(run, mode.timing, self._clocks))]:
             proof, mode = min(proofs, key=lambda pair: pair[0].chance)
             evidence = f"Its packets and period are those of {mode.family} {mode.detail}", *_evidence(run, proof)
-            match = Match(mode.type, 0.9, evidence, channel_hz=None, variant=mode.family)
+            match = Match(mode.type, _LISTED_CONFIDENCE, evidence, channel_hz=None, variant=mode.family)
             self._known[mode] = match, run.anchor.start_s
             yield proof, match
 
@@ -167,7 +168,7 @@ class HopSearch:
         )
 
     def _unlisted_proofs(self, run: Run) -> Iterator[tuple[Proof, Match]]:
-        """The period is a common gap between neighbours or next neighbours, or a half or third of one."""
+        """Try as periods the commonest gap between neighbours, its half and third, and that between next neighbours."""
         anchor, times_s = run.anchor, run.times_s
         is_in_band = anchor.frequency_hz is None or inside(_HOBBY_BANDS_HZ, anchor.frequency_hz)
         if not (self._unlisted and anchor.modulation and is_in_band and len(times_s) >= _UNLISTED_FEWEST_PACKETS):
@@ -181,7 +182,8 @@ class HopSearch:
                 timing = HopTiming(period_s, 0.5 * run.slack_s / gap_s, 1, _UNLISTED_CHANNELS, drawn_from=tries)
                 if (proof := prove(run, timing, self._clocks)) and self._may_be_unlisted(anchor, proof.period_s):
                     doubt = "It fits no known family, and could be another device that hops"
-                    match = Match(self._unlisted, 0.7, (doubt, *_evidence(run, proof)), None, bursts_needed=_STRAYS)
+                    evidence = doubt, *_evidence(run, proof)
+                    match = Match(self._unlisted, _UNLISTED_CONFIDENCE, evidence, None, bursts_needed=_UNLISTED_BURSTS)
                     yield proof, self._partner(anchor, proof) or match
 
     def _partner(self, anchor: Burst, proof: Proof) -> Match | None:

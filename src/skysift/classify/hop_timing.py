@@ -123,7 +123,7 @@ def _explained(ticks: Ints, cycles_a_tick: float, doubt: float, sources: int) ->
 
 
 def explained_by(ticks: Ints, period_s: float, doubt: float, clock: ConfuserClock) -> int:
-    """Count the ticks that are no news if a clock is on the air. `doubt` is the share by which the period may be off.
+    """Count the ticks that another kind of transmitter could fill. The period may be off by a share `doubt`.
 
     Where m periods make a whole number of its cycles, each such transmitter can supply every m-th tick.
     """

@@ -28,21 +28,26 @@ PAUSE_S = 0.42e-3
 """The longest fade within a narrow packet. The shortest pause between two packets of a listed hopper is 0.49 ms."""
 
 _FADING_WIDTHS_HZ = (4e6, 21e6)  # wide enough for a notch, yet one channel
-_BLINK_S = 30e-6  # two rows of the spectrogram
-_CHANNEL_SLACK = 1.15  # a box takes in its signal's skirts
+_LOBE_SLACK = 0.05  # of their length, between two lobes' edges; tuned: test_lobes_are_joined_and_neighbours_are_not
+_LOBES_FILL = 0.65  # of their joint width; tuned: test_lobes_are_joined_and_neighbours_are_not
+_DROPOUT_S = 30e-6  # two rows of the spectrogram
+_SHORTEST_RESUMED_S = 4 * _DROPOUT_S  # longer than a symbol
+_RESUMED_SHARE = 0.6  # of the width and of the level; tuned: test_a_burst_resumes_after_a_dropout
+_CHANNEL_SLACK = 1.15  # for a box's skirts; tuned: test_a_named_burst_takes_in_only_its_own_fragments
 _SLACK_S = 40e-6  # two edges, each good to a row
 _SYMBOL_S = 75e-6  # the longest reference symbol
-_SAME_SENDER_DB = 6.0  # between two pieces of one burst, of which a chirp lights one more than the other
+_SAME_SENDER_DB = 6.0  # between two pieces of one burst; tuned: test_a_named_burst_takes_in_only_its_own_fragments
 _LEAD_IN_S = 0.25e-3  # some video bursts open with a tone of up to 0.16 ms
-_LOUDEST_FRAGMENT_DB = 4.0  # a crest of multipath, over its burst's mean
-_WITHIN = 0.7  # of a fragment's duration
+_LOUDEST_FRAGMENT_DB = 4.0  # a peak of multipath; tuned: test_a_named_burst_takes_in_only_its_own_fragments
+_WITHIN = 0.7  # of a fragment's duration; tuned: test_a_named_burst_takes_in_only_its_own_fragments
 _WRAPPED = 0.65  # of the sample rate: two boxes so far apart are neighbours across the band's edge
 
-_WIDEST_LINK_OF_CHAIN_HZ, _WIDEST_CHAIN_HZ = 1.5e6, 0.9e6  # the widest chirps are 812.5 kHz, and their boxes wider
-_CHAIN_GROWTH = 1.2  # over the widest box in it
+_WIDEST_PART_HZ, _WIDEST_CHAIN_HZ = 1.5e6, 0.9e6  # the widest chirps are 812.5 kHz, and their boxes wider
+_CHAIN_GROWTH = 1.2  # over the widest box in it; tuned: test_which_narrow_boxes_make_a_chain
 _SHORTEST_CHAIN_S = 1.2e-3  # under the shortest packet of chirps
-_SCRAP_PAUSE_S, _WIDEST_SCRAP_HZ = 1.2e-3, 0.46e6  # tuned: test_the_real_packet_is_one_burst
-_SKIRT_DB = 10.0  # a box so far under a chain is its skirt
+_PAUSE_BETWEEN_LONG_S = PAUSE_S / 4  # either box could be a whole packet, so keep well under a hopper's pause
+_SLIVER_PAUSE_S, _WIDEST_SLIVER_HZ = 1.2e-3, 0.46e6  # tuned: test_which_narrow_boxes_make_a_chain
+_SKIRT_DB = 10.0  # a box so far under a chain is its skirt; tuned: test_which_narrow_boxes_make_a_chain
 _MOST_OPEN_CHAINS = 16  # bounds the work in a band full of narrow boxes
 
 _TWO_CHANNELS_HZ = (14e6, 42e6)  # from two faded 9 MHz channels to two of 20 MHz
@@ -53,26 +58,26 @@ _SHORTEST_SPLIT_S, _TAIL_S = 1e-3, 2.5e-3  # enough symbols for a proof
 @kernel
 def _are_lobes(one: Doubles, other: Doubles, bin_hz: float) -> bool:
     """Whether they start and end together on either side of a multipath notch."""
-    slack = 1.0 + 0.05 * (one[END] - one[START])
+    slack = 1.0 + _LOBE_SLACK * (one[END] - one[START])
     united = max(one[HIGH], other[HIGH]) - min(one[LOW], other[LOW])
     return bool(
         abs(other[START] - one[START]) < slack
         and abs(other[END] - one[END]) < slack
         and _FADING_WIDTHS_HZ[0] < united * bin_hz < _FADING_WIDTHS_HZ[1]
-        and 0.65 * united < one[HIGH] - one[LOW] + other[HIGH] - other[LOW]
+        and _LOBES_FILL * united < one[HIGH] - one[LOW] + other[HIGH] - other[LOW]
         and 1 / PARENT_RATIO < other[DENSITY] / one[DENSITY] < PARENT_RATIO
     )
 
 
 @kernel
 def _resumes(one: Doubles, other: Doubles, row_s: float) -> bool:
-    """Whether `other` carries on after a blink. A chirp-like symbol goes dark while it crosses a notch."""
+    """Whether `other` carries on after a dropout. A chirp-like symbol vanishes while it crosses a notch."""
     united = max(one[HIGH], other[HIGH]) - min(one[LOW], other[LOW])
     return bool(
-        abs(other[START] - one[END]) * row_s < _BLINK_S
-        and min(one[END] - one[START], other[END] - other[START]) * row_s > 4 * _BLINK_S
-        and min(one[HIGH], other[HIGH]) - max(one[LOW], other[LOW]) > 0.6 * united
-        and 0.6 < other[DENSITY] / one[DENSITY] < 1 / 0.6
+        abs(other[START] - one[END]) * row_s < _DROPOUT_S
+        and min(one[END] - one[START], other[END] - other[START]) * row_s > _SHORTEST_RESUMED_S
+        and min(one[HIGH], other[HIGH]) - max(one[LOW], other[LOW]) > _RESUMED_SHARE * united
+        and _RESUMED_SHARE < other[DENSITY] / one[DENSITY] < 1 / _RESUMED_SHARE
     )
 
 
@@ -82,7 +87,7 @@ def join_outlines(outlines: Doubles, row_s: float, bin_hz: float) -> Doubles:
     count = 0
     for index in range(len(outlines)):
         one, later = outlines[index], index + 1
-        while one[EXCESS] > 0 and later < len(outlines) and outlines[later, START] < one[END] + _BLINK_S / row_s:
+        while one[EXCESS] > 0 and later < len(outlines) and outlines[later, START] < one[END] + _DROPOUT_S / row_s:
             other = outlines[later]
             if other[EXCESS] > 0 and (_are_lobes(one, other, bin_hz) or _resumes(one, other, row_s)):
                 areas = (
@@ -118,10 +123,10 @@ def with_their_fragments(boxes: Ints, chosen: Mask, grid: Grid) -> Mask:
 
 
 def _longest_pause_s(one: Box, later: Box) -> float:
-    """Where a spur or the filter's slope hides part of a slow chirp, each symbol leaves one narrow scrap."""
+    """Where a spur or the filter's slope hides part of a slow chirp, each symbol leaves one narrow box."""
     if min(one.duration_s, later.duration_s) > _SHORTEST_CHAIN_S:
-        return PAUSE_S / 4
-    return _SCRAP_PAUSE_S if max(one.bandwidth_hz, later.bandwidth_hz) < _WIDEST_SCRAP_HZ else PAUSE_S
+        return _PAUSE_BETWEEN_LONG_S
+    return _SLIVER_PAUSE_S if max(one.bandwidth_hz, later.bandwidth_hz) < _WIDEST_SLIVER_HZ else PAUSE_S
 
 
 class _Chain:
@@ -131,6 +136,7 @@ class _Chain:
         self.parts, self.whole, self._last = [index], replace(box), box
 
     def takes(self, index: int, box: Box) -> bool:
+        """Add a box if it carries the chain on, and say whether it does."""
         whole = self.whole
         if box.start_s - whole.end_s > _longest_pause_s(self._last, box) or box.continuous != whole.continuous:
             return False
@@ -150,8 +156,8 @@ def _chains(boxes: list[Box]) -> list[_Chain]:
     chains: list[_Chain] = []
     growing: list[_Chain] = []
     for index, box in sorted(enumerate(boxes), key=lambda pair: pair[1].start_s):
-        if box.bandwidth_hz < _WIDEST_LINK_OF_CHAIN_HZ:
-            growing = [one for one in growing[-_MOST_OPEN_CHAINS:] if box.start_s - one.whole.end_s < _SCRAP_PAUSE_S]
+        if box.bandwidth_hz < _WIDEST_PART_HZ:
+            growing = [one for one in growing[-_MOST_OPEN_CHAINS:] if box.start_s - one.whole.end_s < _SLIVER_PAUSE_S]
             if not any(chain.takes(index, box) for chain in growing):
                 chains.append(_Chain(index, box))
                 growing.append(chains[-1])
@@ -159,7 +165,7 @@ def _chains(boxes: list[Box]) -> list[_Chain]:
 
 
 def _sides(box: Box, sample_rate_hz: float) -> list[Box]:
-    """Each end of a box that may hold two links. Either link may have started it, or ended it."""
+    """Give each end of a box that may hold two links. Either link may have started it, or ended it."""
     is_over_wide = _TWO_CHANNELS_HZ[0] < box.bandwidth_hz < _TWO_CHANNELS_HZ[1] and box.duration_s > _SHORTEST_SPLIT_S
     if not is_over_wide or box.snr_db is None or box.crossed:  # or its edges are not its own
         return []
@@ -181,7 +187,7 @@ def guess_wholes(boxes: BoxArray, sample_rate_hz: float) -> tuple[BoxArray, list
 
 @kernel
 def _abut(one: Array, other: Array, symbol_s: float) -> bool:
-    """Whether one begins where the other ends, but for a symbol that is a chirp and goes dark in a notch."""
+    """Whether one begins where the other ends, but for a symbol that is a chirp and vanishes in a notch."""
     end_s = min(one["start_s"] + one["duration_s"], other["start_s"] + other["duration_s"])
     return bool(abs(max(one["start_s"], other["start_s"]) - end_s) < symbol_s)
 

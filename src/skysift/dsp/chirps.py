@@ -11,7 +11,7 @@ from skysift.dsp.fft import fft_in_place
 from skysift.dsp.jit import kernel
 
 _WINDOW_AREA = 24  # time by swept bandwidth: it fits in LoRa's shortest symbol, and smears a tone over as many bins
-_GLANCES = 2
+_FIRST_WINDOWS = 2  # tried alone, to save time on a wrong slope
 
 
 def shifted_chirps(shifts: Array, chips: int, oversampling: int) -> Complex:
@@ -52,8 +52,8 @@ def _fit(samples: Complex, references: Complex, padded: int, most_windows: int, 
     for index in range(count):
         firsts[index] = index * size
     if (
-        count > _GLANCES
-        and _dechirp(samples, references, padded, firsts[1 :: count // _GLANCES].copy())[0].max() < least
+        count > _FIRST_WINDOWS
+        and _dechirp(samples, references, padded, firsts[1 :: count // _FIRST_WINDOWS].copy())[0].max() < least
     ):
         return 0.0, 0.0
     shares, worse, better = _dechirp(samples, references, padded, firsts)[0], 0.0, 0.0
@@ -83,6 +83,6 @@ def dechirp(samples: Complex, rate_hz: float, slope_hz_s: float, most_windows: i
 def fit_slope(samples: Complex, rate_hz: float, slope_hz_s: float, windows: int, least: float) -> tuple[float, float]:
     """Give the mean share of the first windows' worse way, and of their better, since a preamble changes its way.
 
-    Both are 0 if a glance at two of the windows finds no share of `least`.
+    Both are 0 if a first try of two windows finds no share of `least`.
     """
     return _fit(samples, *_references(slope_hz_s, rate_hz), windows, least)

@@ -12,7 +12,8 @@ from skysift.links.lightbridge import NUMEROLOGY
 from skysift.links.link import Gate, Link, Transmission
 
 _TYPE = LinkType("lightbridge-control", "DJI Lightbridge controller", "controller", "control", "lightbridge", "DJI")
-# The tone and what follows it may be one box or two, and the tone draws a weak burst's box in.
+# The tone and what follows it may be one box or two, and the tone narrows a weak burst's box.
+# The bursts are 1.2 MHz wide and 2.2 ms long (PiMo131/AerixRF).
 _SHAPE = Gate((0.6e6, 2.4e6), (0.8e-3, 3.5e-3))
 _MODE = HopMode(_TYPE, "DJI Lightbridge", "controllers", _SHAPE, 2.2e-3, HopTiming(14e-3, spread=2e-4), channels=39)
 _SUBCARRIERS = 129

@@ -1,4 +1,4 @@
-"""LoRa, known by the slope of its chirps. It is ambient until its rhythm shows a controller's."""
+"""LoRa, known by the slope of its chirps. It is ambient until its hop timing shows a controller's."""
 
 import math
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ _FEWEST_SYMBOLS = 4  # half the shortest preamble
 _MOST_WINDOWS, _CHECKED_WINDOWS = 8, 64  # for each slope, and for the best one
 _MOST_ILL_FITTING = 0.4  # of the windows, which straddle two symbols; tuned: test_a_crowded_kitchen_raises_no_alert
 _LEAST_SHARE = 0.15  # twice what noise gives in the shortest window
-_LEAST_GLANCE = _LEAST_SHARE / 2  # one of two windows fits at least half as well as the mean
+_LEAST_FIRST_SHARE = _LEAST_SHARE / 2  # one of two windows fits at least half as well as the mean
 _PLAIN_SHARE = 0.4  # half or twice the true slope leaves a chirp of 12 bins or more, and a share under 0.2
 _LEAST_CONTRAST = 2.5  # all else fits a rising chirp as ill as a falling one
 _FAINT_DB = 8.0  # above it, even the steepest chirps are clear
@@ -75,7 +75,7 @@ def _clear_chirps(samples: Complex, modes: list[Chirps]) -> Chirps | None:
     """Find the chirps that most windows show, each by itself."""
     worse, better, slope = 0.0, 0.0, 0.0
     for tried in sorted({mode.slope_hz_s for mode in modes}, reverse=True):  # the steepest cost least
-        low, high = fit_slope(samples, _RATE_HZ, tried, _MOST_WINDOWS, _LEAST_GLANCE)
+        low, high = fit_slope(samples, _RATE_HZ, tried, _MOST_WINDOWS, _LEAST_FIRST_SHARE)
         if high - low > better - worse:
             worse, better, slope = low, high, tried
         if better - worse > _PLAIN_SHARE:

@@ -23,13 +23,14 @@ from skysift.measure.symbols import read_symbols
 _TYPE = LinkType("ocusync-control", "DJI OcuSync controller", "controller", "control", "ocusync", "DJI")
 _SUBCARRIERS = (73, 145)  # in the 1.4 and 3 MHz modes
 _SYMBOLS = (7, 6)  # one paper gives the second
-_BURST_S = (0.38e-3, 0.65e-3)
+_BURST_S = (0.38e-3, 0.65e-3)  # from six symbols less a faded edge, to seven and two more
 _GAPS_S = (4e-3, 6e-3)
 _WIDTH_SHARES = (0.65, 1.6)  # of a narrow box, whose blur counts for much
 _LEAST_MEDIAN_POWER = 0.35  # of the mean; noise and faded subcarriers have 0.7
 _PLAIN_DB, _HINT_NATS = 10.0, 6.0  # at that SNR even the narrow mode's seven prefixes give about 20 nats
-_O4_WIDTHS_HZ = (4.4e6, 6.7e6)
-_O4_BURST_S = (0.40e-3, 0.45e-3)
+_FAINT_BURSTS = 3  # for a track, if no cyclic prefix shows, since one or two could be chance
+_O4_WIDTHS_HZ, _O4_BURST_S = (4.4e6, 6.7e6), (0.40e-3, 0.45e-3)  # as rotorscope measured them
+_O4_BOX_S = (0.3e-3, 0.6e-3)  # the same, give or take three or four symbols
 
 
 def _by_references(subcarriers: int, iq: IqBuffer, box: Box) -> Result:
@@ -41,7 +42,7 @@ def _by_references(subcarriers: int, iq: IqBuffer, box: Box) -> Result:
     places = sorted(place for place, reference in symbols.references.items() if subcarriers in reference.roots)
     if len(places) != 2 or places[1] - places[0] + 1 not in _SYMBOLS:
         return Rejection("no reference symbols at its ends")
-    # An oven's sweep is a chirp too, but it lights only a part of the channel in each symbol.
+    # An oven's sweep is a chirp too, but it fills only a part of the channel in each symbol.
     power = np.abs(symbols.subcarriers[places[0] + 1 : places[1] + 2]) ** 2
     if np.median(power, axis=1).min() < _LEAST_MEDIAN_POWER:
         return Rejection("a sweep, and no symbols")
@@ -51,7 +52,7 @@ def _by_references(subcarriers: int, iq: IqBuffer, box: Box) -> Result:
     )
     if symbols.has_cyclic_prefix:
         return Detection(Match(_TYPE, 0.95, evidence, channel_hz=None))
-    return Detection(Match(_TYPE, 0.85, evidence, channel_hz=None, bursts_needed=3, is_conclusive=False))
+    return Detection(Match(_TYPE, 0.85, evidence, channel_hz=None, bursts_needed=_FAINT_BURSTS, is_conclusive=False))
 
 
 def transmit(rng: np.random.Generator, subcarriers: int) -> Iterator[Transmission]:
@@ -78,7 +79,7 @@ _WIDTHS_HZ = tuple(subcarriers * SPACING_HZ for subcarriers in _SUBCARRIERS)
 LINK = ofdm_link(
     [
         OfdmMode(_TYPE, "an OcuSync 1 to 3 uplink", SPACING_15_KHZ, _WIDTHS_HZ, _BURST_S, hops=True),
-        OfdmMode(_TYPE, "an O4 uplink", SPACING_30_KHZ, _O4_WIDTHS_HZ, (0.3e-3, 0.6e-3), hops=True, faded_form_of=O4),
+        OfdmMode(_TYPE, "an O4 uplink", SPACING_30_KHZ, _O4_WIDTHS_HZ, _O4_BOX_S, hops=True, faded_form_of=O4),
     ],
     {"1.4mhz": partial(transmit, subcarriers=73), "3mhz": partial(transmit, subcarriers=145), "o4": transmit_o4},
     [

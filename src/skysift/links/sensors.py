@@ -31,7 +31,7 @@ _CRYSTAL_ERROR = 30e-6
 _SENSOR_COUNTS = (3, 16)
 _LEVELS_DB = 15.0  # by which the farthest is weaker than the nearest
 _SLOTS_S, _SLOT_SHARES, _MESH_CHANNELS = (10e-3, 20e-3, 25e-3), (0.02, 0.2), 64
-_HIGHEST_HZ = 1e9
+_HIGHEST_HZ = 1e9  # their bands end at 928 MHz
 _CLOCK_ACCURACY, _CLOCK_SOURCES = 1e-4, 6  # two crystals; tuned: test_periodic_sensors_are_no_controller
 
 

@@ -26,6 +26,7 @@ _NARROWEST_HZ = 110e3  # holds the slowest listed FSK
 _SEARCH_RATE_HZ = 0.7e6  # holds a blurred box
 _REACH = 0.5  # of a box's length: how far beyond it the packet is sought
 _LEAST_NARROW_LEVEL = 2  # times the noise: at 0 dB the edges are no better than the box's
+_LOUDEST_SAMPLE = 3  # times the packet's level: more is another signal, which must not move an edge
 _FSK_RATE_HZ, _FSK_PASSED_HZ = 1.1e6, 0.9e6  # hold the widest FSK that is measured, in a box that is off its centre
 _FSK_READ_S = 6e-3  # a hundred bits of the slowest
 _FEWEST_BITS = 80  # tuned: test_fsk_is_told_from_its_neighbours
@@ -65,7 +66,9 @@ def measure_narrowly(iq: IqBuffer, packet: Box) -> tuple[bool, float, float]:
     if level < _LEAST_NARROW_LEVEL * noise:
         return False, packet.start_s, packet.duration_s
     is_constant = _is_constant(narrowed[reach:-reach], packet.duration_s * _NARROWEST_HZ, 1 - noise / level)
-    likelihood = np.cumsum(np.minimum(power, 3 * level) - noise * math.log(level / noise) / (1 - noise / level))
+    likelihood = np.cumsum(
+        np.minimum(power, _LOUDEST_SAMPLE * level) - noise * math.log(level / noise) / (1 - noise / level)
+    )
     middle = len(likelihood) // 2
     start, end = int(likelihood[:middle].argmin()), middle + int(likelihood[middle:].argmax())
     return is_constant, from_s + start / _SEARCH_RATE_HZ, max(end - start, reach) / _SEARCH_RATE_HZ

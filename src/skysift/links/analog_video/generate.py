@@ -19,7 +19,7 @@ _PATCHES = 12
 
 
 def _composite(lines: Ints, picture: Doubles, standard: Standard) -> Doubles:
-    """Rows of lines, from 0 at the sync tip to 1 at white."""
+    """Make rows of lines, from 0 at the sync tip to 1 at white."""
     time_s = np.arange(_LINE_SAMPLES) * standard.line_s / _LINE_SAMPLES
     phase_steps = (lines * standard.line_s * standard.colour_hz % 1)[:, None] + time_s * standard.colour_hz
     colour = np.sin((2 * np.pi * phase_steps).astype(np.float32))
@@ -36,7 +36,7 @@ def _composite(lines: Ints, picture: Doubles, standard: Standard) -> Doubles:
 
 
 def transmit(rng: np.random.Generator, standard: Standard) -> Iterator[Transmission]:
-    """The picture is patches of grey, of random brightness and contrast, that drift sideways."""
+    """Send a picture of grey patches, of random brightness and contrast, that drift sideways."""
     rate_hz, field_lines = _LINE_SAMPLES / standard.line_s, standard.frame_lines / 2
     patches = rng.normal(rng.uniform(0.25, 0.7), rng.uniform(0.05, 0.25), (_PATCHES, _PATCHES)).clip(0.08, 0.92)
     across = np.arange(_LINE_SAMPLES) * _PATCHES / _LINE_SAMPLES

@@ -16,24 +16,27 @@ from skysift.measure.channel_level import channel_snr_db
 from skysift.measure.iq_buffer import IqBuffer
 
 ANALOG_VIDEO = LinkType("analog-video", "Analog FPV video", "drone", "video")
-_RATE_HZ = 12e6
+_RATE_HZ = 12e6  # holds the next
 _PASSED_HZ = 10e6  # a box may lie at either end of the swing
 _CHANNEL_HZ = 16e6  # with the colour and sound sidebands
 _READ_S = 2.06e-3  # 32 lines, across which a camera's clock cannot blur the pulse
-_FEWEST_LINES = 2
-_LONG_BOX_S = 5e-3
+_FEWEST_LINES = 2.1  # two to compare, and room for the last cell
+_LONG_BOX_S = 5e-3  # longer than Wi-Fi's frames commonly are
 _NARROWEST_HZ = 0.3e6  # a plain picture is little more than a tone
-_ROWS, _COLUMNS = 8, 128
-_CELL_SAMPLES = 12
-# A cell is a microsecond long, and one starts every half. These are columns, from the first inside the pulse.
+_ROWS, _COLUMNS, _CELL_SAMPLES = 8, 128, 12  # groups of lines, cut into cells of 1 us that start every 0.5 us
+# Columns, from the first inside the pulse: it lasts 4.7 us, between porches of 1.5 and 4.5 us or more (hacktv).
 _PULSE = np.arange(8)
 _TIP = np.arange(1, 6, 2)
 _FRONT_PORCH = np.array([-2, -3])
 _BACK_PORCH = np.arange(11, 17, 2)
 _EDGES = np.arange(-3, 11)
 _REST = np.arange(11, _COLUMNS - 4)
-_STEP_HZ = (0.2e6, 4e6)
-_FALSE_ALARM_RATE = 1e-10
+_RISE = np.array([7, 10])
+_STEP_HZ = (0.2e6, 4e6)  # from tip to porch; a real transmitter's is 1.3 MHz, and noise and echoes shrink it
+# Shares of that step; tuned: test_only_a_line_with_every_part_of_a_sync_pulse_is_video
+_TIP_RIPPLE, _LEAST_RISE, _PORCH_ERROR, _LOWEST_PICTURE = 0.3, 0.55, 0.5, 0.4
+_FALSE_ALARM_RATE = 1e-10  # of one test, so that a thousand a second give one in four months
+_FULL_TEST_ROWS = 4  # fewer come only from a clip of a few lines, which is tested once
 _NO_SYNC = Rejection("no sync pulses")
 
 
@@ -46,7 +49,7 @@ class _Sync(NamedTuple):
 
 
 def _lines(running: Array, standard: Standard) -> Doubles:
-    """The frequency in each cell of each line, from the running sum of the phase steps."""
+    """Give the frequency in each cell of each line, from the running sum of the phase steps."""
     line_samples = standard.line_s * _RATE_HZ
     line_count = int((len(running) - _CELL_SAMPLES - 1) / line_samples)
     firsts = np.rint(np.arange(line_count * _COLUMNS) * (line_samples / _COLUMNS)).astype(np.int64)
@@ -67,16 +70,17 @@ def _find_sync(lines: Doubles, standard: Standard) -> _Sync | None:
         step_hz = float(line[_BACK_PORCH].mean())
         if not (
             _STEP_HZ[0] < step_hz < _STEP_HZ[1]
-            and np.abs(line[_TIP]).max() < 0.3 * step_hz
-            and line[_PULSE[-1] + 3] - line[_PULSE[-1]] > 0.55 * step_hz  # a sweep has no such edge
-            and np.abs(line[_FRONT_PORCH] - step_hz).min() < 0.5 * step_hz
-            and (line[_REST] + line[_REST + 1]).min() > 0.8 * step_hz  # nothing else in a line comes near the tip
+            and np.abs(line[_TIP]).max() < _TIP_RIPPLE * step_hz
+            and np.diff(line[_RISE]) > _LEAST_RISE * step_hz  # a sweep has no such edge
+            and np.abs(line[_FRONT_PORCH] - step_hz).min() < _PORCH_ERROR * step_hz
+            and (line[_REST] + line[_REST + 1]).min() / 2 > _LOWEST_PICTURE * step_hz  # nothing else nears the tip
         ):
             continue
         steps_hz = sign * (lines[:, (first + _BACK_PORCH) % _COLUMNS] - lines[:, (first + _TIP) % _COLUMNS])
         error_hz = steps_hz.std(ddof=1) / np.sqrt(steps_hz.size)
         # Student's test, so that a clip of two lines must be very clean.
-        if steps_hz.mean() > -stdtrit(steps_hz.size - 1, _FALSE_ALARM_RATE ** min(1, len(lines) / 4)) * error_hz:
+        chance = _FALSE_ALARM_RATE ** min(1, len(lines) / _FULL_TEST_ROWS)
+        if steps_hz.mean() > -stdtrit(steps_hz.size - 1, chance) * error_hz:
             blur = float(lines[:, (first + _EDGES) % _COLUMNS].var(axis=0).mean())
             return _Sync(standard, step_hz, blur, float(mean_line.mean()))
     return None
@@ -99,7 +103,7 @@ def _match(sync: _Sync, carrier: Box) -> Match:
 def _prove(iq: IqBuffer, box: Box) -> Result:
     first_s, last_s = iq.span_s
     read_s = min(_READ_S, last_s - first_s)
-    if read_s < (_FEWEST_LINES + 0.1) * STANDARDS[0].line_s:
+    if read_s < _FEWEST_LINES * STANDARDS[0].line_s:
         return Rejection("too short")
     offset_hz = box.offset_hz
     # A plain picture is a few tones, which the floor takes for spurs.

@@ -1,4 +1,4 @@
-"""The hobby links' packets and rhythms.
+"""The hobby links' packets and hop timings.
 
 Sources: DIY-Multiprotocol-TX-Module, ExpressLRS and g3gg0/ESP32_CRSFSniffer. The periods stand in their code. The
 air times of FSK packets are worked out from bytes and bit rates, so they only have to fit roughly.

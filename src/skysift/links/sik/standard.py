@@ -17,7 +17,7 @@ _MOST_BYTES = 250
 _DEVIATION_STEP_HZ, _MOST_STEPS = 625, 254
 _LATENCY_BYTES, _LATENCY_TICKS = 13, 13  # the firmware's allowance for an empty packet
 _GOLAY_BYTES, _GOLAY_LATENCY_BYTES = 118, 4
-_TICKS_A_MILLISECOND = 62
+_TICKS_A_MILLISECOND = 62  # as the firmware rounds it
 _PACKETS_A_WINDOW = 3
 
 

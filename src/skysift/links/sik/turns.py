@@ -80,7 +80,7 @@ def _follow(turns: Sequence[Turn], lengths_s: Doubles, slack_s: float) -> Ints:
 def _evidence_nats(turns: Sequence[Turn], steps: list[int], share: float) -> float:
     """Say how unlikely the best run of the latest steps is by chance. One turn's slack is `share` of its length."""
     best = nats = 0.0
-    news = strays = tick = every = last_step = 0
+    hits = strays = tick = every = last_step = 0
     carriers_hz, seen = [turns[0].carrier_hz], dict[tuple[int, int], int]()
     for turn, step in zip(turns[1:], steps, strict=True):
         if step in (_STRAY, _LATE):
@@ -90,11 +90,11 @@ def _evidence_nats(turns: Sequence[Turn], steps: list[int], share: float) -> flo
         carriers_hz.append(turn.carrier_hz)
         # A few sensors with one period give the same steps over and over.
         if max(pair) <= _DENSE_STEP or tick - seen.get(pair, -math.inf) > _LONGEST_STEP:
-            news, nats = news + 1, nats - math.log(share * math.sqrt(step) / (1 - _REPLY_SHARE))
+            hits, nats = hits + 1, nats - math.log(share * math.sqrt(step) / (1 - _REPLY_SHARE))
         seen[pair] = tick
         channels = 1 + sum(high - low > SAME_CHANNEL_HZ for low, high in pairwise(sorted(carriers_hz)))
         if every <= _DENSE_STEP and channels >= _FEWEST_CHANNELS:
-            best = max(best, nats - math.log(math.comb(news + strays, strays) * (news + strays)))
+            best = max(best, nats - math.log(math.comb(hits + strays, strays) * (hits + strays)))
     return best
 
 
