@@ -30,17 +30,21 @@ _SIMULATED_NOTE = (
     "DroneRF (4 GB) is at https://doi.org/10.17632/f4c2b4n755.1; give its zip file as DATA"
 )
 _SWEEP_BINS = (5, 10, 20, 30, 40, 50)  # the paper's table is lost, but for its best rows
-_LONGEST_CHUNK_VALUES = 10_000_000
-_LIGHT_ROW_EPOCHS = 200_000
+_LONGEST_CHUNK_VALUES = 10_000_000  # a whole file of DroneRF
+_LIGHT_ROW_EPOCHS = 200_000  # fewer are trained before other processes could start
 
 
 class Recipe(NamedTuple):
+    """The features, the network and the task of an experiment."""
+
     generator: Generator
     network: Network
     task: str = "mode"
 
 
 class Experiment(NamedTuple):
+    """One row of the paper's tables."""
+
     name: str
     recipe: Recipe
     published_accuracy: float | None = None
@@ -97,6 +101,8 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class FegRow:
+    """One experiment's scores, beside the published ones."""
+
     part: str
     name: str
     published_accuracy: float | None
@@ -107,6 +113,8 @@ class FegRow:
 
 @dataclass(frozen=True)
 class FegResult:
+    """The scores of the experiments that were run, and the spectra that they were run on."""
+
     rows: list[FegRow]
     spectra: Spectra
     shuffled_folds: int
@@ -117,6 +125,7 @@ class FegResult:
     simulated: bool = False
 
     def to_json(self) -> str:
+        """Write all but the spectra as one JSON object."""
         rest = {name: value for name, value in vars(self).items() if name not in ("rows", "spectra")}
         return json.dumps({"rows": list(map(asdict, self.rows)), "chunks": len(self.spectra.labels), **rest})
 
@@ -188,7 +197,7 @@ def cross_validate(
 
 
 def _deal(job: Job, spectra: Spectra, most_folds: int) -> tuple[dict[bool, Ints], bool]:
-    """The folds for each column, and whether the label-free one is grouped."""
+    """Deal the folds for each column, and say whether the label-free one is grouped."""
     each_alone = np.arange(len(spectra.labels))
     if len(set(spectra.labels.tolist())) < 2 or lone_labels(spectra.labels, each_alone):
         raise job.refusal("it takes two labels or more, each with two chunks; add recordings, or shorten --chunk")

@@ -83,7 +83,7 @@ class CepstrumResult:
 
 
 def fit_classifier(method: str, vectors: Doubles, labels: Array, seed: int) -> Any:
-    """With the paper's settings. It does not say how features were scaled; here they are standardised."""
+    """Fit one of the paper's classifiers. It does not say how features were scaled; here they are standardised."""
 
     def fitted(classifier: Any) -> Any:
         return make_pipeline(StandardScaler(), classifier).fit(vectors, labels)

@@ -14,12 +14,15 @@ _LOG_FLOOR = 1e-14
 
 @dataclass(frozen=True)
 class Generator:
+    """How each band is smoothed and scaled. The defaults are the paper's."""
+
     averages: tuple[int | None, ...] = (20, 40)
     """For each band, the bins in its moving average, or None to leave the band out."""
     joined: bool = False
     """The original processing: two bands scaled to meet, and then normalised as one."""
 
     def smoothed(self, spectra: Spectra) -> Floats:
+        """Give the moving average of each band that is kept."""
         power = joined(spectra.power) if self.joined and not spectra.as_published else spectra.power
         kept = [(band, bins) for band, bins in enumerate(self.averages) if bins]
         return np.stack([uniform_filter1d(power[:, band], bins).clip(min=0) for band, bins in kept], axis=1)
@@ -29,7 +32,7 @@ class Generator:
         return peaks
 
     def scaled_by_class(self, spectra: Spectra) -> Floats:
-        """Each class over its own maximum. This needs the label, so no unknown signal can be scaled so."""
+        """Divide each class by its own maximum. This needs the label, so no unknown signal can be scaled so."""
         power = self.smoothed(spectra)
         peaks = self._peaks(power)
         for label in np.unique(spectra.labels):
@@ -37,14 +40,14 @@ class Generator:
         return power
 
     def label_free(self, spectra: Spectra, taught: Mask) -> Floats:
-        """All over the maximum of the training rows. Where classes were scaled already, each row over its own."""
+        """Divide by the training rows' maximum or, if the classes were scaled already, each row by its own."""
         power = self.smoothed(spectra)
         power /= self._peaks(power) if spectra.as_published else self._peaks(power)[taught].max(axis=0)
         return power
 
 
 def standardised_log(scaled: Floats, taught: Mask) -> Floats:
-    """Not in the paper: it lets a network see the weak rows, which are nearly zero on a linear scale."""
+    """Take logarithms and standardise them, so that a network can see the weak rows. The paper does not."""
     logs = np.log(scaled + np.float32(_LOG_FLOOR))
     standard: Floats = (logs - logs[taught].mean(axis=0)) / (logs[taught].std(axis=0) + np.float32(1e-6))
     return standard

@@ -49,6 +49,8 @@ class Simulated:
 
 
 class MeasuredFrame(NamedTuple):
+    """A burst, and the recording's samples while it lasted."""
+
     burst: BurstEvent
     samples: Complex
     sample_rate_hz: float
@@ -56,7 +58,7 @@ class MeasuredFrame(NamedTuple):
 
 
 def vector_of(burst: BurstEvent) -> list[float]:
-    """0 stands for what could not be measured."""
+    """Give the paper's characteristic vector, with 0 for what could not be measured."""
     return [getattr(burst, name) or 0.0 for name in _VECTOR]
 
 
@@ -71,7 +73,7 @@ def _clean_frames(recording: Recording) -> Iterator[MeasuredFrame]:
 
 
 def in_noise(frame: MeasuredFrame, snr_db: float, rng: np.random.Generator) -> Complex:
-    """The frame amid white noise of unit power, at this SNR in its own bandwidth, counting the noise that it has."""
+    """Put a frame in white noise of unit power, at this SNR in its bandwidth. The noise that it has counts too."""
     share = frame.burst.bandwidth_hz / frame.sample_rate_hz
     had, wanted = (share * 10 ** (level_db / 10) for level_db in (frame.burst.snr_db or 0, snr_db))
     gain = math.sqrt(wanted / had * (had + 1) / float(np.mean(np.abs(frame.samples) ** 2)))
@@ -98,7 +100,7 @@ def frame_cepstrum(example: Example) -> Arrays:
 
 
 def measure_frames(example: Example, *, most: int, snrs_db: Sequence[float], seed: int) -> Arrays:
-    """The vectors of all clean frames; and for some, at each SNR, that of the largest burst found (NaN if none)."""
+    """Measure all clean frames, and up to `most` again at each SNR. There the largest burst counts, or NaN if none."""
     bands = example.open()
     rng = np.random.default_rng([seed, int(digest_of(bands[0]), 16) if most else 0])
     frames = [frame for band in bands for frame in _clean_frames(band)]
