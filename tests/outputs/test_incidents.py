@@ -56,7 +56,7 @@ def handled(tmp_path_factory):
 def test_the_report_tells_the_whole_incident_in_utc_and_local_time(handled, tmp_path):
     done = run_cli("history", "--state", handled / "state", "--alert", "A1", "-o", tmp_path / "incident.html")
     page = (tmp_path / "incident.html").read_text()
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, f"Wrote {tmp_path / 'incident.html'}\n")
     for expected in (
         "First heard | 2026-05-01 12:00:00 UTC (2026-05-01 14:00:00 +02:00 local)",
         "Last heard | 2026-05-01 12:01:00 UTC",
