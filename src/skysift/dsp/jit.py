@@ -46,7 +46,9 @@ def kernel(function: Function, *, allocates: bool = True) -> Function:
         imported = (value for name, value in function.__globals__.items() if not name.startswith("__"))
         _stamps[module] = b"%x" % zlib.crc32(b";".join([source.read_bytes(), *map(_fingerprint, imported)]))
     function.__qualname__ += f"_{_stamps[module].decode()}"
-    compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", _nrt=allocates)
+    compiler = numba.njit(
+        cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates
+    )
     dispatcher = compiler(function)
     # Numba would compile a kernel again for each constant that another kernel passes it.
     specialise = dispatcher.get_call_template
