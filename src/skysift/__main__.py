@@ -1,3 +1,5 @@
+"""Lets `python -m skysift` run the command line."""
+
 from skysift.cli import main
 
 main()

@@ -347,7 +347,7 @@ def deliver(
 def _deliver(
     items: Iterable[Item], recording: Recording | None, settings: Options, options: ScanOptions
 ) -> Iterator[Event]:
-    report, sketch = cast("Report | None", options.get("report")), ScanDigest(settings.site)
+    report, digest = cast("Report | None", options.get("report")), ScanDigest(settings.site)
     wants_bursts, on_progress = options.get("bursts", False), options.get("on_progress")
     annotator = Annotator(recording) if recording and options.get("annotate") else None
     sample_count = recording.sample_count if recording else None
@@ -359,9 +359,9 @@ def _deliver(
                 left_out = f"{count_of(annotator.left_out, 'burst')} past the limit on annotations"
                 item = replace(item, skipped=(*item.skipped, left_out))
         if report:
-            sketch.add(item)
+            digest.add(item)
             if isinstance(item, SummaryEvent):
-                report.add(sketch)
+                report.add(digest)
         if isinstance(item, Progress) and on_progress:
             on_progress(item.samples_done, sample_count)
         if isinstance(item, BurstEvent) and annotator:

@@ -57,9 +57,9 @@ class _Hindsight(NamedTuple):
     fruitless: list[Fruitless]
 
 
-def _could_lend_its_waveform(burst: Match | None, stretch: Match) -> bool:
+def _could_lend_its_waveform(burst: Match | None, doubtful: Match) -> bool:
     """Whether a burst could be all that a test of a stretch of the floor round it saw."""
-    return burst is not None and (burst.link == stretch.link or (burst.numerology or 0) == stretch.numerology)
+    return burst is not None and (burst.link == doubtful.link or (burst.numerology or 0) == doubtful.numerology)
 
 
 def _doubt_if_lent(continuous: Burst, bursts: list[Burst]) -> None:

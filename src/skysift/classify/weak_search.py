@@ -187,7 +187,7 @@ def observe(
     *,
     thorough: bool,
 ) -> list[CpObservation]:
-    """Look where a chunk's unexplained power flickers and, if thorough, where the floor has a plateau."""
+    """Look where a chunk's unexplained power flickers and, if thorough, where the floor is raised."""
     search = _Search(modes, iq, residual)
     if not search.in_band.any():
         return []

@@ -45,6 +45,7 @@ def _root(
 
 
 def main() -> None:
+    """Run the command line, and turn its errors into one line and exit status 2."""
     # Loading Numba makes a great many objects that live to the end. Combing them would add a third to a short scan.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -41,6 +41,7 @@ def showing_progress(**options: "Unpack[JobOptions]") -> "Iterator[JobOptions]":
 
 
 def print_line(text: str) -> None:
+    """Print a line with its control characters made harmless."""
     print(display.printable(text))
 
 
@@ -56,6 +57,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_remarks(notes: Iterable[str], skipped: Iterable[str]) -> None:
+    """Tell on stderr what was left out, and any notes."""
     for message in skipped:
         display.print_error(f"left out {message}")
     for note in notes:

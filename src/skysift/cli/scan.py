@@ -11,6 +11,7 @@ from skysift.cli import display, flags
 
 
 def scan_and_show(source: "Path | skysift.Recording", as_json: bool, **options: "Unpack[skysift.ScanOptions]") -> None:
+    """Scan one source, and print its events or a table for people."""
 
     prints_as_it_goes = sys.stdout.isatty() and (as_json or options.get("bursts", False))
     with (

@@ -37,6 +37,7 @@ def check_crowding(content: bytes | bytearray) -> None:
 
 
 def parse_document(content: bytes | bytearray, form: Literal["JSON", "TOML"]) -> Any:
+    """Parse JSON or TOML, and refuse what nests or crowds beyond the limits."""
     check_crowding(content)
     try:
         text = content.decode("utf-8-sig")
@@ -59,6 +60,7 @@ def parse_document(content: bytes | bytearray, form: Literal["JSON", "TOML"]) ->
 
 
 def read_document(path: str | os.PathLike[str], form: Literal["JSON", "TOML"] = "JSON", most_mb: int = 16) -> Any:
+    """Read and parse a JSON or TOML file of at most `most_mb`."""
     with Path(path).open("rb") as file:
         content = file.read((most_mb << 20) + 1)
     if len(content) > most_mb << 20:

@@ -45,14 +45,17 @@ def format_hz(hz: float) -> str:
 
 
 def format_seconds(seconds: float) -> str:
+    """Write a duration in s, ms or µs."""
     if seconds >= 1:
         return f"{seconds:.2f} s"
     return f"{_figures(seconds * 1e3, 3)} ms" if seconds >= 1e-3 else f"{_figures(seconds * 1e6, 4)} µs"
 
 
 def count_of(count: int, noun: str) -> str:
+    """Write a count with its noun, such as `1 burst` or `2,000 bursts`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def decibels(power_ratio: float) -> float:
+    """Convert a ratio of powers to dB."""
     return 10 * math.log10(power_ratio)

@@ -52,9 +52,9 @@ class Detector:
         self._level = aligned_empty((self.most_held_rows + chunk_rows, grid.bins), np.float32)
         self._first_row = 0
         self._shaped_by: Floats | None = None
-        """The floor that the spurs and plateaus were found in."""
+        """The floor that the spurs and continuous signals were found in."""
         self._spurs: list[Spur] = []
-        self._plateaus: list[ContinuousSignal] = []
+        self._continuous_signals: list[ContinuousSignal] = []
         self._wavered: dict[int, Floats] = {}
         self._held = np.empty((0, grid.bins), np.float32)
         self._reported: Ints = np.empty((0, 4), np.int64)
@@ -68,7 +68,7 @@ class Detector:
             floor.learn(power, quiet)
         if floor.power is not self._shaped_by:
             self._shaped_by, self._spurs = floor.power, floor.list_spurs()
-            self._plateaus = find_continuous_signals(floor, self._grid.bin_hz)
+            self._continuous_signals = find_continuous_signals(floor, self._grid.bin_hz)
         level = self._level[: held_rows + len(power)]
         normalise(self._held, floor.power, floor.without_spurs, level[:held_rows])
         normalise(power, floor.power, floor.without_spurs, level[held_rows:])
@@ -114,7 +114,7 @@ class Detector:
         row_s = self._grid.row_s
         start_s = self._start_s + self._first_row * row_s
         residual = ResidualPower.of(level, self._floor.without_spurs, self._grid, start_s, self._center_hz)
-        # These were named with the last chunk, so their ghosts cannot be told from faint signals now.
+        # These were named with the last chunk, so their artefacts cannot be told from faint signals now.
         for row, row_end in self._reported[:, :2].tolist():
             if (row_end - max(row, 0)) * row_s > residual.tile_s:
                 residual.hide(start_s + row * row_s, start_s + row_end * row_s)
@@ -126,7 +126,7 @@ class Detector:
         sampled = level[:: 1 + len(level) // _ROWS_SAMPLED]
         is_silent = row == len(level) or not (np.abs(sampled) > LOWEST_LEVEL).any()
         claimed, found = (sampled < -_RIPPLE_LEVEL).sum(axis=0) / max(1, len(sampled)), []
-        for signal in [] if is_silent else self._plateaus:
+        for signal in [] if is_silent else self._continuous_signals:
             if claimed.take(range(signal.low, signal.high), mode="wrap").mean() < _MOST_COVERED[signal.doubtful]:
                 found.append(signal)
         outlines = [(row, len(level), one.low, one.high, one.excess or np.nan, 0, 0) for one in found]

@@ -31,6 +31,7 @@ def _inset(excess: Doubles, outside: int, inwards: int) -> float:
 
 @kernel
 def outline(level: Floats, floor: Floats, boxes: Ints, signals: Doubles) -> Doubles:
+    """Measure each box's edges and levels. Gives a row of the columns above for each."""
     bins = level.shape[1]
     outlines = np.empty((len(boxes), 7))
     for index in range(len(boxes)):

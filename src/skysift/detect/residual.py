@@ -24,7 +24,7 @@ _TILES_POOLED = 4
 _FLICKER_SIGMAS, _LATELY_SIGMAS = 3.5, 4.0
 """The gate, for one chunk and with the last few. It only spends time, so noise may open it in one chunk of ten."""
 _MEMORY = 0.8
-_LEAST_PLATEAU = 0.03
+_LEAST_STEADY_SNR = 0.03
 _FLANK_COLUMNS = 3
 _EDGE_NATS = 2.5  # the price of an edge: bursts and pauses last about a dozen tiles
 _SPAN_MARGIN = 0.25  # of a tile: a burst may fill up to half of the one beyond each end
@@ -207,8 +207,8 @@ class ResidualPower:
             wavers = (sigmas > _FLICKER_SIGMAS) | (lately > _LATELY_SIGMAS)
             if not (steady_too or wavers.any()):
                 continue
-            # A plateau scores under 1, and so comes after all that wavers.
-            scores = np.where(wavers, np.maximum(lately, 1), self._plateaus(width) if steady_too else 0)
+            # A steady signal scores under 1, and so comes after all that wavers.
+            scores = np.where(wavers, np.maximum(lately, 1), self._steady_snrs(width) if steady_too else 0)
             scores *= np.convolve(allowed, np.ones(width), "valid") == width
             scores *= np.convolve(self.cells.any(axis=0), np.ones(width), "valid") > 0
             ranked += [(float(scores[first]), first, width) for first in np.flatnonzero(scores).tolist()]
@@ -221,13 +221,13 @@ class ResidualPower:
                 found.append(self._candidate(running, first, width, None if score >= 1 else score))
         return found
 
-    def _plateaus(self, width: int) -> Doubles:
+    def _steady_snrs(self, width: int) -> Doubles:
         """How far the floor stands above both its flanks, for a link that never pauses; 0 where it does not."""
         padded = np.pad(self.floor.astype(np.float64), _FLANK_COLUMNS, constant_values=np.inf)
         flanks = np.convolve(padded, np.ones(_FLANK_COLUMNS) / _FLANK_COLUMNS, "valid")
         inside = np.convolve(self.floor, np.ones(width) / width, "valid")
         above: Doubles = inside / np.maximum(flanks[: len(inside)], flanks[-len(inside) :]) - 1
-        return np.where((above > _LEAST_PLATEAU) & (above < 1), above, 0.0)
+        return np.where((above > _LEAST_STEADY_SNR) & (above < 1), above, 0.0)
 
     def _candidate(self, running: Floats, first: int, width: int, steady_snr: float | None) -> WeakCandidate:
         sums, cells = running[:, :, first + width] - running[:, :, first]

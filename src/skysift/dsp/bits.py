@@ -12,6 +12,7 @@ Bits: TypeAlias = NDArray[np.uint8]
 
 
 def bits_of(data: bytes, order: Literal["little", "big"] = "little") -> Bits:
+    """Unpack bytes into an array of bits."""
     return np.unpackbits(np.frombuffer(data, np.uint8), bitorder=order)
 
 

@@ -15,6 +15,7 @@ def _taps(generators: Sequence[int]) -> Bits:
 
 
 def encode(bits: Bits, generators: Sequence[int]) -> Bits:
+    """Apply a convolutional code, which gives one bit for each generator and input bit."""
     return np.column_stack([np.convolve(bits, taps)[: len(bits)] & 1 for taps in _taps(generators)]).ravel()
 
 

@@ -5,11 +5,14 @@ from functools import cached_property
 
 
 def reverse_bits(value: int, width: int) -> int:
+    """Reverse the order of a value's lowest `width` bits."""
     return int(f"{value:0{width}b}"[::-1], 2)
 
 
 @dataclass(frozen=True)
 class Crc:
+    """The parameters of a cyclic redundancy check."""
+
     width: int
     polynomial: int
     """Without its highest term, and with the highest power that is left in the top bit."""

@@ -18,6 +18,8 @@ _EXPECTED_CORRELATION = 0.4  # on the low side, so that a faded part of a strong
 
 
 class CpEstimate(NamedTuple):
+    """Where a cyclic prefix lies, and how sure it is."""
+
     nats: float
     """Evidence of a prefix. Without one, each position that is tried reaches x with probability exp(-x)."""
     start: float
@@ -120,7 +122,7 @@ def fold(products: Complex, energy: Floats, period: float, width: int) -> CpEsti
     evenness = sharing * (1 / symbols + 1 / (strength * windows + 1e-30))
     recurs = sharing > 2.2 and evenness > 0.2
     is_prefix = recurs and rival < 0.55 and correlation_between < 0.55 * correlation
-    # A likeness near 1 is far less likely by chance than its size alone says.
+    # A correlation near 1 is far less likely by chance than its size alone says.
     squared = min(max(correlation**2, 1e-3), 0.95)
     nats = (windows - 1) * math.log1p(strength * -math.log1p(-squared) / squared) if is_prefix else 0.0
     return CpEstimate(nats, float(start), correlation, evenness, cmath.phase(pulses))

@@ -1,4 +1,4 @@
-"""Between OFDM samples and carriers. Carriers run from the lowest frequency up, with zero in the middle."""
+"""Between OFDM samples and subcarriers. Subcarriers run from the lowest frequency up, with zero in the middle."""
 
 import cmath
 import math
@@ -13,7 +13,7 @@ from skysift.dsp.jit import kernel
 
 
 def modulate(subcarriers: Array, fft_size: int, prefixes: Sequence[int]) -> Complex:
-    """One symbol for each row of an odd number of carriers, at unit power when they are."""
+    """One symbol for each row of an odd number of subcarriers, at unit power when they are."""
     count = subcarriers.shape[1]
     spectra = np.zeros((len(subcarriers), fft_size), np.complex64)
     spectra[:, np.arange(count) - count // 2] = subcarriers
@@ -24,7 +24,7 @@ def modulate(subcarriers: Array, fft_size: int, prefixes: Sequence[int]) -> Comp
 
 @kernel
 def demodulate(samples: Complex, starts: Ints, fft_size: int, count: int, offset_subcarriers: float) -> Complex:
-    """The middle `count` carriers of the FFT window at each start, less a frequency offset."""
+    """The middle `count` subcarriers of the FFT window at each start, less a frequency offset."""
     phase_step = -2 * math.pi * offset_subcarriers / fft_size
     phasors, phasor, step = np.empty(fft_size, np.complex64), 1 + 0j, cmath.exp(1j * phase_step)
     for n in range(fft_size):

@@ -37,6 +37,7 @@ def excerpt(whole: Complex) -> Complex:
 
 
 def holds_any(whole: Complex, excerpts: Sequence[Complex]) -> bool:
+    """Whether any of the excerpts occurs in these samples, at any place."""
     size = scipy.fft.next_fast_len(len(whole) + _EXCERPT)
     fits = scipy.fft.ifft(scipy.fft.fft(whole, size) * scipy.fft.fft(excerpts, size).conj())
     mean_power = np.vdot(whole, whole).real / len(whole)

@@ -1,4 +1,4 @@
-"""Zadoff-Chu sequences laid across the carriers of an OFDM symbol."""
+"""Zadoff-Chu sequences laid across the subcarriers of an OFDM symbol."""
 
 import math
 from collections.abc import Sequence
@@ -20,13 +20,13 @@ _CONFIRMATION_NATS = 12.0
 
 @dataclass(frozen=True)
 class Reference:
-    """A symbol whose carriers turn like a Zadoff-Chu sequence."""
+    """A symbol whose subcarriers turn like a Zadoff-Chu sequence."""
 
     symbol: int
     slope: float
     """Root over length, whatever the length."""
     coherent_subcarriers: float
-    """How many carriers follow the slope; noise lowers it."""
+    """How many subcarriers follow the slope; noise lowers it."""
     roots: dict[int, int]
     """By length, for those of the lengths tried that fit exactly."""
 
@@ -121,7 +121,7 @@ def _share_of_strongest(response: Complex) -> float:
 
 @kernel
 def coherent_share(subcarriers: Complex, sequences: Complex) -> tuple[int, float]:
-    """Which sequence packs most of the carriers' power into a few delays, and that share of it."""
+    """Which sequence packs most of the subcarriers' power into a few delays, and that share of it."""
     delays = np.empty_like(sequences)
     for row in range(len(sequences)):
         for k in range(len(subcarriers)):
@@ -132,7 +132,7 @@ def coherent_share(subcarriers: Complex, sequences: Complex) -> tuple[int, float
         share = _share_of_strongest(delays[row])
         if share > best_share:
             best, best_share = row, share
-    # Where the power sits on part of the carriers, fewer of them are independent.
+    # Where the power sits on part of the subcarriers, fewer of them are independent.
     total, squares = 0.0, 1e-20
     for value in subcarriers:
         power = value.real**2 + value.imag**2
@@ -150,15 +150,15 @@ def _root(subcarriers: Complex, slope: float, length: int, coherence: float) -> 
         subcarriers[:count], _sequences(_phasors(length), nearest - reach, 2 * reach + 1, count)
     )
     root = (nearest - reach + best) % length
-    # A small root on few carriers lasts only a moment, and so fits a click, such as another burst's edge.
+    # A small root on few subcarriers lasts only a moment, and so fits a click, such as another burst's edge.
     lasts = min(root, length - root) * count / length
     return root if lasts > 0.4 and share > 0.45 * coherence else None
 
 
 def find_references(subcarriers: Complex, lengths: Sequence[int]) -> list[Reference]:
-    """The Zadoff-Chu symbols among rows of `limited` carriers, which may be any part of the sequence.
+    """The Zadoff-Chu symbols among rows of `limited` subcarriers, which may be any part of the sequence.
 
-    The products of neighbouring carriers are a tone at -root / length, whatever the timing and channel.
+    The products of neighbouring subcarriers are a tone at -root / length, whatever the timing and channel.
     That proposes a root. Only the right length then gives a sharp impulse response.
     """
     count = subcarriers.shape[1]

@@ -30,6 +30,8 @@ class Listening:
 
 
 class Age:
+    """How long an emitter has been silent while its band was being heard."""
+
     def __init__(self) -> None:
         self.silent_s = 0.0
         """What `silence_s` last gave."""

@@ -127,5 +127,6 @@ class Emitter:
 
 
 def channel_position_hz(burst: Burst) -> float:
+    """Give the centre of a burst's channel if its link knows it, or else the burst's own."""
     known_hz = burst.match.channel_position_hz if burst.match else None
     return burst.position_hz if known_hz is None else known_hz

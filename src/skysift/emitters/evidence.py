@@ -7,9 +7,10 @@ from skysift.emitters.emitter import Emitter
 
 
 def describe(emitter: Emitter) -> tuple[str, ...]:
+    """Give the sentences of a track's evidence: its waveform, its timing, and why it has no name."""
     largest = max(emitter.recent, key=lambda burst: burst.area)
     why = [f"Why it has no name: {largest.why_unknown}"] if largest.why_unknown and not emitter.match else []
-    return (*_waveform(emitter), _rhythm(emitter), *why)
+    return (*_waveform(emitter), _timing(emitter), *why)
 
 
 def _waveform(emitter: Emitter) -> tuple[str, ...]:
@@ -24,7 +25,7 @@ def _waveform(emitter: Emitter) -> tuple[str, ...]:
     return ("Bursts of no known link, perhaps from several devices" if emitter.scattered else "No known link",)
 
 
-def _rhythm(emitter: Emitter) -> str:
+def _timing(emitter: Emitter) -> str:
     width = f"{format_hz(emitter.bandwidth_hz)} wide"
     if all(burst.continuous for burst in emitter.recent):
         return f"On all the time, {width}"

@@ -12,7 +12,7 @@ SPACING_HZ = 15e3
 
 
 def build_frame(data: Complex, fft_size: int, roots: Mapping[int, int], long_prefixes: Container[int]) -> Complex:
-    """Modulate rows of carriers, with a Zadoff-Chu symbol in place of each row in `roots`."""
+    """Modulate rows of subcarriers, with a Zadoff-Chu symbol in place of each row in `roots`."""
     subcarriers = data.copy()
     for symbol, root in roots.items():
         subcarriers[symbol] = zadoff_chu(root, subcarriers.shape[1])

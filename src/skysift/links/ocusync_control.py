@@ -70,6 +70,7 @@ def transmit(rng: np.random.Generator, subcarriers: int) -> Iterator[Transmissio
 
 
 def transmit_o4(rng: np.random.Generator) -> Iterator[Transmission]:
+    """Send O4's uplink: one short burst in each frame, on a new channel each time."""
     width_hz, duration_s, head_count = rng.uniform(*_O4_WIDTHS_HZ), rng.uniform(*_O4_BURST_S), int(rng.integers(1, 3))
     for frame in count():
         yield replace(o4_burst(rng, width_hz, duration_s, head_count), start_s=frame * O4_FRAME_S, hop=rng.random())

@@ -24,6 +24,8 @@ _HEALTH_EVERY_S = 1.0
 
 @dataclass(kw_only=True)
 class Supervisor:
+    """Runs a watch's feeds, and gathers their events and health."""
+
     source: str
     feeds: list[Feed]
     unwatched: tuple[Band, ...]

@@ -38,5 +38,6 @@ def downconvert(ddc: Ddc, start_s: float, offset_hz: float, count: int) -> Compl
 
 @lean_kernel
 def mirror(samples: Complex) -> None:
+    """Mirror the spectrum of samples, in place."""
     for n in range(len(samples)):
         samples[n] = samples[n].conjugate()

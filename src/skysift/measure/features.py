@@ -107,6 +107,7 @@ def _band(spectrum: Floats, occupied: float, snr: float) -> tuple[int, float]:
 
 
 def measure(iq: IqBuffer, burst: Box) -> Features:
+    """Measure a burst's bandwidth, cumulant, spectral kurtosis and OFDM symbol times."""
     with_margins, rate_hz = burst_baseband(iq, burst, _MARGIN_S)
     margin = int(_MARGIN_S * rate_hz)
     samples = with_margins[margin : len(with_margins) - margin]

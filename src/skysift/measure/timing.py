@@ -155,6 +155,7 @@ def _candidates(samples: Complex, rate_hz: float, bandwidth_hz: float) -> Iterat
 
 
 def measure_timing(samples: Complex, rate_hz: float, bandwidth_hz: float) -> OfdmTiming | None:
+    """Find the useful and total symbol times, or give None if no cyclic prefix shows."""
     if len(samples) < 8 * _SHORTEST_LAG:
         return None
     best: tuple[CpEstimate, float, int] | None = None

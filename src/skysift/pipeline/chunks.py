@@ -27,6 +27,8 @@ _LARGEST_VALUE = 1e15  # its square must fit a float32
 
 @dataclass(frozen=True)
 class Chunk:
+    """One chunk's samples, and its spectrogram."""
+
     first_sample: int
     end_sample: int
     values: Interleaved
@@ -38,11 +40,14 @@ class Chunk:
 
 
 def samples_in_a_chunk(grid: Grid) -> int:
+    """Give a chunk's length: about 34 ms, in whole rows of the spectrogram."""
     samples = min(max(_CHUNK_S * grid.sample_rate_hz, _CHUNK_SAMPLES[0]), _CHUNK_SAMPLES[1])
     return 64 * round(samples / grid.row_samples / 64) * grid.row_samples
 
 
 class SampleRing:
+    """Holds the samples of the chunks that are being worked on, and of the bursts that began before them."""
+
     def __init__(self, grid: Grid, working_type: np.dtype[Any]) -> None:
         self.grid = grid
         self.chunk_samples = samples_in_a_chunk(grid)

@@ -1,4 +1,4 @@
-"""From one receiver's samples to events, a stretch at a time. Files and radios both come this way."""
+"""From one receiver's samples to events, a segment at a time. Files and radios both come this way."""
 
 import os
 from collections import defaultdict, deque
@@ -132,7 +132,7 @@ class Engine:
                 yield from self._report(naming.popleft(), segment)
 
     def settle(self, *, are_last: bool) -> Iterator[Event]:
-        """Have the model answer for the end of a stretch, so that no window spans a retune."""
+        """Have the model answer for the end of a segment, so that no window spans a retune."""
         if self._classifier and self.sample_count:
             answers, self._classifier = self._classifier.finish(), self._new_classifier()
             with self._track_stage.lock:

@@ -12,6 +12,8 @@ from skysift.measure.iq_buffer import IqBuffer
 
 
 class Measurements(NamedTuple):
+    """What was measured of a chunk's bursts only so that it can be shown."""
+
     features: dict[Burst, Features]
     portraits: list[Portrait]
 

@@ -14,6 +14,8 @@ from skysift.sources.recording import Recording
 
 
 class Scanner:
+    """Runs the engine over one recording, from its start to its summary."""
+
     def __init__(
         self,
         recording: Recording,

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a scan has come."""
+
     samples_done: int
 
 
@@ -26,6 +28,8 @@ Item: TypeAlias = Event | Progress | Waterfall | Portrait | Boxes | Clip
 
 @dataclass(frozen=True)
 class Options:
+    """What a scan or a watch is asked to do."""
+
     sensor_id: str
     bursts: bool = False
     measure_all: bool = False

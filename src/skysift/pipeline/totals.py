@@ -11,6 +11,7 @@ _COUNTS = ("sample_count", "burst_count", "identity_count", "track_count", "dron
 
 
 def total_of(summaries: Sequence[SummaryEvent]) -> SummaryEvent:
+    """Add up the summaries of several scans."""
     first, *others = summaries
     if not others:
         return first

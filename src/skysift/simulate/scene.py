@@ -59,6 +59,8 @@ def replayed(samples: Complex, sample_rate_hz: float, bandwidth_hz: float, perio
 
 
 class Truth(NamedTuple):
+    """A burst that was simulated, and its link."""
+
     link: str
     burst: Burst
 

@@ -32,6 +32,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, Runtime
 
 
 def check_growth(packed_bytes: int, unpacked_bytes: int) -> None:
+    """Refuse a file that unpacks to far more than samples can."""
     if unpacked_bytes > _FREE_BYTES + _MOST_GROWTH * packed_bytes:
         raise SkysiftError(
             f"it unpacks to over {_MOST_GROWTH} times its size, as no receiver's samples do; "
@@ -40,10 +41,12 @@ def check_growth(packed_bytes: int, unpacked_bytes: int) -> None:
 
 
 def compression_of(file: File) -> str | None:
+    """Name a file's compression from its first bytes, if it has any."""
     return match.lastgroup if (match := _COMPRESSION.match(file.head)) else None
 
 
 def plain_name(name: PurePath) -> PurePath:
+    """Take a compression's suffix off a name."""
     return name.with_suffix("") if folded(name.suffix) in COMPRESSED_SUFFIXES else name
 
 
@@ -111,6 +114,7 @@ def decompressed(file: File, on_loss: Callable[[str], None] = lambda _: None) ->
 
 
 def archive_kind(file: File) -> str | None:
+    """Name the kind of archive that a file is, if it is one."""
     if file.head[257:262] == b"ustar":
         return "tar"
     if file.head.startswith(b"PK\x03\x04") or file.suffix == ".zip":
@@ -168,6 +172,8 @@ def _in_zip(archive: File) -> Iterator[tuple[str, File]]:
 
 
 def zip_member(archive: File, name: str, size_bytes: int | None) -> File:
+    """Give one file of a ZIP archive, to be unpacked as it is read."""
+
     def blocks() -> Blocks:
         with _zip(archive) as content, content.open(name) as stream:
             check_growth(archive.size_bytes or 0, content.getinfo(name).file_size)
@@ -213,6 +219,8 @@ def _in_rar(archive: File) -> Iterator[tuple[str, File]]:
 
 
 def rar_member(archive: File, name: str, size_bytes: int) -> File:
+    """Give one file of a RAR archive, to be unpacked as it is read."""
+
     def blocks() -> Blocks:
         with _rar(archive) as entries:
             for entry in entries:

@@ -60,6 +60,7 @@ def open_blocks(
 
 
 def open_arrays(samples: Array | Iterable[Array], rate_hz: float, center_hz: float | None) -> Recording:
+    """Make a recording of one array of samples, or of a series of them."""
     if isinstance(samples, np.ndarray):
         return open_blocks(lambda: [samples], _as_pairs(samples).dtype, rate_hz, center_hz, len(samples))
     rest = iter(samples)

@@ -17,10 +17,12 @@ _DRONERFA_RUN_SAMPLES = 10_000_000  # the stream breaks this often
 
 
 def with_folder(path: PurePath) -> str:
+    """Write a file's name after that of its folder."""
     return f"{path.parent.name}/{path.name}"
 
 
 def learn_from_data_set(path: PurePath, file_metadata: FileMetadata) -> None:
+    """Take the rate and format of a public data set that a file's name shows."""
     if dronerf.FILE_NAME.fullmatch(path.name):
         file_metadata.learn("its name (DroneRF)", sample_rate_hz=dronerf.RATE_HZ)
     elif RFUAV_NAME.fullmatch(path.name):
@@ -34,5 +36,6 @@ def learn_from_data_set(path: PurePath, file_metadata: FileMetadata) -> None:
 
 
 def mark_breaks(path: PurePath, file_metadata: FileMetadata) -> None:
+    """Mark where a DroneRFa file's runs of unbroken samples begin."""
     if DRONERFA_NAME.fullmatch(path.name) and file_metadata.sample_count:
         file_metadata.segments = tuple(map(SegmentStart, range(0, file_metadata.sample_count, _DRONERFA_RUN_SAMPLES)))

@@ -33,6 +33,8 @@ def folded(name: str) -> str:
 
 @dataclass(frozen=True)
 class File:
+    """Bytes with a name: on disk, in an archive, or compressed."""
+
     name: PurePath
     """As if archives were folders, and nothing were compressed."""
     size_bytes: int | None
@@ -159,6 +161,7 @@ def from_blocks(name: PurePath, blocks: Callable[[], Blocks], size_bytes: int | 
 
 
 def on_disk(path: Path) -> File:
+    """Give the `File` at a path, which may be a pipe."""
     status = path.stat()
     is_pipe = not stat.S_ISREG(status.st_mode)
 
@@ -186,6 +189,7 @@ def _names_in(folder: Path, changed_ns: int) -> dict[str, str]:
 
 
 def in_folder(folder: Path, name: str) -> File | None:
+    """Find a file in a folder, whatever the case of its name."""
     try:
         if not (path := folder / name).is_file():
             path = folder / _names_in(folder.absolute(), folder.stat().st_mtime_ns)[folded(name)]

@@ -19,6 +19,8 @@ _GAIN_STEP_DB = 6
 
 @dataclass(frozen=True)
 class Level:
+    """How loud a recording's samples are."""
+
     rms: float
     """With the peak, as a share of full scale."""
     peak: float
@@ -68,6 +70,7 @@ class Meter:
 
 
 def step_of(stored: np.dtype[Any]) -> float:
+    """Give the smallest step of a sample type, as a share of full scale; 0 for floats."""
     return 0.0 if stored.kind == "f" else 2.0 ** (1 - 8 * stored.itemsize)
 
 

@@ -23,6 +23,7 @@ Name = TypeVar("Name", bound=PurePath)
 
 
 def is_clutter(name: str) -> bool:
+    """Whether a name is hidden, or one that an operating system leaves in folders."""
     return name.startswith(".") or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
 
 
@@ -39,6 +40,7 @@ def walk(root: Path, report: Callable[[str], None]) -> Iterator[Path]:
 
 
 def may_be_recording(path: PurePath) -> bool:
+    """Whether a file's name leaves it open that it holds samples."""
     return folded(plain_name(path).suffix) not in _NOT_RECORDINGS and folded(path.name) not in _NOT_RECORDING_NAMES
 
 
@@ -62,6 +64,7 @@ def with_companions(paths: Iterable[Name], file_of: Callable[[Name], File]) -> d
 
 
 def recordings_among(inside: Mapping[str, File]) -> list[File]:
+    """List an archive's recordings, without their sidecars."""
     files = {one.name: one for one in inside.values() if not is_clutter(one.name.name)}
     return [files[name] for name in with_companions(files, files.__getitem__) if may_be_recording(name)]
 

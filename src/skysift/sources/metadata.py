@@ -32,6 +32,8 @@ class Given(NamedTuple):
 
 
 class Fact(NamedTuple):
+    """A setting of a recording, and where it came from."""
+
     value: Any
     origin: str
     """Such as `--rate`, `its name (gqrx)` or `Q5.TXT`."""

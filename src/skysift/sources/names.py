@@ -59,6 +59,7 @@ _FORMAT = re.compile(rf"{_START}(?:[cf][cf](?:32|64)|(?:cs|sc|ci)(?:8|16)|cu8|sc
 
 
 def learn_from_name(path: PurePath, file_metadata: FileMetadata) -> None:
+    """Take the settings that recorders write into a file's name."""
     name, suffix = folded(path.name), folded(path.suffix)
     for recorder in _RECORDERS:
         if match := re.search(recorder.pattern, name, re.ASCII):

@@ -64,10 +64,12 @@ def _overruled(recording: Recording, rate_hz: float | None, center_hz: float | N
 
 
 def optional_hz(value: float | str | None) -> float | None:
+    """Parse a frequency that may be absent."""
     return None if value is None else parse_hz(value)
 
 
 def open_file(source: Path | File, given: Given) -> Recording:
+    """Open a file of any known format as a recording."""
     file_metadata = FileMetadata(Path(source.name) if isinstance(source, File) else source, given)
     return recording_from(source, file_metadata)
 

@@ -29,11 +29,13 @@ class FileOptions(TypedDict, total=False):
 
 
 def check_option_names(given: Iterable[str], known: Collection[str]) -> None:
+    """Raise TypeError for an option that does not exist."""
     if unknown := set(given).difference(known):
         raise TypeError(f"unexpected option {min(unknown)!r}; use {', '.join(known)}")
 
 
 def start_of(options: FileOptions) -> datetime | None:
+    """Parse and check the start time that the user gave."""
     start_time = options.get("start_time")
     start_utc = None if start_time is None else parse_time(start_time)
     if start_utc and not 1970 <= start_utc.year < 3000:

@@ -93,10 +93,12 @@ class Recording:
 
 
 def is_radio_frequency(hz: float) -> bool:
+    """Whether a number lies between 10 kHz and 300 GHz."""
     return 1e4 <= hz <= 3e11
 
 
 def required_rate(rate_hz: float | None) -> float:
+    """Give the sample rate, or refuse if it is unknown."""
     if rate_hz is None:
         raise SkysiftError("the sample rate is unknown; give it like --rate 20M")
     return rate_hz

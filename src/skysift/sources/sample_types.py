@@ -28,10 +28,12 @@ def stored_type(name: str) -> np.dtype[Any]:
 
 
 def format_name(stored: np.dtype[Any]) -> str:
+    """Give the name that `--format` has for a sample type."""
     return f"c{stored.kind.replace('i', 's')}{8 * stored.itemsize}{'_be' if stored.str[0] == '>' else ''}"
 
 
 def working_type(stored: np.dtype[Any]) -> np.dtype[Any]:
+    """Give the type in which samples are processed: int16 or float32."""
     return np.dtype(np.int16 if stored.kind in "iu" and stored.itemsize <= 2 else np.float32)
 
 

@@ -25,6 +25,7 @@ def is_text(head: bytes) -> bool:
 
 
 def refuse_if_foreign(head: bytes) -> None:
+    """Refuse a file whose first bytes show that it holds something other than samples."""
     if is_text(head):
         is_pointer = head.startswith(b"version https://git-lfs")
         cure = "fetch the samples with git lfs pull" if is_pointer else "if it lists I and Q, rename it to .csv"

@@ -37,6 +37,7 @@ def sync_word(lower_address: int) -> int:
 
 
 def access_code(lower_address: int) -> Bits:
+    """Make the preamble, sync word and trailer that open a piconet's packets."""
     word = number_bits(sync_word(lower_address), SYNC_BITS)
     alternating = np.array([0, 1, 0, 1], np.uint8)
     return np.concatenate([alternating ^ word[0], word, alternating ^ word[-1] ^ 1])

@@ -39,8 +39,8 @@ def is_lte_slope(reference: Reference, symbols: Symbols) -> bool:
 
 
 @kernel
-def _best_stretch(steps: Complex, root: int) -> tuple[int, int, float]:
-    """The symbol and first carrier that turn most like the root; and that symbol's worst fit over this one."""
+def _best_sync_place(steps: Complex, root: int) -> tuple[int, int, float]:
+    """The symbol and first subcarrier that turn most like the root; and that symbol's worst fit over this one."""
     phase_steps = np.exp(2j * np.pi * root / SYNC_LENGTH * np.arange(steps.shape[1]))
     running = np.zeros(steps.shape[1] + 1, np.complex128)
     best, symbol, best_first, worst = 1e-20, 0, 0, 0.0
@@ -64,7 +64,7 @@ def _has_sync_signal(symbols: Symbols) -> bool:
         return False
     steps = unit_steps(subcarriers, subcarriers.shape[1] - 1)
     for root in SYNC_ROOTS:
-        symbol, first, worst = _best_stretch(steps, root)
+        symbol, first, worst = _best_sync_place(steps, root)
         middle = abs(first + SYNC_LENGTH / 2 - subcarriers.shape[1] / 2) < 40 + 0.15 * subcarriers.shape[1]
         # A sequence that runs across the whole channel is no synchronisation signal.
         local = subcarriers.shape[1] < 1.4 * SYNC_LENGTH or worst < 0.7

@@ -26,6 +26,7 @@ _MOST_UNFITTED, _MOST_BY_CHANCE = 4, 3  # times the references that fit a length
 
 
 def without_pilots(symbols: Symbols) -> Rejection | None:
+    """Reject symbols that have LTE's pilots."""
     return Rejection("it has LTE's pilots") if cellular_sign(symbols) else None
 
 
@@ -73,6 +74,7 @@ def _sureness(symbols: Symbols, found: dict[int, Reference], is_whole: bool) -> 
 
 
 def by_references(iq: IqBuffer, symbols: Symbols) -> Match | Rejection:
+    """Name OcuSync by its Zadoff-Chu reference symbols."""
     box, count, credible = symbols.box, symbols.subcarrier_count, _credible(symbols)
     may_be_widest = count > _WHOLE[1] * 1201 or any(box.is_cut(side, iq.sample_rate_hz) for side in (-1, 1))
     # Of a small part, the wider channel is taken, which then keeps its other parts in one track.

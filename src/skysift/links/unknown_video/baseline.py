@@ -38,7 +38,7 @@ class Baseline:
         self._chunk_counts: dict[float | None, int] = {}
 
     def unchanged(self, chunk: Box, bursts: Sequence[Burst], observations: Sequence[Observation]) -> list[Observation]:
-        """Take each chunk in turn, and give its sightings that have been there all along, at one level."""
+        """Take each chunk in turn, and give its observations that have been there all along, at one level."""
         tuning = chunk.center_hz
         if tuning not in self._residents:
             if len(self._residents) >= _MOST_TUNINGS:

@@ -27,12 +27,16 @@ _IDENTITY_LINKS = [link.type for link in LINKS.values() if link.type.channels_hz
 
 
 class Suspect(NamedTuple):
+    """A link that a sweep should come back to soon."""
+
     link: LinkType
     frequency_hz: float
     silent_s: float
 
 
 class Dwell(NamedTuple):
+    """A tuning, and how many samples to take there."""
+
     center_hz: float | None
     sample_count: float
 
@@ -46,11 +50,13 @@ class Visit(NamedTuple):
 
 
 def overlap(bands: Iterable[Band], others: Collection[Band]) -> list[Band]:
+    """List the parts that two sets of bands have in common."""
     pieces = ((max(band[0], other[0]), min(band[1], other[1])) for band in bands for other in others)
     return sorted((low, high) for low, high in pieces if low < high)
 
 
 def without(bands: Iterable[Band], taken: Iterable[Band]) -> list[Band]:
+    """List what is left of some bands when others are taken out."""
     left = list(bands)
     for low, high in taken:
         left = overlap(left, [(-math.inf, low), (high, math.inf)])

@@ -14,11 +14,13 @@ LTE_SCANNER_MAGIC = struct.pack("<d", 73492.215)
 
 
 def is_sdriq(file: File) -> bool:
+    """Whether a file opens with SDRangel's header and its checksum."""
     header = file.head[: _SDRIQ.size]
     return len(header) == _SDRIQ.size and zlib.crc32(header[:-4]) == _SDRIQ.unpack(header)[-1]
 
 
 def read_sdriq(file: File, file_metadata: FileMetadata) -> None:
+    """Read the header of SDRangel's `.sdriq` format."""
     file_metadata.layers.append("SDRangel")
     if is_sdriq(file):
         rate_hz, center_hz, start, bits, _ = _SDRIQ.unpack_from(file.head)

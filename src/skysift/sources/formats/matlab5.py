@@ -131,5 +131,6 @@ def _variables(file: File) -> Iterator[Variable]:
 
 
 def read_matlab5(file: File, file_metadata: FileMetadata) -> None:
+    """Find the samples and settings in a MAT file of version 5."""
     file_metadata.layers.append("MAT v5")
     read_variables(file, list(islice(_variables(file), MOST_VARIABLES)), file_metadata)

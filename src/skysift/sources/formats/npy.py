@@ -44,6 +44,7 @@ def _variable(file: File, name: str) -> Variable | None:
 
 
 def read_npy(file: File, file_metadata: FileMetadata) -> None:
+    """Find the samples in a NumPy file of one array."""
     file_metadata.layers.append("NumPy")
     if not (variable := _variable(file, "")):
         raise SkysiftError("it holds no numbers but text or pickled objects, which are never loaded; save an array")
@@ -52,6 +53,7 @@ def read_npy(file: File, file_metadata: FileMetadata) -> None:
 
 
 def read_npz(file: File, file_metadata: FileMetadata) -> None:
+    """Find the samples and settings in a NumPy archive."""
     file_metadata.layers.append("NumPy")
     found = islice(members(file).items(), MOST_VARIABLES)
     read_variables(

@@ -27,6 +27,7 @@ _BYTES_AT_ONCE = 1 << 18  # converted while they are in the cache
 
 
 def note_spare_bytes(file_metadata: FileMetadata, size_bytes: int) -> None:
+    """Note the bytes at a file's end that make no whole sample."""
     if spare_bytes := size_bytes % file_metadata.frame_bytes:
         file_metadata.lose(f"{count_of(spare_bytes, 'byte')} at the end, short of a whole sample")
 
@@ -44,6 +45,7 @@ def read_stored(file_metadata: FileMetadata, read_at: ReadAt, first_sample: int,
 
 @contextmanager
 def open_reader(file_metadata: FileMetadata) -> Iterator[ReadInto]:
+    """Open a file's samples, and give the function that reads and checks the next of them."""
     stored, frame_bytes, sample_count = file_metadata.stored, file_metadata.frame_bytes, file_metadata.sample_count
     assert file_metadata.samples and stored is not None
     validator = None if file_metadata.given.as_is else SampleValidator(is_typed=file_metadata.is_typed)

@@ -16,6 +16,7 @@ _XML_FORMATS = {"complex float": "cf32", "complex short": "cs16"}
 
 
 def sidecar_names(path: PurePath) -> list[str]:
+    """List the names that a recording's text and XML sidecars may have."""
     pack = RFUAV_NAME.fullmatch(path.name)
     return [f"{path.stem}.txt", f"{pack['pack'] if pack else path.stem}.xml"]
 
@@ -26,6 +27,7 @@ def as_text(content: bytes) -> str:
 
 
 def learn_from_sidecars(file: File, file_metadata: FileMetadata) -> None:
+    """Take a recording's settings from the sidecars beside it."""
     for name, learn in zip(sidecar_names(file.name), (_learn_from_text, _learn_from_xml), strict=True):
         if (sidecar := file.beside(name)) and (sidecar.size_bytes or 0) <= LARGEST_BYTES:
             with blamed_on(sidecar.name.name):

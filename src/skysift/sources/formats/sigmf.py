@@ -71,10 +71,12 @@ def number(entry: dict[str, Any], *keys: str) -> float | None:
 
 
 def whole_number(entry: dict[str, Any], key: str) -> int:
+    """Read an integer field, which is 0 if it is absent."""
     return int(number(entry, key) or 0)
 
 
 def datatype_name(stored: np.dtype[Any]) -> str:
+    """Give SigMF's name for complex samples of a type."""
     order = {"<": "_le", ">": "_be", "|": ""}[stored.str[0]]
     return f"c{stored.kind}{8 * stored.itemsize}{order}"
 
@@ -92,6 +94,7 @@ def _datatype(header: dict[str, Any]) -> re.Match[str] | None:
 
 
 def center_of(capture: dict[str, Any], header: dict[str, Any]) -> float | None:
+    """Give a capture's centre frequency, or else the whole recording's."""
     keys = ("core:frequency", "core:center_frequency")
     return number(capture, *keys) or number(header, *keys) or None
 
@@ -112,6 +115,7 @@ def _dataset(header: dict[str, Any]) -> str | None:
 
 
 def dataset_name(meta: File) -> str | None:
+    """Give the name of the data file, if the metadata states one."""
     return _dataset(read_metadata(decompressed(meta))["global"])
 
 
@@ -259,6 +263,7 @@ def _learn_rate(entries: list[dict[str, Any]], origin: str, file_metadata: FileM
 
 
 def read_sigmf(meta: File, data: File | None, file_metadata: FileMetadata) -> None:
+    """Take a recording's settings and segments from its SigMF metadata."""
     metadata, origin = read_metadata(decompressed(meta)), "its SigMF metadata"
     file_metadata.layers.append("SigMF")
     file_metadata.meta_path = meta.place[0] if meta.place and meta.suffix == META_SUFFIX else None

@@ -23,6 +23,8 @@ _SEPARATORS = "its numbers may have thousands separators; save them without"
 
 
 class Layout(NamedTuple):
+    """Where I and Q stand in a table of text."""
+
     heading_bytes: int
     columns: int
     """After `tidied`; 0 for one line of any length."""
@@ -72,6 +74,7 @@ def _translation(body: bytes) -> bytes | None:
 
 
 def layout_of(head: bytes, channels: int) -> Layout:
+    """Work out a table's heading and columns from its first bytes."""
     lines = head[:LAYOUT_BYTES].splitlines(keepends=True)
     first = next((index for index, line in enumerate(lines) if not _is_heading(line)), len(lines))
     titled = next((at for at in reversed(range(first)) if all(_places(lines[at]))), None)

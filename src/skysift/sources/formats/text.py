@@ -137,6 +137,8 @@ def parse_samples(blocks: Iterable[bytes]) -> Iterator[Complex]:
 
 
 def read_text(file: File, file_metadata: FileMetadata) -> None:
+    """Find the samples in a table of text."""
+
     def blocks() -> Blocks:
         return (
             values.view(np.uint8).data

@@ -25,6 +25,8 @@ _RECEIVER = re.compile(r"RF\d", re.IGNORECASE)  # DroneRFa's two
 
 @dataclass(frozen=True)
 class Variable:
+    """A named array in a MAT, HDF5 or NumPy file."""
+
     name: str
     shape: tuple[int, ...]
     """With the last axis the fastest, and without those of length 1."""
@@ -43,6 +45,7 @@ class Variable:
 
 
 def squeezed(shape: Sequence[int]) -> tuple[int, ...]:
+    """Drop a shape's axes of length 1."""
     return tuple(size for size in shape if size != 1)
 
 
@@ -56,6 +59,7 @@ def flat_lane(file: File, item: np.dtype[Any], shape: tuple[int, ...], index: in
 
 
 def paired(i_blocks: Iterator[Array], q_blocks: Iterator[Array], stored: np.dtype[Any]) -> Iterator[Array]:
+    """Interleave separate blocks of I and of Q."""
     for i, q in zip(i_blocks, q_blocks, strict=False):
         pairs = np.empty((min(len(i), len(q)), 2), stored)
         pairs[:, 0], pairs[:, 1] = i[: len(pairs)], q[: len(pairs)]
@@ -127,6 +131,7 @@ def _learn_settings(variables: list[Variable], file_metadata: FileMetadata) -> N
 
 
 def read_variables(file: File, variables: list[Variable], file_metadata: FileMetadata) -> None:
+    """Choose the variable that holds the samples, and take settings from the others."""
     variables = [one for one in variables if 0 not in one.shape]
     _learn_settings(variables, file_metadata)
     chosen = _choose(variables, file_metadata)

@@ -79,6 +79,7 @@ def _chunks(stream: BufferedReader, size: int, file_metadata: FileMetadata) -> I
 
 
 def read_wav(file: File, file_metadata: FileMetadata) -> None:
+    """Find the samples and settings in a WAV or RF64 file."""
     file_metadata.layers.append("WAV" if file.head.startswith(b"RIFF") else "RF64")
     size = file.measured_bytes()
     runs, found = [], dict[bytes, bytes]()
