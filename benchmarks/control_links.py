@@ -19,6 +19,7 @@ from skysift.simulate.receiver import LOW_COST
 WIDE_HZ, SLICE_HZ = 20e6, 2.4e6
 ELRS_915, ELRS_868, ELRS_2400 = (903.5e6, 926.9e6), (863.275e6, 869.575e6), (2400.4e6, 2479.4e6)
 SIK_915, SIK_868, SIK_433 = (915.2e6, 927.45e6), (868.15e6, 869.65e6), (433.2e6, 434.5e6)
+DJI_2400 = (2404e6, 2480e6)
 CROWD_S = 6.0
 
 
@@ -50,6 +51,8 @@ def targets():
     yield Target("sik", "868mhz", SIK_868, SLICE_HZ, 5)
     for variant in list(LINKS["sik"].waveforms)[2:]:
         yield Target("sik", variant, SIK_433, SLICE_HZ, 5)
+    for variant in ("3mhz", "o4"):
+        yield Target("ocusync-control", variant, DJI_2400, WIDE_HZ, 0.5)
 
 
 def scene_of(target, snr_db, seed):
@@ -92,7 +95,7 @@ if __name__ == "__main__":
     parser.add_argument("--crowds", type=int, default=100, help=f"scenes of {CROWD_S:g} s")
     parser.add_argument("--snr", type=float, default=8, help="in dB")
     parser.add_argument("--only", default="", help="the targets whose line holds this text")
-    parser.add_argument("--seed", type=int, default=70_000, help="the first; none from here on was used in tuning")
+    parser.add_argument("--seed", type=int, default=300_000, help="the first; none from here on was used in tuning")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     with Workers(count=options.workers) as pool:
