@@ -25,6 +25,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 import skysift
 from skysift.core.earth import LocalFrame, Place
 from skysift.core.units import parse_hz
+from skysift.live.jit_warmup import warm_up
 from skysift.simulate.field import Field, FieldRadio, Sender, square
 from skysift.simulate.scenes import parse_signal
 
@@ -37,8 +38,8 @@ def position_m(time_s: float) -> tuple[float, float, float]:
     return RADIUS_M * math.sin(turn), RADIUS_M * math.cos(turn), 60.0
 
 
-def field_of(arguments: argparse.Namespace, zero_ns: int) -> Field:
-    signal, rng = replace(parse_signal(arguments.link), snr_db=3, start_s=ARRIVES_S), np.random.default_rng(1)
+def field_of(arguments: argparse.Namespace, zero_ns: int, arrives_s: float = ARRIVES_S) -> Field:
+    signal, rng = replace(parse_signal(arguments.link), snr_db=3, start_s=arrives_s), np.random.default_rng(1)
     senders, sensors = [Sender(signal, CENTER_HZ, position_m, repeats=True)], square()
     if arguments.sweep:
         mast = replace(parse_signal("cellular:fdd-10mhz-full"), snr_db=25)
@@ -59,9 +60,14 @@ def reference_of(arguments: argparse.Namespace, field: Field) -> str:
     return entry + keys_of(field.place_of(MAST_M), MAST_M[2]) if arguments.sweep else ""
 
 
+def warm_up_for(arguments: argparse.Namespace) -> None:
+    """Compile and load the kernels, which takes longer than the drone's arrival."""
+    warm_up(np.dtype(np.int16))
+    field_of(arguments, 10**18, 0.0).recordings(arguments.rate, [(CENTER_HZ, 0.01)])
+
+
 def sensor(arguments: argparse.Namespace, index: int, url: str, folder: Path, ready, zero_ns) -> None:
-    warming = field_of(arguments, 10**18)
-    skysift.scan(warming.recordings(arguments.rate, [(CENTER_HZ, 0.02)])[0][0])
+    warm_up_for(arguments)
     ready.wait()
     ready.wait()
     field = field_of(arguments, zero_ns.value)
@@ -87,6 +93,7 @@ def count_traffic(port: int, stack: ExitStack) -> dict[str, list[tuple[float, in
 
 
 def measure(arguments: argparse.Namespace, folder: Path, stack: ExitStack) -> None:
+    warm_up_for(arguments)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     (folder / "broker.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")

@@ -252,7 +252,8 @@ class Locator:
         ranges_m, anchors = self._ranges(target, state, arrivals)
         if len(ranges_m) < FEWEST_SENSORS:
             if not target.claims:
-                self._say("clocks", "The clocks are free, and nothing times them; add a [[reference]], or use GPS")
+                cure = "too few sensors hear a reference" if self._references else "add a [[reference]], or use GPS"
+                self._say("clocks", f"The clocks are free, and nothing times them; {cure}")
             return
         left_out = arrivals.keys() - ranges_m.keys()
         self._say("clocks", f"The clock of {_listed(left_out)} is out, or it has lost samples" if left_out else None)
