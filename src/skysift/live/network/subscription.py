@@ -118,7 +118,6 @@ def merged_events(
     """Merge and locate what the sensors report, until `stop` is set."""
     messages: queue.Queue[tuple[str, bytes]] = queue.Queue(_MOST_WAITING)
     locator, ended, report_at_s = StationLocator(site, calibration), threading.Event(), 0.0
-    network = SensorNetwork(open_alerts, site, time.monotonic(), marks, locator)
 
     def deliver(topic: str, payload: bytes) -> None:
         sender, leaf = sender_and_leaf(topic)
@@ -132,6 +131,7 @@ def merged_events(
     with closing(broker):
         try:
             broker.open(deliver)
+            network = SensorNetwork(open_alerts, site, time.monotonic(), marks, locator)
             threading.Thread(target=locator.run, args=(broker.send, ended), name="skysift-locate", daemon=True).start()
             while not stop.is_set():
                 if (now_s := time.monotonic()) >= report_at_s:
