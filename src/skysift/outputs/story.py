@@ -1,6 +1,7 @@
 """A stored incident in words, for its report, the page and the terminal."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -150,7 +151,7 @@ class IncidentStory:
         facts["Take-off point"] = self.home and f"{wording.coordinates(self.home)} (as broadcast)"
         facts["Outcome"] = incident.outcome or "None given"
         facts["Kept from erasure"] = "Yes" if incident.is_kept else "No"
-        sensors = self.sensors or {incident.worst.sensor_id: self.record.plan.sensor}
+        sensors: Mapping[str, Place | None] = self.sensors or {incident.worst.sensor_id: self.record.plan.sensor}
         facts["Sensors" if len(sensors) > 1 else "Sensor"] = "; ".join(
             name + (f", at {wording.coordinates(place)}" if place else "") for name, place in sensors.items()
         )
