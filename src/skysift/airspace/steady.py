@@ -3,6 +3,7 @@
 Remote ID comes up to ten times a second. Most broadcasts repeat the last, a little farther on, and far from any limit.
 """
 
+import cmath
 import math
 from collections.abc import Collection
 from operator import attrgetter
@@ -20,6 +21,7 @@ SHORTEST_S = 0.5  # half the period that Remote ID must keep
 _MOST_LEEWAY_M = 300.0  # well within the kilometre that `volumes_near` has to spare
 _DEGREE_M = 112_000.0  # a little over the longest degree, so that no move is underestimated
 _MOST_FORMS = 16  # Remote ID has six kinds of message
+_WELL_WITHIN_M = 10.0  # of being near a zone, which it then is whatever its course
 
 _MOTION = ("latitude", "longitude", "height_m", "altitude_m", "speed_m_s", "course_deg")
 _OF_A_POSITION = ("altitude_datum", "position_error_m", "altitude_error_m")
@@ -28,8 +30,7 @@ _motion_of, _fixed_of, _quality_of = attrgetter(*_MOTION), attrgetter(*_FIXED), 
 
 
 def _run_m(speed_m_s: float, course_deg: float) -> complex:
-    course = math.radians(course_deg)
-    return LOOK_AHEAD_S * speed_m_s * complex(math.sin(course), math.cos(course))
+    return cmath.rect(LOOK_AHEAD_S * speed_m_s, math.radians(90 - course_deg))
 
 
 class Steady:
@@ -88,15 +89,18 @@ class Steady:
         restricted = [volume for _, volume in volumes_near(site, fix)]
         permitted = [volume for permit in self._permits for zone in permit.zones for volume in zone.volumes]
         permitted += [leg.volume for permit in self._permits for leg in permit.legs or ()]
-        for volume in (*restricted, *permitted):
-            outside_m = volume.outline.distance_m(fix.place)
+        outsides_m = {volume: volume.outline.distance_m(fix.place) for volume in (*restricted, *permitted)}
+        for volume, outside_m in outsides_m.items():
             across_m = min(across_m, abs(abs(outside_m) - error_m))
             if outside_m <= error_m:
                 up_m = min(up_m, volume.level_leeway_m(fix, site.ground_altitude_m))
         for volume in restricted:
             if volume.contains(fix, site.ground_altitude_m) is False:
-                passing_m = volume.outline.passing_m(fix.place, run_ahead_m(fix), fix.course_deg or 0)
-                ahead_m = min(ahead_m, abs(passing_m - NEAR_M - error_m))
+                if (within_m := NEAR_M + error_m - outsides_m[volume]) > _WELL_WITHIN_M:
+                    across_m = min(across_m, within_m)
+                else:
+                    passing_m = volume.outline.passing_m(fix.place, run_ahead_m(fix), fix.course_deg or 0)
+                    ahead_m = min(ahead_m, abs(passing_m - NEAR_M - error_m))
         if site.sensor:
             across_m = min(across_m, abs(site.sensor.distance_m(fix.place) - FARTHEST_HEARD_M))
         # A degree of longitude is longest at the latitude nearest the equator that it can reach.

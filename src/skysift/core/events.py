@@ -65,7 +65,7 @@ class Clock:
     def time_utc(self, time_s: float) -> datetime | None:
         """The date of a time from the first sample, if that is known."""
         try:
-            return self.zero_utc and self.zero_utc + timedelta(seconds=time_s)
+            return self.zero_utc and self.zero_utc + timedelta(0, time_s)
         except OverflowError:
             return None
 

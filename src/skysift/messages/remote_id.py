@@ -27,6 +27,8 @@ MESSAGE_BYTES = 25
 APPLICATION_CODE = b"\x0d"
 """Comes before the counter in a beacon or an advert."""
 _BASIC_ID, _LOCATION, _AUTHENTICATION, _SELF_ID, _SYSTEM, _OPERATOR_ID, _PACK = *range(6), 15
+_KINDS = bytes(first >> 4 for first in range(256))
+"""By a message's first byte."""
 _VERSION = 2
 _MOST_IN_PACK = 9
 _UNTYPED, _SERIAL, _REGISTRATION, _UUID, _SESSION = range(5)
@@ -94,6 +96,7 @@ def _system(body: bytes) -> Fields:
 
 _READERS: dict[int, Callable[[bytes], Fields]] = {
     _BASIC_ID: _basic_id,
+    _LOCATION: lambda body: {},  # only the last counts
     _AUTHENTICATION: lambda body: {},
     _SELF_ID: lambda body: {"description": read_text(_DESCRIBED.unpack(body)[1])},
     _SYSTEM: _system,
@@ -102,32 +105,45 @@ _READERS: dict[int, Callable[[bytes], Fields]] = {
 
 
 @lru_cache(1024)
-def _static_fields(message: bytes) -> Fields:
-    """Read any message but a location. An aircraft repeats these unchanged for its whole flight."""
-    reader = _READERS.get(message[0] >> 4)
-    return reader(message[1:]) if reader else {"malformed": True}
+def _static_fields(messages: bytes) -> Fields:
+    """Read all but locations. An aircraft repeats these unchanged for its whole flight."""
+    fields: Fields = {"protocol": "remote-id"}
+    for at in range(0, len(messages), MESSAGE_BYTES):
+        reader = _READERS.get(messages[at] >> 4)
+        fields |= reader(messages[at + 1 : at + MESSAGE_BYTES]) if reader else {"malformed": True}
+    return fields
+
+
+def _made_whole(messages: bytes) -> bytes:
+    """Fill up a last message that lacks only its spare bytes, or else drop it."""
+    last = messages[len(messages) - len(messages) % MESSAGE_BYTES :]
+    if len(last) < MESSAGE_BYTES - _SPARE_BYTES:
+        return messages.removesuffix(last)
+    return messages + (b"\xff" if last[0] >> 4 == _LOCATION else b"\0") * (MESSAGE_BYTES - len(last))
 
 
 def read(data: bytes) -> Fields:
     """Read a counter byte, then a message, a pack of them, or China's form. Of a damaged one, read what is sound."""
-    fields: Fields = {"protocol": "remote-id", "sequence": data[0] if data else None}
     if data[1:2] == remote_id_cn.MARK:
-        return fields | remote_id_cn.read(data[1:])
+        return {"protocol": "remote-id", "sequence": data[0]} | remote_id_cn.read(data[1:])
     first, count = 1, 1
     if len(data) > _PACK_HEAD_BYTES and data[1] >> 4 == _PACK:
         first, count = 1 + _PACK_HEAD_BYTES, data[3]
         if not count:  # as a sender's are while it starts up
             return {}
         if data[2] != MESSAGE_BYTES or count > _MOST_IN_PACK:
-            return fields | {"malformed": True}
-    for at in range(first, first + count * MESSAGE_BYTES, MESSAGE_BYTES):
-        message = data[at : at + MESSAGE_BYTES]
-        if len(message) < MESSAGE_BYTES:
-            fields["malformed"] = True
-            if len(message) < MESSAGE_BYTES - _SPARE_BYTES:
-                break
-            message = message.ljust(MESSAGE_BYTES, b"\xff" if message[0] >> 4 == _LOCATION else b"\0")
-        fields |= _location(message[1:]) if message[0] >> 4 == _LOCATION else _static_fields(message)
+            first = len(data)
+    messages = data[first : first + count * MESSAGE_BYTES]
+    if is_malformed := len(messages) < count * MESSAGE_BYTES:
+        messages = _made_whole(messages)
+    if (at := MESSAGE_BYTES * messages[::MESSAGE_BYTES].translate(_KINDS).rfind(_LOCATION)) < 0:
+        fields = _static_fields(messages).copy()
+    else:
+        fields = _location(messages[at + 1 : at + MESSAGE_BYTES])
+        fields |= _static_fields(messages[:at] + messages[at + MESSAGE_BYTES :])
+    fields["sequence"] = data[0] if data else None
+    if is_malformed:
+        fields["malformed"] = True
     return fields
 
 

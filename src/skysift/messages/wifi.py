@@ -101,7 +101,9 @@ def _in_beacon(elements: bytes, sender: bytes, makers: Makers) -> Identity | Non
         elif value.startswith(_DJI):
             record = record or dji.parse(value[len(_DJI + _DJI_FILLER) :], "wifi-beacon", fields["address"])
     if said and not (record and said.get("malformed")):
-        return Identity.of({**fields, "channel_hz": channel_hz, **said})
+        said = fields | said
+        said["channel_hz"] = channel_hz
+        return Identity.of(said)
     if record:
         named = replace(record, network_name=fields["network_name"], model=record.model or fields.get("model"))
     return named and replace(named, channel_hz=channel_hz)

@@ -64,7 +64,7 @@ class Timeline:
             if is_set(clock_s) != was_set or (ahead and self._another_runs_on(interface, clock_s, time_s, ahead)):
                 clock = None
         clock = clock or self._line_up(interface, clock_s, ahead)
-        time_s = self.latest_s = clock.latest_s = round(clock_s - clock.zero_s, 6)
+        time_s = self.latest_s = clock.latest_s = round((clock_s - clock.zero_s) * 1e6) / 1e6
         if time_s > self.now_s:
             self.now_s = time_s
         if (dated_by := self._dated_by) and dated_by is not clock:
