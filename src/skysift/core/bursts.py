@@ -9,6 +9,7 @@ from skysift.core.modulation import Modulation, Numerology
 
 Kind: TypeAlias = Literal["drone", "controller", "ambient", "unknown"]
 Role: TypeAlias = Literal["video", "control", "identity", "traffic"]
+_FLAT = 0.6  # of a receiver's band: its filter's slope begins at about 0.75, and seems to begin earlier in a fade
 _PASSED = 0.92  # of a receiver's band: beyond it, the filter may leave a signal under the converter's noise
 
 
@@ -154,6 +155,10 @@ class Box:
     def is_cut(self, side: int, sample_rate_hz: float) -> bool:
         """Whether it reaches the receiver's lower (-1) or upper (1) edge, so that the signal may go on beyond it."""
         return side * self.offset_hz + self.bandwidth_hz / 2 > _PASSED * sample_rate_hz / 2
+
+    def is_on_the_slope(self, side: int, sample_rate_hz: float) -> bool:
+        """Whether it reaches the slope of the receiver's filter on one side, which may be what ends it there."""
+        return side * self.offset_hz + self.bandwidth_hz / 2 > _FLAT * sample_rate_hz / 2
 
     def edges_hz(self, sample_rate_hz: float) -> tuple[float, float]:
         """Its lowest and highest position, without any part that wraps round the edge of the receiver's band."""

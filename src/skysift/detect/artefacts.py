@@ -20,6 +20,7 @@ _SKIRT_BINS = 48
 _LOOK_ROWS = 8
 _BLUR_BINS = 3  # the window blurs an edge over two
 _COPY_DB = 12.0  # an alias inside the usable band is some 20 dB down, and an IQ image 30
+_OUTER = 0.25  # of the rate, from the centre: a sweep hears every frequency nearer than this in some tuning
 _FILTER_REACH = 0.7  # of the rate, from the centre: beyond it nothing gets through
 _RIPPLE_DB, _RIPPLE_REACH = 7.0, 0.2  # of a continuous signal's width
 _OVERLOAD_DB = 27.0  # an 8-bit receiver's mixing products then reach the noise
@@ -119,7 +120,9 @@ def is_copy_of(box: Box, source: Box, sample_rate_hz: float) -> bool:
         return False
     copies_hz = source_hz - sample_rate_hz, source_hz + sample_rate_hz, -source_hz
     is_there = any(abs(copy_hz - box.offset_hz) < (width_hz + box.bandwidth_hz) / 2 for copy_hz in copies_hz)
-    return is_there and (box.snr_db or 0) < (source.snr_db or 0) - _COPY_DB
+    # Towards the edge the filter lowers the noise as much as an alias, so that its SNR is the source's own.
+    is_outer = abs(box.offset_hz) > _OUTER * sample_rate_hz and box.shared_hz(source) < 0
+    return is_there and (is_outer or (box.snr_db or 0) < (source.snr_db or 0) - _COPY_DB)
 
 
 def is_image_of(signal: tuple[int, int, float], source: tuple[int, int, float], bins: int) -> bool:

@@ -116,12 +116,21 @@ class Grouper:
         channels = self._channels[match.link, match.kind]
         emitter = self._nearest(channels, at_hz, _CHANNEL_REACH * match.channel_hz)
         if emitter is None and match.kind == "drone":
-            emitter = next((one for one in channels if _share_a_channel(one, burst, match, at_hz)), None)
+            alike = (one for one in channels if _share_a_channel(one, burst, match, at_hz) or self._is_cut(one, burst))
+            emitter = next(alike, None)
         if emitter is None:
             channels.append(emitter := Emitter(burst, scattered=False))
             if match.kind == "drone":
                 self._arrivals.append(emitter)
         return emitter
+
+    def _is_cut(self, emitter: Emitter, burst: Burst) -> bool:
+        """Whether the two are overlapping parts of one link, which a sweep's filter cut differently in two tunings."""
+        for other in (one for one in emitter.recent if one.center_hz != burst.center_hz and one.shared_hz(burst) > 0):
+            low, high = sorted((other, burst), key=lambda one: one.position_hz)
+            if low.is_on_the_slope(1, self._sample_rate_hz) or high.is_on_the_slope(-1, self._sample_rate_hz):
+                return True
+        return False
 
     def _settle_arrivals(self, heard: dict[Emitter, None]) -> None:
         """A drone link on a new channel may be one that has just left its old one. Wait until that is clear."""

@@ -24,7 +24,6 @@ _CLEAR_DB = 2.0  # under this, a cell's idle blocks show no cyclic prefix
 _SKIRTS = 0.9  # of a box's width: its skirts may cross a band's edge
 _ALIAS_REACH = 0.2  # of the rate, beyond the band's edge: from farther off nothing gets through a receiver's filter
 _AT_THE_EDGE = 0.02  # of the rate: an alias is strongest at the very edge
-_FLAT = 0.6  # of the rate: a filter's slope begins at about 0.75, and a fade beside it makes it seem to begin earlier
 # What a fade may hide of a channel's end, and the SNR that leaves a tenth of that. Tuned: test_lookalikes_raise_none.
 _HIDDEN_AT_0_DB_HZ, _HIDDEN_TENTH_DB = 16e6, 15.0
 _MOST_HIDDEN = 0.75  # of the width that shows; any more, and every 10 MHz link would be half of a cell
@@ -40,7 +39,8 @@ def misplaced(box: Box, sample_rate_hz: float) -> Rejection | None:
         depth_hz = sample_rate_hz / 2 - side * box.offset_hz + box.bandwidth_hz / 2
         source_hz = box.center_hz - side * (sample_rate_hz / 2 + min(depth_hz, _ALIAS_REACH * sample_rate_hz))
         is_at_the_edge = depth_hz - box.bandwidth_hz < _AT_THE_EDGE * sample_rate_hz
-        if is_at_the_edge and not inside(DRONE_BANDS_HZ, source_hz):
+        fills_the_band = box.is_on_the_slope(-side, sample_rate_hz)  # as no alias can
+        if is_at_the_edge and not fills_the_band and not inside(DRONE_BANDS_HZ, source_hz):
             return Rejection("it may be the alias of a signal outside the band")
     return None
 
@@ -81,8 +81,8 @@ def could_be_a_cell(numerology: Numerology, box: Box, sample_rate_hz: float, edg
 def _is_a_cells_end(box: Box, side: int, sample_rate_hz: float) -> bool:
     """Whether it ends just where a cell does on this side, and on the slope of the receiver's filter on the other."""
     edge_hz = box.position_hz + side * box.bandwidth_hz / 2
-    is_on_the_slope = box.bandwidth_hz / 2 - side * box.offset_hz > _FLAT * sample_rate_hz / 2
-    return is_on_the_slope and _to_a_cells_edge_hz(side, edge_hz, _EDGE_ERROR_HZ) < _EDGE_ERROR_HZ
+    is_at_an_end = _to_a_cells_edge_hz(side, edge_hz, _EDGE_ERROR_HZ) < _EDGE_ERROR_HZ
+    return is_at_an_end and box.is_on_the_slope(-side, sample_rate_hz)
 
 
 def _to_a_cells_edge_hz(side: int, edge_hz: float, overshoot_hz: float) -> float:
