@@ -107,8 +107,10 @@ def test_real_captures_on_stdin(name, flags):
     result = subprocess.run(command, input=capture(name).read_bytes(), capture_output=True, check=True)
     scanned = skysift.scan(capture(name), sample_rate_hz="50M")
     assert scanned.alerts
+    # While kernels compile on a busy machine, the pipe may seem to stall.
+    watched = [one for one in map(json.loads, result.stdout.splitlines()) if one["event"] != "health"]
     # A kernel that was just compiled and one loaded from the cache differ in the ninth digit.
-    assert comparable(map(json.loads, result.stdout.splitlines()), 5) == comparable(scanned.events, 5)
+    assert comparable(watched, 5) == comparable(scanned.events, 5)
 
 
 def test_a_stream_of_the_wrong_type_is_refused_unless_taken_as_it_is():
