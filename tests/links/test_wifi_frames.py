@@ -155,6 +155,14 @@ def test_a_frame_that_lost_its_preamble_is_named_on_a_known_channel_and_noise_is
     assert frames.walk(iq, boxes, 20e6).signs.tolist() == [frames.PREAMBLE, frames.PREFIX, frames.NOTHING]
 
 
+@pytest.mark.parametrize("apart_hz", [-2.9e6, 2.7e6, 3.0e6])
+def test_a_box_beside_a_narrow_sender_does_not_place_it_a_clock_away(apart_hz):
+    sent = at_20_ms_s(data_frame(np.random.default_rng(0), 800e-6, rate_mbps=24, clock_hz=5e6))
+    samples = shifted(np.pad(sent, 2000), apart_hz, 20e6)
+    iq = IqBuffer.of(samples + np.float32(0.1) * noise(len(samples)), 20e6)
+    assert frames.walk(iq, BoxArray.of([Box(100e-6, 800e-6, 0.0, 4e6, None, 20.0)]), 5e6).signs == [frames.NOTHING]
+
+
 def test_djis_beacon_on_a_narrow_channel():
     waveform = link.waveform(lambda time_s: replace(AIRCRAFT, protocol="dji-droneid"), clock_hz=5e6)
     (heard,) = heard_from("wifi-narrow", waveform, rate_hz=10e6, duration_s=6e-3)

@@ -7,6 +7,7 @@ was tried least recently goes first, so no stranger can starve a link.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from math import inf
 from typing import NamedTuple
 
@@ -53,12 +54,22 @@ class Dispatcher:
         self.link_of = {test: link for link in links for test in link.tests}
         self.surveys = [test for test in self.link_of if isinstance(test, Survey)]
         self.tests = sorted((test for test in self.link_of if isinstance(test, Test)), key=lambda test: test.stage)
-        gated: list[Survey | Test] = [*self.surveys, *self.tests]
-        self._limits = np.array([_limits(gate) for test in gated for gate in test.gates]).T[:, :, None]
-        self._first_gates = np.cumsum([0, *(len(test.gates) for test in gated[:-1])])
+        self.survey_gates, self.test_gates = _Gates(self.surveys), _Gates(self.tests)
 
-    def gate(self, iq: IqBuffer, boxes: BoxArray) -> Mask:
-        """Apply the gates: a row for each survey and then each test, and a column for each box."""
+    def dispatch(self, iq: IqBuffer, boxes: BoxArray, cache: ChannelCache) -> Dispatched:
+        """Name the boxes of one chunk."""
+        return _Dispatch(self, iq, boxes, cache).run() if len(boxes) else Dispatched([], [], [], {})
+
+
+class _Gates:
+    def __init__(self, tests: Sequence[Survey | Test]) -> None:
+        self._limits = np.array([_limits(gate) for test in tests for gate in test.gates]).T[..., None]
+        self._first_gates = np.cumsum([0, *(len(test.gates) for test in tests[:-1])])
+
+    def admit(self, iq: IqBuffer, boxes: BoxArray) -> Mask:
+        """Give a row for each test, and a column for each box."""
+        if not len(self._limits):
+            return np.zeros((0, len(boxes)), np.bool_)
         rows, (narrowest_hz, widest_hz, shortest_s, longest_s, crossed, continuous, also) = boxes.rows, self._limits
         admitted = (narrowest_hz < rows["bandwidth_hz"]) & (rows["bandwidth_hz"] < widest_hz)
         # A box that fills most of a short recording may be part of a burst of any length.
@@ -68,10 +79,6 @@ class Dispatcher:
         admitted &= (rows["origin"] <= Origin.DOUBTFUL) | (rows["origin"] == also)
         by_test: Mask = np.logical_or.reduceat(admitted, self._first_gates)
         return by_test
-
-    def dispatch(self, iq: IqBuffer, boxes: BoxArray, cache: ChannelCache) -> Dispatched:
-        """Name the boxes of one chunk."""
-        return _Dispatch(self, iq, boxes, cache).run() if len(boxes) else Dispatched([], [], [], {})
 
 
 class _Dispatch:
@@ -102,7 +109,7 @@ class _Dispatch:
     def _survey(self) -> None:
         naming = self._naming
         for survey, admitted in zip(
-            self._dispatcher.surveys, self._dispatcher.gate(self._iq, naming.boxes), strict=False
+            self._dispatcher.surveys, self._dispatcher.survey_gates.admit(self._iq, naming.boxes), strict=True
         ):
             if len(indices := np.flatnonzero(admitted & naming.unnamed())):
                 results = survey.prove(self._iq, naming.boxes.select(indices))
@@ -113,9 +120,9 @@ class _Dispatch:
         naming, dispatcher = self._naming, self._dispatcher
         unnamed = naming.unnamed()
         boxes, indices = naming.boxes.select(unnamed), np.flatnonzero(unnamed).tolist()
-        admitted = dispatcher.gate(self._iq, boxes)[len(dispatcher.surveys) :].T.tolist()
+        admitted = dispatcher.test_gates.admit(self._iq, boxes).T.tolist()
         for index, passes in zip(indices, admitted, strict=True):
-            if tests := [test for test, is_admitted in zip(dispatcher.tests, passes, strict=True) if is_admitted]:
+            if tests := list(compress(dispatcher.tests, passes)):
                 self._gated[index] = tests
         keys = dict(zip(indices, channel_keys(boxes).tolist(), strict=True))
         for index in self._gated:
@@ -141,7 +148,7 @@ class _Dispatch:
         for negative_area, index in sorted((-boxes[index].area, index) for index in self._gated):
             failed_s = self._cache.last_failed_s(keys[index], now_s)
             # A stretch of the floor is offered only now and then, so it never waits.
-            cost = 0 if boxes.rows["origin"][index] == Origin.DOUBTFUL else 1 if failed_s == -inf else RETRY_COST
+            cost = 0 if self._naming.is_doubtful(index) else 1 if failed_s == -inf else RETRY_COST
             queue.append((cost, turns[keys[index]], failed_s, negative_area, index))
             turns[keys[index]] += 1
         queue.sort(key=lambda entry: (entry[0] > 0, *entry[1:]))

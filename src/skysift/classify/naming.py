@@ -1,11 +1,12 @@
 """A chunk's boxes while they are being named. They stay in arrays until the last test has run."""
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
 
 import numpy as np
 
 from skysift.core.arrays import Mask
-from skysift.core.box_array import BoxArray, Origin, row_of
+from skysift.core.box_array import BOX_FIELDS, BoxArray, Origin, row_of
 from skysift.core.bursts import Box, Burst, Match
 from skysift.core.identity import Identity
 from skysift.detect.fragments import DROPPED, LABEL_FIELDS, UNNAMED, guess_wholes, merge_fragments
@@ -100,11 +101,13 @@ class Naming:
         kept = np.flatnonzero(self._labels["link"] != DROPPED)
         rows = self.boxes.rows.take(kept[order := self.boxes.rows["start_s"][kept].argsort(kind="stable")])
         rows["offset_hz"] *= rows["bandwidth_hz"] < self._sample_rate_hz  # what fills the band has no other centre
-        center_hz, detections, sure, doubtful = self.boxes.center_hz, self.detections, list[Burst](), list[Burst]()
-        for index, row in zip(kept[order].tolist(), rows.tolist(), strict=True):
-            start_s, duration_s, offset_hz, bandwidth_hz, snr_db, crossed, continuous, origin = row
-            snr_db = snr_db if snr_db == snr_db else None
-            burst = Burst(start_s, duration_s, offset_hz, bandwidth_hz, center_hz, snr_db, crossed, continuous)
+        starts_s, durations_s, offsets_hz, widths_hz, snrs_db, crossed, continuous, origins = (
+            rows[name].tolist() for name in BOX_FIELDS.names or ()
+        )
+        snrs_db, centers_hz = [one if one == one else None for one in snrs_db], repeat(self.boxes.center_hz)
+        made = map(Burst, starts_s, durations_s, offsets_hz, widths_hz, centers_hz, snrs_db, crossed, continuous)
+        detections, sure, doubtful = self.detections, list[Burst](), list[Burst]()
+        for index, burst, origin in zip(kept[order].tolist(), made, origins, strict=True):
             if found := detections.get(index):
                 burst.match, _, burst.identities, burst.undecoded, burst.modulation, _ = found
             elif index in self._parts:

@@ -33,6 +33,7 @@ _PASSED = 0.85  # of the width: the filter's own slopes make up the rest
 _LOOK_S, _CROWDED_LOOK_S = 10e-3, 4.5e-3  # the first takes in the longest video burst
 _MOST_CHANNELS = 2
 _CLEAR_SHARE, _CROWDED_SNR = 0.8, 0.15
+_LEAST_CROWDED_SNR = 0.016  # -18 dB: 3 dB under what a whole second of a clear channel can show
 _HOPELESS_NATS = 2.5
 _PATIENCE_S = 4e-3  # the time that a channel gets for each nat of evidence above the hopeless
 _AMPLE_NATS = 1.5 * EVIDENCE_NATS
@@ -194,7 +195,8 @@ def observe(
     _prepare(residual, bursts)
     candidates = residual.candidates(search.in_band, _MOST_CHANNELS, steady_too=thorough)
     # What boxes leave of a busy channel always flickers a little, so such a channel gets fewer looks.
-    candidates = [one for one in candidates if thorough or one.clear_share > _CLEAR_SHARE or one.snr > _CROWDED_SNR]
+    least_snr = _LEAST_CROWDED_SNR if thorough else _CROWDED_SNR
+    candidates = [one for one in candidates if one.clear_share > _CLEAR_SHARE or one.snr > least_snr]
     observations: list[CpObservation] = []
     for candidate in candidates:
         if not all(_is_fruitless(candidate, residual.center_hz, mode, fruitless) for mode in modes):

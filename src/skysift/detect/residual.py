@@ -5,6 +5,7 @@ A band is compared only with itself at other times, so the noise may have any co
 """
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -144,6 +145,10 @@ class ResidualPower:
     def offsets_hz(self) -> Doubles:
         return self.grid.offset_hz((np.arange(len(self.floor)) + 0.5) * COLUMN_BINS)
 
+    @cached_property
+    def _listed_offsets_hz(self) -> list[float]:
+        return list(self.offsets_hz.tolist())
+
     @property
     def _full_cells(self) -> int:
         return round(self.tile_s / self.grid.row_s) * COLUMN_BINS
@@ -153,11 +158,12 @@ class ResidualPower:
         return self.grid.frames_per_row / HANN_CORRELATION
 
     def _tiles(self, start_s: float, end_s: float, margin: float) -> slice:
-        first, last = ((time_s - self.start_s) / self.tile_s for time_s in (start_s, end_s))
+        first, last = (start_s - self.start_s) / self.tile_s, (end_s - self.start_s) / self.tile_s
         return slice(max(0, round(first - margin)), max(0, round(last + margin)))
 
     def _columns(self, offset_hz: float, bandwidth_hz: float) -> slice:
-        return slice(*self.offsets_hz.searchsorted((offset_hz - bandwidth_hz / 2, offset_hz + bandwidth_hz / 2)))
+        columns_hz, reach_hz = self._listed_offsets_hz, bandwidth_hz / 2
+        return slice(bisect_left(columns_hz, offset_hz - reach_hz), bisect_left(columns_hz, offset_hz + reach_hz))
 
     def hide(self, start_s: float, end_s: float, offset_hz: float = 0.0, bandwidth_hz: float = np.inf) -> None:
         where = self._tiles(start_s, end_s, 0.5), self._columns(offset_hz, bandwidth_hz)
@@ -211,12 +217,14 @@ class ResidualPower:
             scores = np.where(wavers, np.maximum(lately, 1), self._steady_snrs(width) if steady_too else 0)
             scores *= np.convolve(allowed, np.ones(width), "valid") == width
             scores *= np.convolve(self.cells.any(axis=0), np.ones(width), "valid") > 0
-            ranked += [(float(scores[first]), first, width) for first in np.flatnonzero(scores).tolist()]
+            ranked += [(score, first, width) for first, score in enumerate(scores.tolist()) if score]
 
         found: list[WeakCandidate] = []
         taken = np.zeros(len(allowed), np.bool_)
         for score, first, width in sorted(ranked, reverse=True):
-            if len(found) < most and taken[first : first + width].sum() <= width // 4:
+            if len(found) == most:
+                break
+            if np.count_nonzero(taken[first : first + width]) <= width // 4:
                 taken[first : first + width] = True
                 found.append(self._candidate(running, first, width, None if score >= 1 else score))
         return found
@@ -237,8 +245,9 @@ class ResidualPower:
             profile[first : first + width] = snr
         else:
             is_on, snr = _on_tiles(sums, cells, self._per_cell)
+            parts = np.array([is_on, ~is_on], np.float32)
             with np.errstate(invalid="ignore"):
-                on, off = (part @ self.excess / (part @ self.cells) for part in (is_on, ~is_on))
+                on, off = parts @ self.excess / (parts @ self.cells)
             profile = on - off
         is_on &= ~self._hidden[:, first : first + width].any(axis=1)  # a look would find what is hidden there
         edges = np.flatnonzero(np.diff(is_on, prepend=False, append=False)) * self.tile_s + self.start_s

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy.fft
 
-from skysift.core.arrays import Complex, Doubles
+from skysift.core.arrays import Complex, Doubles, Floats
 from skysift.dsp.cyclic_prefix import lag_products
 from skysift.dsp.jit import kernel
 
@@ -13,6 +13,7 @@ PHASES = 16
 """Hypotheses for the carrier's turn over one symbol, which stays the same from burst to burst."""
 _BLANKING_BLOCK = 96
 _SPECTRUM_BINS, _SPECTRUM_FRAMES = 64, 128
+_WINDOW = np.hanning(_SPECTRUM_BINS).astype(np.float32)
 _TONE_BANDS = 2 * _SPECTRUM_BINS
 _TONE_RATIO = 8.0  # noise passes it in one bin of 3,000
 _CELLS_A_PREFIX = 6
@@ -40,34 +41,35 @@ def blank_impulses(samples: Complex) -> None:
 
 
 @kernel
-def _cut_out_tones(bands: Complex) -> None:
-    """Two spurs that beat at a multiple of the symbol rate would pulse as a prefix does, however well whitened."""
-    for band in bands:
-        limit = np.float32(np.inf)
+def _even_out(bands: Complex, gains: Floats) -> None:
+    """Give each pair of bands its gain, and cut out tones.
+
+    Two spurs that beat at a multiple of the symbol rate would pulse as a prefix does, however well whitened.
+    """
+    for index in range(len(bands)):
+        band, gain, limit = bands[index], gains[(index + 1) // 2 % len(gains)], np.float32(np.inf)
         for _ in range(3):
             total = np.float32(0)
             for k in range(len(band)):
                 total += min(band[k].real ** 2 + band[k].imag ** 2, limit)
             limit = total * np.float32(_TONE_RATIO / len(band))
         for k in range(len(band)):
-            if band[k].real ** 2 + band[k].imag ** 2 > limit:
-                band[k] = 0
+            kept = gain if band[k].real ** 2 + band[k].imag ** 2 <= limit else np.float32(0)
+            band[k] = complex(band[k].real * kept, band[k].imag * kept)
 
 
 def whitened(samples: Complex, occupied: float) -> Complex:
     """With the loud parts of the spectrum turned down: a coloured floor, a spur, or a narrow signal."""
     frames = samples[: len(samples) // _SPECTRUM_BINS * _SPECTRUM_BINS].reshape(-1, _SPECTRUM_BINS)
-    frames = frames[:: 1 + len(frames) // _SPECTRUM_FRAMES] * np.hanning(_SPECTRUM_BINS).astype(np.float32)
+    frames = frames[:: 1 + len(frames) // _SPECTRUM_FRAMES] * _WINDOW
     power = (np.abs(scipy.fft.fft(frames)) ** 2).mean(axis=0) + np.float32(1e-20)
     quiet = np.sort(power)[round((1 - 0.7 * occupied) * _SPECTRUM_BINS)]
     if power.max() < 1.6 * quiet:
         return samples
     spectrum = scipy.fft.fft(samples, _TONE_BANDS * scipy.fft.next_fast_len(len(samples) // _TONE_BANDS + 1))
-    _cut_out_tones(spectrum.reshape(_TONE_BANDS, -1))
     # Far above the quiet level it is another signal, whose products are worth less than noise.
     gains = np.minimum(1, np.minimum(np.sqrt(quiet / power), 4 * quiet / power))
-    bin_width = len(spectrum) // _SPECTRUM_BINS
-    spectrum *= np.roll(gains.repeat(bin_width), -(bin_width // 2))
+    _even_out(spectrum.reshape(_TONE_BANDS, -1), gains)
     evened: Complex = scipy.fft.ifft(spectrum, overwrite_x=True)[: len(samples)]
     return evened
 

@@ -6,7 +6,7 @@ Its sync word is a BCH code word whatever the device's address, so it can be che
 import numpy as np
 
 from skysift.dsp.bits import Bits, number_bits
-from skysift.dsp.jit import kernel
+from skysift.dsp.jit import lean_kernel
 
 SYNC_BITS = 64
 _PARITY_BITS, _ADDRESS_BITS = 34, 24
@@ -43,7 +43,7 @@ def access_code(lower_address: int) -> Bits:
     return np.concatenate([alternating ^ word[0], word, alternating ^ word[-1] ^ 1])
 
 
-@kernel
+@lean_kernel
 def is_sync_word(bits: Bits) -> bool:
     """Whether `bits` begin with one."""
     syndrome = 0

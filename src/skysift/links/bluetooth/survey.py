@@ -7,7 +7,7 @@ import numpy as np
 
 from skysift.core.arrays import Complex, Doubles, Floats
 from skysift.dsp.bits import Bits, bits_of
-from skysift.dsp.jit import kernel
+from skysift.dsp.jit import kernel, lean_kernel
 from skysift.links.bluetooth import low_energy
 from skysift.links.bluetooth.classic import SYNC_BITS, is_sync_word
 from skysift.links.bluetooth.modulation import OVERSAMPLING, SYMBOL_RATE_HZ
@@ -29,7 +29,7 @@ _DIP_BETWEEN_SYMBOLS = 0.9  # shows the symbol rate, since a change of bit passe
 _LOW_ENERGY_PHASE_STEP = (0.92, 1.6)  # radians in a symbol, on average; classic and toys' radios have 0.7
 
 
-@kernel
+@lean_kernel
 def _middle(phase_steps: Floats) -> float:
     """Halfway between the runs of ones and of zeros. The mean will not do, as one of them may be the commoner."""
     mean = size = 0.0
@@ -86,7 +86,7 @@ def _sliced(phase_steps: Floats) -> Bits:
     return bits
 
 
-@kernel
+@lean_kernel
 def _begins_with(bits: Bits, patterns: Bits) -> bool:
     """Any of these rows, or its inverse, as in a mirrored spectrum."""
     for row in range(len(patterns)):
@@ -98,7 +98,7 @@ def _begins_with(bits: Bits, patterns: Bits) -> bool:
     return False
 
 
-@kernel
+@lean_kernel
 def _is_spread(phase_steps: Floats) -> bool:
     """Whether most of the power is in long range's patterns. Of other data, at most half is."""
     power, best = np.float32(0), np.float32(0)
@@ -112,7 +112,7 @@ def _is_spread(phase_steps: Floats) -> bool:
     return bool(best > 0.68 * power)
 
 
-@kernel
+@lean_kernel
 def _has_low_energy_preamble(phase_steps: Floats, preamble_bits: int) -> bool:
     """A preamble, then an access address that keeps the rules for one, all at the right deviation."""
     for place in range(2, preamble_bits + 1):  # the first symbol is often cut short
@@ -133,7 +133,7 @@ def _has_low_energy_preamble(phase_steps: Floats, preamble_bits: int) -> bool:
     )
 
 
-@kernel
+@lean_kernel
 def _is_steady(samples: Complex) -> bool:
     """Whether the envelope is nearer to constant than to that of noise or OFDM, whose moments' ratio is 2."""
     second = fourth = np.float32(0)
@@ -143,16 +143,19 @@ def _is_steady(samples: Complex) -> bool:
     return bool(fourth * len(samples) < 1.35 * second**2)
 
 
-@kernel
+@lean_kernel
 def _is_classic_deviation(phase_steps: Floats) -> bool:
     """Whether a sync word was sent, and is not noise whose bits fit by chance."""
-    return bool((np.abs(phase_steps[:SYNC_BITS]) > _STRAY_STEP).sum() <= _MOST_STRAYS)
+    strays = 0
+    for phase_step in phase_steps[:SYNC_BITS]:
+        strays += abs(phase_step) > _STRAY_STEP
+    return strays <= _MOST_STRAYS
 
 
-@kernel
-def _find_preamble(phase_steps: Floats, is_gfsk: bool, speed: int) -> tuple[int, int]:
+@lean_kernel
+def _find_preamble(phase_steps: Floats, bits: Bits, is_gfsk: bool, speed: int) -> tuple[int, int]:
     """What kind of packet starts, and at which symbol."""
-    bits, sign = _sliced(phase_steps), NOTHING
+    sign = NOTHING
     for at in range((_EARLY + _LATE) * speed):
         if speed == 1 and _begins_with(bits[at:], _PREAMBLE):
             return ADVERT, at
@@ -166,18 +169,19 @@ def _find_preamble(phase_steps: Floats, is_gfsk: bool, speed: int) -> tuple[int,
 @kernel
 def survey(ddc: Ddc, boxes: Doubles) -> Doubles:
     """For each row of start, end and offset: what it shows, and when an advert starts."""
-    found, symbol_s = np.empty((len(boxes), 2)), OVERSAMPLING / ddc.rate_hz
+    found, symbol_s = np.zeros((len(boxes), 2)), OVERSAMPLING / ddc.rate_hz
     speed = round(ddc.rate_hz / OVERSAMPLING / SYMBOL_RATE_HZ)
     for index in range(len(boxes)):
         start_s, offset_hz = boxes[index, 0] - _EARLY * speed * symbol_s, boxes[index, 2]
         length = int((boxes[index, 1] - start_s) / symbol_s)
         first, end = (_EARLY + 6) * speed, min(length - 6 * speed, _WINDOW * speed - 1)
         samples = downconvert(ddc, start_s, offset_hz, (_WINDOW * speed + 1) * OVERSAMPLING)
+        is_steady = _is_steady(samples[first * OVERSAMPLING : end * OVERSAMPLING])
+        if speed > 1 and not is_steady:  # no access code or advert is sought at this speed
+            continue
         phase_steps, between_symbols = _symbol_phase_steps(samples, first, end)
-        is_gfsk = between_symbols < _DIP_BETWEEN_SYMBOLS and _is_steady(
-            samples[first * OVERSAMPLING : end * OVERSAMPLING]
-        )
-        sign, at = _find_preamble(phase_steps, is_gfsk, speed)
+        is_gfsk = is_steady and between_symbols < _DIP_BETWEEN_SYMBOLS
+        sign, at = _find_preamble(phase_steps, _sliced(phase_steps), is_gfsk, speed)
         if sign == ADVERT and length > _REMOTE_ID_SYMBOLS:
             samples = downconvert(ddc, start_s, offset_hz, (at + _MARK_AT + _MARKS.shape[1] + 1) * OVERSAMPLING)
             if _begins_with(_sliced(_symbol_phase_steps(samples, first, end)[0][at + _MARK_AT :]), _MARKS):

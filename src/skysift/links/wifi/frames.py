@@ -83,6 +83,7 @@ _WINDOW = 1536  # samples searched at once between frames; 802.11b's search need
 _THOROUGH_LOOK = 24_000  # 1.2 ms, in which busy traffic begins a frame
 _PATIENCE = 3  # unreadable headers in a row, after which a box is too weak to be worth the search
 _SKIRTS_HZ = 1.5e6  # how far a box may reach beyond its channel; the next begins 5 MHz on
+_BOX_SLACK = 4 / FFT_SIZE  # of the clock: how far a box's edge may lie from its channel's
 _SAME_CHANNEL_HZ = 0.5e6  # two crystals 40 ppm out at 5.9 GHz
 _RECENT_FRAMES = 64  # 5 ms of two saturated channels
 _SENDER_WEIGHT = 0.25  # so that the usual offset settles between an access point's and a station's
@@ -245,6 +246,10 @@ def _walk(
             if rate < 0 and look["is_quick"]:
                 look["is_quick"] = False
                 continue
+            # The preamble of a sender beside the box shows too, but a whole clock from its true place.
+            reach_hz = abs(box["bandwidth_hz"] - OCCUPIED * clock_hz) / 2 + _BOX_SLACK * clock_hz
+            if rate < 0 and is_first and not is_full and abs(offset_hz - box["offset_hz"]) > reach_hz:
+                break
             frame = frames[count]
             frame["start_s"], frame["offset_hz"], frame["mirrored"] = start_s, offset_hz, mirrored
             frame["box"], frame["snr_db"] = index, box["snr_db"]
