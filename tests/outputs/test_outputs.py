@@ -35,6 +35,7 @@ from support import ROOT, program
 
 from skysift import SkysiftError
 from skysift.live.test_alert import send_test_alert
+from skysift.outputs.senders.http_client import HttpClient
 from skysift.site.destinations import Protocol, parse_address
 from skysift.site.outputs import _Output
 
@@ -44,6 +45,18 @@ AN_HOUR_AGO = datetime.now(UTC) - timedelta(hours=1)
 @pytest.fixture
 def tls(tmp_path):
     return mutual_tls(tmp_path)
+
+
+def test_a_webhook_starts_no_thread_for_each_message_and_leaves_none(tmp_path, monkeypatch):
+    senders = set()
+    monkeypatch.setattr("skysift.outputs.senders.in_flight.PASSED_AFTER_S", 60)
+    monkeypatch.setattr(HttpClient, "send", lambda *_: senders.add(threading.current_thread()))
+    with Webhook() as webhook, station(tmp_path, output(webhook.url)) as sensor:
+        for number in range(20):
+            sensor.publish(alert(f"A{number}"))
+        until(lambda: sensor.workers[0].delivered == 20)
+    (sender,) = senders
+    until(lambda: not sender.is_alive())
 
 
 def test_a_webhook_is_signed_as_the_standard_library_expects(tmp_path, tls):

@@ -1,6 +1,7 @@
 """HTTP requests with a deadline, and their bearer tokens, fixed or granted by OAuth 2.0."""
 
 import base64
+import io
 import json
 import math
 import re
@@ -10,8 +11,8 @@ import threading
 import time
 from contextlib import closing, suppress
 from functools import cached_property
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import NamedTuple
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from typing import Any, NamedTuple, cast
 from urllib.parse import urlencode
 
 from skysift.core.errors import SkysiftError
@@ -47,6 +48,25 @@ class _Grant(NamedTuple):
     renews_s: float
     expires_s: float
     was_accepted: bool = False
+
+
+class _TimedAnswer(io.RawIOBase):
+    """Reads a socket until a deadline. Its own timeout is for each read, which an answer that trickles never meets."""
+
+    def __init__(self, open_socket: socket.socket, until_s: float) -> None:
+        self._socket, self._until_s = open_socket, until_s
+
+    def makefile(self, _mode: str) -> io.BufferedReader:
+        return io.BufferedReader(self)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if (left_s := self._until_s - time.monotonic()) <= 0:
+            raise TimeoutError
+        self._socket.settimeout(left_s)
+        return self._socket.recv_into(buffer)
 
 
 class HttpClient:
@@ -137,24 +157,16 @@ class HttpClient:
                 connection.connect()
             except OSError as error:
                 raise UnreachableError(error.strerror or str(error)) from None
-            # A socket's timeout is for each read, so an answer that trickles or never ends needs a deadline too.
-            (deadline := threading.Timer(TIMEOUT_S, _cut_off, [connection.sock])).daemon = True
-            deadline.start()
+            answer = _TimedAnswer(connection.sock, time.monotonic() + TIMEOUT_S)
             try:
                 headers = headers | {"User-Agent": "skysift", "Connection": "close"}
                 connection.request(method, "/" + path.removeprefix("/"), body, headers)
-                with connection.getresponse() as response:
+                with HTTPResponse(cast(socket.socket, answer), method=method) as response:
+                    response.begin()
                     return response.status, response.read(read_bytes) if read_bytes else b""
-            except HTTPException:
+            except (HTTPException, TimeoutError):
                 raise ConnectionError("it gave no HTTP answer") from None
-            finally:
-                deadline.cancel()
 
 
 def _age_s(grant: _Grant) -> float:
     return time.monotonic() - grant.granted_s
-
-
-def _cut_off(open_socket: socket.socket) -> None:
-    with suppress(OSError):
-        socket.socket.shutdown(open_socket, socket.SHUT_RDWR)  # under any TLS, which another thread is using

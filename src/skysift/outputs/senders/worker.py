@@ -136,6 +136,7 @@ class OutputWorker:
                         min(_FIRST_PAUSE_S if self._unsettled else _LOOKS_EVERY_S, due_s - time.monotonic())
                     )
         self._close(goodbye=True)
+        self._in_flight.close()
         self._live_state.set_problem(self._subject, None, quietly=True)
 
     def _resume(self) -> bool:
