@@ -23,7 +23,7 @@ _CODE_NATS = 5.0  # anything else passes once in 75 tries; 802.11b that is just 
 
 
 @lean_kernel
-def _size(value: complex) -> float:
+def _size(value: np.complex64) -> float:
     return math.sqrt(value.real**2 + value.imag**2)
 
 
