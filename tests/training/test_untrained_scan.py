@@ -37,7 +37,7 @@ def test_rfuav_is_read_inside_its_archives_with_the_centre_from_its_xml(tmp_path
     xml = b'<?xml version="1.0" encoding="UTF-8"?>\n<SignalHoundIQFile Version="1.0"><Drone>DJI AVATA2</Drone>'
     xml += b"<DataType>Complex Float</DataType><CenterFrequency>5765000000.000</CenterFrequency>"
     xml += b"<SampleRate>100000000</SampleRate><SampleCount>100000000</SampleCount></SignalHoundIQFile>"
-    o4 = Scene([Signal("ocusync", "o4-10mhz", offset_hz=-29e6)], 100e6, 0.04).samples().tobytes()
+    o4 = Scene([Signal("ocusync", "o4-10mhz", offset_hz=-29e6)], 100e6, 0.08).samples().tobytes()
     members = {"DJI AVATA2/VTSBW=10/pack1.xml": xml, "DJI AVATA2/VTSBW=10/pack1_0-1s.iq": o4}
     (tmp_path / "data").mkdir()
     (tmp_path / "data" / "DJI AVATA2.rar").write_bytes(rar_bytes(members))
