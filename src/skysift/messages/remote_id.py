@@ -62,28 +62,22 @@ def _basic_id(body: bytes) -> Fields:
     return fields | {"registration": read_text(name) if types >> 4 == _REGISTRATION else name.hex()}
 
 
-def _location(body: bytes) -> Fields:
+def _add_location(fields: Fields, body: bytes) -> None:
     flags, course, speed, climb, latitude, longitude, pressure, geodetic, height, errors, other_errors, tenths = (
         _LOCATED.unpack(body)
     )
-    latitude, longitude = read_position(latitude, longitude, _COUNTS_PER_DEGREE)
     course_deg = course + (180 if flags & 2 else 0)
     speed_m_s = _FAST_FROM_M_S + speed * _FAST_STEP_M_S if flags & 1 else speed * _SLOW_STEP_M_S
-    return {
-        "latitude": latitude,
-        "longitude": longitude,
-        "position_error_m": HORIZONTAL_ERRORS_M.get(errors & 0xF),
-        "position_time_s": tenths / 10 if 0 < tenths <= 10 * HOUR_S else None,  # senders with no clock give 0
-        "altitude_error_m": VERTICAL_ERRORS_M.get((other_errors if pressure and not geodetic else errors) >> 4),
-        "altitude_m": read_altitude(geodetic or pressure),
-        "altitude_datum": "wgs84" if geodetic else "pressure" if pressure else None,
-        "height_m": read_altitude(height),
-        "speed_m_s": speed_m_s if speed_m_s < _UNKNOWN_SPEED_M_S else None,
-        "climb_m_s": climb / 2 if abs(climb / 2) < _UNKNOWN_CLIMB_M_S else None,
-        "course_deg": float(course_deg % 360) if course_deg < _UNKNOWN_COURSE_DEG else None,
-        "airborne": _AIRBORNE_BY_STATUS.get(flags >> 4),
-        "emergency": flags >> 4 == _EMERGENCY,
-    }
+    fields["latitude"], fields["longitude"] = read_position(latitude, longitude, _COUNTS_PER_DEGREE)
+    fields["position_error_m"] = HORIZONTAL_ERRORS_M.get(errors & 0xF)
+    fields["position_time_s"] = tenths / 10 if 0 < tenths <= 10 * HOUR_S else None  # senders with no clock give 0
+    fields["altitude_error_m"] = VERTICAL_ERRORS_M.get((other_errors if pressure and not geodetic else errors) >> 4)
+    fields["altitude_m"], fields["height_m"] = read_altitude(geodetic or pressure), read_altitude(height)
+    fields["altitude_datum"] = "wgs84" if geodetic else "pressure" if pressure else None
+    fields["speed_m_s"] = speed_m_s if speed_m_s < _UNKNOWN_SPEED_M_S else None
+    fields["climb_m_s"] = climb / 2 if abs(climb / 2) < _UNKNOWN_CLIMB_M_S else None
+    fields["course_deg"] = float(course_deg % 360) if course_deg < _UNKNOWN_COURSE_DEG else None
+    fields["airborne"], fields["emergency"] = _AIRBORNE_BY_STATUS.get(flags >> 4), flags >> 4 == _EMERGENCY
 
 
 def _system(body: bytes) -> Fields:
@@ -139,8 +133,8 @@ def read(data: bytes) -> Fields:
     if (at := MESSAGE_BYTES * messages[::MESSAGE_BYTES].translate(_KINDS).rfind(_LOCATION)) < 0:
         fields = _static_fields(messages).copy()
     else:
-        fields = _location(messages[at + 1 : at + MESSAGE_BYTES])
-        fields |= _static_fields(messages[:at] + messages[at + MESSAGE_BYTES :])
+        fields = _static_fields(messages[:at] + messages[at + MESSAGE_BYTES :]).copy()
+        _add_location(fields, messages[at + 1 : at + MESSAGE_BYTES])
     fields["sequence"] = data[0] if data else None
     if is_malformed:
         fields["malformed"] = True

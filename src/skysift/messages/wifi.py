@@ -81,27 +81,28 @@ def _network(sender: bytes, name: bytes, makers: Makers) -> tuple[Fields, Identi
 
 
 def _in_beacon(elements: bytes, sender: bytes, makers: Makers) -> Identity | None:
-    name, channel_hz, vendors = b"", None, []
+    name, channel_hz, records = b"", None, []
+    said: Fields = {}
     has_message = _REMOTE_ID in elements or _FRENCH_REMOTE_ID in elements or _DJI in elements
     for kind, value, is_whole in elements_in(elements):
         if kind == _VENDOR:
-            vendors.append(value)
+            if value.startswith(_REMOTE_ID):
+                said = _merged(said, remote_id.read(value[len(_REMOTE_ID) :]))
+            elif value.startswith(_FRENCH_REMOTE_ID):
+                said = _merged(remote_id_fr.read(value[len(_FRENCH_REMOTE_ID) :]), said)
+            elif value.startswith(_DJI):
+                records.append(dji.parse(value[len(_DJI + _DJI_FILLER) :], "wifi-beacon", read_address(sender)))
         elif kind == _NAME and is_whole and not name:
             name = value
             if not has_message and not _network(sender, name, makers)[1]:
                 return None
         elif kind in (_CHANNEL, _HT_OPERATION) and value:
             channel_hz = channel_hz or _CHANNELS_HZ.get(value[0])
-    (fields, named), said, record = _network(sender, name, makers), Fields(), None
-    for value in vendors:
-        if value.startswith(_REMOTE_ID):
-            said = _merged(said, remote_id.read(value[len(_REMOTE_ID) :]))
-        elif value.startswith(_FRENCH_REMOTE_ID):
-            said = _merged(remote_id_fr.read(value[len(_FRENCH_REMOTE_ID) :]), said)
-        elif value.startswith(_DJI):
-            record = record or dji.parse(value[len(_DJI + _DJI_FILLER) :], "wifi-beacon", fields["address"])
+    fields, named = _network(sender, name, makers)
+    record = next(filter(None, records), None) if records else None
     if said and not (record and said.get("malformed")):
-        said = fields | said
+        for key in fields:  # quicker than a merge, which would copy all that was said
+            said.setdefault(key, fields[key])
         said["channel_hz"] = channel_hz
         return Identity.of(said)
     if record:

@@ -46,16 +46,17 @@ class PacketScanner:
 
     def run(self, broadcasts: Iterable[Broadcast] | None = None) -> Iterator[Event]:
         """`broadcasts` are the capture's, if not all are wanted."""
-        began_s, capture = time.perf_counter(), self._capture
+        began_s, capture, timeline = time.perf_counter(), self._capture, self._timeline
         batch_began_s = self.now_s
         for broadcast in broadcasts or capture.broadcasts():
-            time_s, batch, timeline = broadcast.time_s, self._batch, self._timeline
+            time_s, batch = broadcast.time_s, self._batch
             fits = batch and timeline.now_s - batch_began_s < _BATCH_S and len(batch) < _MOST_IN_A_BATCH
             if not (fits and broadcast.clock_s and self._dating is timeline.dating):
                 yield from self.advance(timeline.now_s)
                 batch_began_s = self.now_s
-            self.now_s = max(self.now_s, timeline.now_s)
-            self._follow_date()
+                self._follow_date()
+            if timeline.now_s > self.now_s:
+                self.now_s = timeline.now_s
             self._batch.append(Sighting.of_packet(broadcast, time_s, self._clock.time_utc(time_s), timeline.step_count))
         yield from self.advance(self.latest_s())
         self._follow_date()

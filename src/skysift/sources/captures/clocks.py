@@ -75,19 +75,17 @@ class Timeline:
 
     def _fitting(self, interface: int, clock_s: float) -> _Clock | None:
         """Of the interface's clocks that this reading does not turn back, the one that puts it soonest from now."""
-        now_s, fitting = self.now_s, []
+        best = None
         for clock in self._clocks.get(interface, ()):
             time_s = clock_s - clock.zero_s
-            if time_s >= clock.latest_s - _DISORDER_S and time_s >= now_s - _LONGEST_LAG_S:
-                fitting.append(clock)
-        if len(fitting) < 2:
-            return fitting[0] if fitting else None
+            fits = time_s >= clock.latest_s - _DISORDER_S and time_s >= self.now_s - _LONGEST_LAG_S
+            if fits and (best is None or self._misfit(clock, clock_s) < self._misfit(best, clock_s)):
+                best = clock
+        return best
 
-        def misfit(clock: _Clock) -> tuple[bool, bool, float]:
-            ahead_s = clock_s - clock.zero_s - now_s
-            return clock.latest_s < now_s - _LOOK_AHEAD_S, ahead_s < -_SAME_MOMENT_S, abs(ahead_s)
-
-        return min(fitting, key=misfit)
+    def _misfit(self, clock: _Clock, clock_s: float) -> tuple[bool, bool, float]:
+        ahead_s = clock_s - clock.zero_s - self.now_s
+        return clock.latest_s < self.now_s - _LOOK_AHEAD_S, ahead_s < -_SAME_MOMENT_S, abs(ahead_s)
 
     def _another_runs_on(self, interface: int, clock_s: float, before_s: float, ahead: Ahead) -> bool:
         """Whether a packet that soon follows this one fits another clock, at a time well before `before_s`."""
