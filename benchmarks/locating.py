@@ -54,6 +54,7 @@ class Case:
     echo_gains: tuple[float, float] = (0.15, 0.7)
     echo_delays_s: tuple[float, float] = (40e-9, 1.2e-6)
     duration_s: float = 0.03
+    rate_hz: float = RATE_HZ
 
 
 AT_0_DB = Signal("ocusync", "10mhz", snr_db=0)
@@ -69,7 +70,9 @@ CASES = {
     "loud-echoes": Case(echo_gains=(0.6, 1.3)),
     "two-drones": Case(drones=2),
     "analog": Case(signal=Signal("analog-video", snr_db=10)),
-    "unknown-video": Case(signal=Signal("unknown-video", "single-carrier", snr_db=10), duration_s=0.15),
+    "unknown-video": Case(
+        signal=Signal("unknown-video", "single-carrier", snr_db=10), duration_s=0.15, rate_hz=30.72e6
+    ),
     "controller": Case(signal=Signal("ocusync-control", snr_db=15), duration_s=0.06),
     "levels": Case("levels", ppm=2, has_reference=False),
     "levels-outside": Case("levels", ppm=2, has_reference=False, out_m=(900, 1500)),
@@ -135,7 +138,7 @@ def cramer_rao_m(case: Case, field: Field, at_m: np.ndarray) -> float:
 def trial(case: Case, seed: int, folder: Path) -> tuple[int, list[tuple[float, float, float]]]:
     """The number of tracks, and each drone's miss, stated error and bound."""
     field, site, dwells = field_of(case, seed)
-    result = skysift.locate(*write_field(field, folder, RATE_HZ, dwells), site=site, state_folder=folder)
+    result = skysift.locate(*write_field(field, folder, case.rate_hz, dwells), site=site, state_folder=folder)
     tracks, rows = [one for one in result.tracks if one.verdict], []
     for sender in field.senders[: case.drones]:
         at_m, misses = sender.at(case.duration_s), []
