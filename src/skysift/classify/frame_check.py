@@ -68,7 +68,7 @@ class FrameCheck:
             channel.add(doubtful.get(channel, []), others)
         for channel, its in doubtful.items():
             for burst in its if channel.settled_until_s < channel.latest.end_s else ():
-                burst.match, burst.why_unknown = None, f"{burst.link}: {_NO_FRAME}"
+                burst.match, burst.why_unknown, burst.needs_more_time = None, f"{burst.link}: {_NO_FRAME}", True
 
     def _channel(self, burst: Burst) -> _Channel:
         recent = (one for one in self._channels if burst.start_s - one.latest.end_s < _FORGOTTEN_AFTER_S)

@@ -20,7 +20,7 @@ from skysift.core.bands import Band
 from skysift.core.bursts import Burst, Match
 from skysift.detect.artefacts import is_ripple_of
 from skysift.detect.detector import DetectedBoxes
-from skysift.links.link import Link
+from skysift.links.link import Link, Rejection
 from skysift.measure.features import clearest_part, measure, symbol_rates_hz
 from skysift.measure.iq_buffer import IqBuffer
 
@@ -110,8 +110,11 @@ class Recogniser:
         if named.packets:
             self._hop_search.name(named.packets, named.bursts)
         for detector, observed in zip(self._sequence_detectors, named.sequences, strict=True):
-            for burst, detection in detector.conclude(observed):
-                burst.match, burst.identities = detection.match, burst.identities + detection.identities
+            for burst, result in detector.conclude(observed):
+                if isinstance(result, Rejection):
+                    burst.why_unknown, burst.needs_more_time = result
+                else:
+                    burst.match, burst.identities = result.match, burst.identities + result.identities
         faint = self._weak_evidence.confirm(named.observations, named.bursts)
         bursts = sorted(named.bursts + faint, key=attrgetter("start_s")) if faint else named.bursts
         self._majority.settle(bursts)

@@ -184,6 +184,8 @@ class Burst(Box):
     """Of a narrow packet, where it was measured."""
     features: Features | None = None
     why_unknown: str | None = None
+    needs_more_time: bool = False
+    """It has no name yet, but looks like a drone's link, and a longer look may tell."""
 
     @property
     def type(self) -> LinkType:

@@ -6,11 +6,13 @@ from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 from skysift.core.bursts import Burst, Match
+from skysift.detect.artefacts import is_copy_of
 from skysift.emitters.ageing import MISSES, Age, Listening
 from skysift.emitters.emitter import Emitter, channel_position_hz
 from skysift.emitters.levels import Levels
 
 _CHANNEL_REACH = 0.7  # of its width: takes in a faded half, but not the channel beside it
+_WIDEST_UNHEARD_HZ = 45e6  # between two views of the widest link, which fills 54 MHz
 _MOVED_AFTER_S = 16e-3  # longer than a busy video link pauses, or than an unfinished burst is held back
 _LONGEST_PAUSE_S = 0.25  # a longer one is a fade, or a sweep's absence
 _LONGEST_MOVE_S = 1.0
@@ -110,25 +112,32 @@ class Grouper:
             louder.add(one, at_hz)
         return louder
 
-    def _named(self, burst: Burst, match: Match, at_hz: float) -> Emitter:
+    def _named(self, burst: Burst, match: Match, at_hz: float) -> Emitter | None:
         if match.channel_hz is None or match.hops:
             return self._pool(f"{match.link} {match.variant}", burst)
         channels = self._channels[match.link, match.kind]
         emitter = self._nearest(channels, at_hz, _CHANNEL_REACH * match.channel_hz)
         if emitter is None and match.kind == "drone":
-            alike = (one for one in channels if _share_a_channel(one, burst, match, at_hz) or self._is_cut(one, burst))
-            emitter = next(alike, None)
+            emitter = next((one for one in channels if _share_a_channel(one, burst, match, at_hz)), None)
+            if emitter is None and (wide := next((one for one in channels if self._runs_towards(burst, one)), None)):
+                wide.end_s = max(wide.end_s, burst.end_s)  # but its place and level stay, in case this is a neighbour
+                return None
         if emitter is None:
             channels.append(emitter := Emitter(burst, scattered=False))
             if match.kind == "drone":
                 self._arrivals.append(emitter)
         return emitter
 
-    def _is_cut(self, emitter: Emitter, burst: Burst) -> bool:
-        """Whether the two are overlapping parts of one link, which a sweep's filter cut differently in two tunings."""
-        for other in (one for one in emitter.recent if one.center_hz != burst.center_hz and one.shared_hz(burst) > 0):
-            low, high = sorted((other, burst), key=lambda one: one.position_hz)
-            if low.is_on_the_slope(1, self._sample_rate_hz) or high.is_on_the_slope(-1, self._sample_rate_hz):
+    def _runs_towards(self, burst: Burst, emitter: Emitter) -> bool:
+        """Whether a sweep's filter cut a burst off on the way to what other tunings heard of this emitter.
+
+        A drone beside it is also heard from its far side, and gets its own emitter then.
+        """
+        rate_hz = self._sample_rate_hz
+        for other in (one for one in emitter.recent if one.center_hz != burst.center_hz):
+            side, gap_hz = 1 if other.position_hz > burst.position_hz else -1, -other.shared_hz(burst)
+            may_meet = gap_hz < 0 or (gap_hz < _WIDEST_UNHEARD_HZ and other.is_on_the_slope(-side, rate_hz))
+            if may_meet and burst.is_on_the_slope(side, rate_hz):
                 return True
         return False
 
@@ -142,9 +151,10 @@ class Grouper:
             heard[arrival] = None
             left = [one for one in channels if one not in self._arrivals and _may_have_moved(one, arrival)]
             left = [one for one in left if self._listening is None or self._listening.would_hear([one])]
-            if earlier := max(left, key=lambda one: one.end_s, default=None):
+            copy = next((one for one in channels if self._is_copy(one, arrival)), None)
+            if earlier := copy or max(left, key=lambda one: one.end_s, default=None):
                 del heard[arrival]
-                if arrival.end_s - earlier.end_s < _moved_after_s(earlier):
+                if not copy and arrival.end_s - earlier.end_s < _moved_after_s(earlier):
                     self._arrivals.append(arrival)
                 else:
                     earlier.move_to(arrival)
@@ -154,6 +164,14 @@ class Grouper:
                     channels.remove(arrival)
                     self._filed = [(run, earlier if one is arrival else one) for run, one in self._filed]
                     heard[earlier] = None
+
+    def _is_copy(self, earlier: Emitter, arrival: Emitter) -> bool:
+        """Whether all that a sweep heard of the earlier one was an alias or image of the one that it has now found."""
+        source = arrival.recent[-1]
+        return all(
+            one.center_hz != source.center_hz and is_copy_of(one, source, self._sample_rate_hz)
+            for one in earlier.recent
+        )
 
     def _unnamed(self, burst: Burst, at_hz: float) -> Emitter | None:
         narrow = burst.bandwidth_hz < _NARROW_HZ

@@ -13,7 +13,7 @@ import numpy as np
 from skysift.core.bursts import LinkType
 from skysift.core.modulation import SPACING_15_KHZ
 from skysift.links.cellular.generate import downlink_subframes
-from skysift.links.cellular.recognise import cellular_sign
+from skysift.links.cellular.recognise import has_downlink_pilots
 from skysift.links.link import Rejection, Transmission
 from skysift.links.ofdm import OfdmMode, ofdm_link
 from skysift.measure.symbols import Symbols
@@ -25,7 +25,7 @@ _BURST_S = (0.5e-3, 2.4e-3)
 
 
 def _with_pilots(symbols: Symbols) -> Rejection | None:
-    return None if cellular_sign(symbols) else Rejection("no pilots of LTE's")
+    return None if has_downlink_pilots(symbols) else Rejection("no pilots of LTE's")
 
 
 def transmit(rng: np.random.Generator, blocks: int, hops: bool) -> Iterator[Transmission]:

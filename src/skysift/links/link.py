@@ -59,6 +59,8 @@ class Rejection(NamedTuple):
     """A test's answer for any other box. The reason is a short phrase, which users read."""
 
     reason: str
+    needs_more_time: bool = False
+    """A longer look at its channel may yet give it a name."""
 
 
 Result: TypeAlias = Detection | Rejection
@@ -104,8 +106,8 @@ class SequenceDetector(Protocol):
     def observe(self, iq: IqBuffer, bursts: Sequence[Burst]) -> Any:
         """Take what is needed from one chunk's samples. Any thread may call it, so it changes nothing."""
 
-    def conclude(self, observed: Any) -> Iterable[tuple[Burst, Detection]]:
-        """Take each chunk's observations in turn, and give those of its bursts that are now recognised."""
+    def conclude(self, observed: Any) -> Iterable[tuple[Burst, Result]]:
+        """Take each chunk's observations in turn, and give those of its bursts that it has an answer for."""
 
 
 @dataclass(frozen=True)

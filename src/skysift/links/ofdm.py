@@ -30,7 +30,7 @@ _BLUR_HZ = 0.5e6  # two bins of the spectrogram
 _OVER_WIDE = 1.25  # times the band with the cyclic prefix: the rest of such a box is another signal
 _BURSTS_FOR_INFERENCE = 3  # a sure cyclic prefix comes by chance less than once an hour, in the harshest air
 _VOTES_OF_A_SIGN = 8  # pilots are often missed, but never imagined
-_BURSTS_OF_A_FRAME, _MISSED_SHARE = 12, 0.4  # a cell that listens before it talks sends no such run of one length
+_BURSTS_OF_A_FRAME, _MISSED_SHARE = 12, 0.7  # Wi-Fi on the same channel hides so many
 
 
 @dataclass(frozen=True, eq=False)

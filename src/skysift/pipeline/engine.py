@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -172,7 +173,8 @@ class Engine:
                 yield from self._clipper.cut(naming.iq, bursts, track_stage.tracker.alerting(), clock)
         if options.watching:
             yield Boxes(bursts, clock.source)
-        yield Progress(self.sample_count)
+        unsettled = max((one for one in bursts if one.needs_more_time), key=attrgetter("area"), default=None)
+        yield Progress(self.sample_count, unsettled.frequency_hz if unsettled else None)
 
 
 def _name_and_measure(

@@ -21,6 +21,8 @@ class Progress:
     """How far a scan has come."""
 
     samples_done: int
+    unsettled_hz: float | None = None
+    """Where the last chunk held a signal that a longer look may show to be a drone."""
 
 
 Item: TypeAlias = Event | Progress | Waterfall | Portrait | Boxes | Clip

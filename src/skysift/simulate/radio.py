@@ -67,10 +67,11 @@ class _Voice:
         self._channel = Channel.draw(rng, 2.44e9, 100e-9, 0.0, 20.0)
         self._bursts: Iterator[tuple[int, Transmission]] = enumerate(transmitter.signal.waveform()(rng))
         self._next, self._loop = next(self._bursts), list[tuple[int, Transmission]]()
-        while not transmitter.is_sparse and self._next[1].start_s < _LOOP_S:
+        first_s = self._next[1].start_s
+        while not transmitter.is_sparse and self._next[1].start_s - first_s < _LOOP_S:
             self._loop.append(self._next)
             self._next = next(self._bursts)
-        self._loop_samples = round(self._next[1].start_s * rate_hz)
+        self._loop_samples = round((self._next[1].start_s - first_s) * rate_hz)
         self._rendered: dict[float, list[tuple[int, Array]]] = {}
         self._start = round(transmitter.signal.start_s * rate_hz)
 

@@ -75,10 +75,15 @@ def _has_sync_signal(symbols: Symbols) -> bool:
     return False
 
 
+def has_downlink_pilots(symbols: Symbols) -> bool:
+    """Whether pilots stand out on every third or sixth subcarrier, in the symbols where LTE has them."""
+    return any(symbols.has_comb(spacing, SLOT_SYMBOLS, _PILOT_SYMBOLS) for spacing in (3, 6))
+
+
 def cellular_sign(symbols: Symbols) -> str | None:
     """What marks these 15 kHz symbols as cellular, if anything does."""
-    if any(symbols.has_comb(spacing, SLOT_SYMBOLS, _PILOT_SYMBOLS) for spacing in (3, 6)):
-        return "Pilots stand on every third or sixth carrier, as in an LTE downlink"
+    if has_downlink_pilots(symbols):
+        return "Pilots stand on every third or sixth subcarrier, as in an LTE downlink"
     places = list(symbols.references)
     gaps = {later - earlier for earlier, later in pairwise(places)}
     if len(places) >= 3 and 3 in gaps and gaps <= {3, 5}:

@@ -4,10 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from skysift.core.bursts import Box, Burst, LinkType, Match
 from skysift.core.units import format_hz
-from skysift.links.link import Detection
+from skysift.links.link import Detection, Rejection, Result
 from skysift.links.unknown_video.baseline import Baseline
 from skysift.links.unknown_video.observations import Observation, observations_in, share_a_place
 from skysift.measure.iq_buffer import IqBuffer
@@ -21,6 +22,10 @@ _SAME_RATE = 2e-3
 _MOST_CREDIT = 60  # two seconds of fading
 _HEARD_SHARE = 0.7
 _MOST_OVERLAP_S = 0.1e-3  # between the bursts of one transmitter
+_LOUDER_DB = 10.0  # than a named drone, whose leftovers it then cannot be
+_TOO_SOON = Rejection(
+    "unknown-video: it looks like video, but has not been heard for long enough", needs_more_time=True
+)
 
 _Observed = tuple[Box, Sequence[Burst], list[Observation]]
 
@@ -72,6 +77,14 @@ def _overlap(one: Observation, other: Observation) -> bool:
     return any(min(a.end_s, b.end_s) - max(a.start_s, b.start_s) > _MOST_OVERLAP_S for a, b in pairs)
 
 
+def _is_part_of(observation: Observation, named: Burst) -> bool:
+    """Whether it may be bursts of a named drone that a fade or other traffic left without their name."""
+    ours, theirs = observation.numerology, named.match and named.match.numerology
+    is_alike = not observation.symbol_rate_hz and (ours is None or theirs is None or ours.is_like(theirs))
+    is_louder = (observation.level_db or 0) > (named.snr_db or 0) + _LOUDER_DB
+    return is_alike and not is_louder and share_a_place(observation.extent, named)
+
+
 def _match(suspect: _Suspect, extent: Box, *, is_unchanged: bool) -> Match:
     numerology, symbol_rate_hz = suspect.latest.numerology, suspect.latest.symbol_rate_hz
     waveform = "It is wide at every moment, like digital video, but shows no symbol times"
@@ -98,6 +111,8 @@ class StrangerDetector:
     def __init__(self) -> None:
         self._suspects: list[_Suspect] = []
         self._baseline = Baseline()
+        self._drones: dict[tuple[str, float | None], Burst] = {}
+        """The largest burst that each drone link lately had in each tuning."""
 
     def observe(self, iq: IqBuffer, bursts: Sequence[Burst]) -> _Observed:
         """Give the chunk's time and band, its bursts, and the observations among them."""
@@ -105,8 +120,15 @@ class StrangerDetector:
         chunk = Box(start_s, end_s - start_s, 0.0, iq.sample_rate_hz, iq.center_hz, None)
         return chunk, bursts, list(observations_in(iq, bursts))
 
-    def conclude(self, observed: _Observed) -> Iterator[tuple[Burst, Detection]]:
-        (heard, _, observations), theirs = observed, defaultdict(list)
+    def _note_drones(self, bursts: Sequence[Burst], now_s: float) -> None:
+        self._drones = {key: one for key, one in self._drones.items() if now_s - one.end_s < _FORGOTTEN_AFTER_S}
+        named = (one for one in bursts if one.type.role == "video" and one.type is not UNKNOWN_VIDEO)
+        self._drones |= {(one.link, one.center_hz): one for one in sorted(named, key=attrgetter("area"))}
+
+    def conclude(self, observed: _Observed) -> Iterator[tuple[Burst, Result]]:
+        (heard, bursts, observations), theirs = observed, defaultdict(list)
+        self._note_drones(bursts, heard.start_s)
+        observations = [one for one in observations if not any(_is_part_of(one, its) for its in self._drones.values())]
         unchanged = self._baseline.unchanged(*observed)
         for observation in observations:
             if not any(one.is_like(observation) for one in self._suspects):
@@ -115,9 +137,11 @@ class StrangerDetector:
         for index, suspect in enumerate(self._suspects):
             if index in theirs:
                 suspect.add(theirs[index])
-                for observation in theirs[index] if suspect.is_proven else ():
-                    detection = Detection(_match(suspect, observation.extent, is_unchanged=observation in unchanged))
-                    yield from ((burst, detection) for burst in observation.bursts)
+                for observation in theirs[index]:
+                    match = _match(suspect, observation.extent, is_unchanged=observation in unchanged)
+                    yield from (
+                        (one, Detection(match) if suspect.is_proven else _TOO_SOON) for one in observation.bursts
+                    )
             elif suspect.is_missing(heard, observations):
                 suspect.credit -= 1
         recent = (one for one in self._suspects if heard.start_s - one.latest.extent.start_s < _FORGOTTEN_AFTER_S)

@@ -146,6 +146,8 @@ class RadioFeed(Feed):
                         elif isinstance(item, Progress):
                             self._note_progress(engine, flow_control)
                             schedule.suspects = _suspects(track_stage) if schedule.revisit_s else ()
+                            if item.unsettled_hz:
+                                schedule.look_again(item.unsettled_hz)
                         yield item
             if not self.reader.was_stopped:
                 engine.refuse_if_unusable()

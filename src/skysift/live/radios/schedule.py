@@ -19,6 +19,7 @@ SETTLE_S = 0.012
 
 _DWELL_S = 0.068  # two chunks
 _FOLLOW_S = 0.2  # three dwells, and so many frames of any video link
+_LOOK_AGAIN_S, _LOOK_AGAIN_EVERY_S = 0.3, 30.0  # as long as a stranger takes; a cell that stays costs 1% a tuning
 _HUNT_S = 0.68  # a DroneID period, and some
 _FRESH_S = 6.0
 _VISIT_LEAD_S = SETTLE_S + 0.018  # and two blocks: one being read, and one that the settling ends in
@@ -110,6 +111,9 @@ class Schedule:
         """Tell whether the present dwell must end for a visit."""
         return False
 
+    def look_again(self, frequency_hz: float) -> None:
+        """Ask for a longer look at a signal that may be a drone. Any thread may ask."""
+
     def next(self, now_s: float) -> Dwell:
         return Dwell(self.center_hz, math.inf)
 
@@ -135,12 +139,17 @@ class Sweep(Schedule):
         self._round: deque[float] = deque()
         self._round_began_s: float | None = None
         self._lingering: deque[Dwell] = deque()
+        self._unsettled_hz: deque[float] = deque(maxlen=1)
+        self._looked_again_s: dict[float, float] = {}
         self._credit_s, self._turn = 0.0, 0
         self._channels_hz = deque(hz for link in _IDENTITY_LINKS for hz in link.channels_hz if self._watches(hz))
         self.revisit_s = len(rows[0]) * self._cost_s(self._dwell(0, self._dwell_s))
 
     def is_due(self, now_s: float) -> bool:
         return self._due(now_s) is not None
+
+    def look_again(self, frequency_hz: float) -> None:
+        self._unsettled_hz.append(frequency_hz)
 
     def _due(self, now_s: float) -> Visit | None:
         """The visit that should begin now, if the sweep can afford it."""
@@ -178,6 +187,11 @@ class Sweep(Schedule):
 
     def _sweep(self, now_s: float) -> Dwell:
         self._unfinished = None
+        if self._unsettled_hz:
+            center_hz = self._nearest(self._unsettled_hz.pop())
+            if now_s - self._looked_again_s.get(center_hz, -math.inf) > _LOOK_AGAIN_EVERY_S:
+                self._looked_again_s[center_hz] = now_s
+                return self._dwell(center_hz, max(_LOOK_AGAIN_S, self._dwell_s))
         if not self._lingering and (plan := self._plan()) and self._credit_s >= sum(map(self._cost_s, plan)):
             self._lingering.extend(plan)
             self._credit_s, self._turn = 0.0, self._turn + 1
