@@ -18,6 +18,7 @@ from skysift.measure.iq_buffer import IqBuffer
 
 RATE_HZ = 100e6
 MADE_UP = LinkType("made-up", "Made up", "drone", "video")
+SHARED_BY_ALL_LINKS = ("LINKS", "registry", "link", "ofdm", "hopper", "places", "user_links", "former_names")
 MAY_NAME_LINKS = ("links/", "messages/", "simulate/", "training/papers/", "core/identity.py")
 
 
@@ -68,14 +69,7 @@ def test_no_other_module_names_a_link():
                     [node.module or "", *(one.name for one in node.names)] if isinstance(node, ast.ImportFrom) else [""]
                 )
                 package, *modules = imported[0].removeprefix("skysift.").split(".")
-                is_a_links_module = package == "links" and (modules or imported[1:])[0] not in (
-                    "LINKS",
-                    "registry",
-                    "link",
-                    "ofdm",
-                    "hopper",
-                    "places",
-                )
+                is_a_links_module = package == "links" and (modules or imported[1:])[0] not in SHARED_BY_ALL_LINKS
                 if is_a_links_module or (isinstance(node, ast.Constant) and node.value in LINKS):
                     named.append(f"{path.relative_to(source)}:{node.lineno}")
     assert named == []

@@ -77,3 +77,8 @@ def test_a_cell_that_keeps_a_frame_raises_no_alert(offset_hz, snr_db, seed):
     """The receiver's filter cuts it to a drone's width, and fades move its other edge."""
     cell = Signal("cellular", "tdd-20mhz-full", offset_hz, snr_db)
     assert drones(Scene([cell], 20e6, 0.4, 5785e6 - offset_hz, "cs8", seed, receiver=LOW_COST, speed_m_s=1)) == []
+
+
+def test_a_short_frame_on_shared_spectrum_is_named_from_its_first_burst():
+    result = skysift.scan(Scene([Signal("ocusync", "o4-10mhz")], 20e6, 0.04, 5736e6).recording())
+    assert [track.link for track in result.tracks] == ["ocusync"]

@@ -101,6 +101,34 @@ def test_a_sweep_finds_two_like_drones_and_then_a_droneid():
     assert {one.serial for one in items if isinstance(one, IdentityEvent)} == {"SIMULATED0000001"}
 
 
+WIFI_5765 = Transmitter(Signal("wifi", "g", snr_db=15), 5765e6)
+
+
+@pytest.mark.parametrize(
+    ("signal", "frequency_hz", "others"),
+    [
+        (Signal("ocusync", "o4-10mhz", snr_db=8), 5773e6, []),
+        (Signal("ocusync", "o4-10mhz", snr_db=15), 5773e6, [WIFI_5765]),
+        (Signal("ocusync", "o4-40mhz", snr_db=15), 5768e6, []),
+        (Signal("ocusync", "20mhz", snr_db=25), 5768e6, [WIFI_5765]),
+        (Signal("unknown-video", "single-carrier", snr_db=20), 5762e6, []),
+        (Signal("unknown-video", "ofdm-continuous", snr_db=20), 5769e6, []),
+    ],
+)
+def test_a_sweep_gives_one_alert_for_a_link_that_its_tunings_cut(signal, frequency_hz, others):
+    items = swept([Transmitter(signal, frequency_hz), *others], [(5735e6, 5795e6)], 2.0)
+    assert [one.link for one in items if isinstance(one, AlertEvent) and one.state == "raised"] == [signal.link]
+
+
+def test_a_signal_that_needs_more_time_gets_one_long_look_in_half_a_minute():
+    sweep, long_looks = Sweep(DRONE_BANDS_HZ, RATE_HZ), []
+    for at_s, center_hz, duration_s in dwells(sweep, 45):
+        sweep.look_again(5785e6)
+        long_looks += [(at_s, center_hz)] * (duration_s > 0.25)
+    assert [at_s for at_s, _ in long_looks] == pytest.approx([0, 30], abs=0.3)
+    assert all(abs(center_hz - 5785e6) < RATE_HZ / 5 for _, center_hz in long_looks)
+
+
 def test_a_loud_drones_alias_is_no_second_drone_but_a_real_one_there_is():
     def heard(center_hz, frequency_hz, snr_db):
         one = burst("ocusync", 0, snr_db=snr_db, offset_hz=frequency_hz - center_hz)
@@ -116,7 +144,8 @@ def test_a_loud_drones_alias_is_no_second_drone_but_a_real_one_there_is():
 
     assert not is_believed(5778e6, 5771e6, -3)  # an alias
     assert not is_believed(5795e6, 5800e6, -10)  # an image
-    assert is_believed(5778e6, 5771e6, 15)
+    assert not is_believed(5778e6, 5771e6, 15)  # near the edge an alias is as far above the noise as its source
+    assert is_believed(5773e6, 5771e6, 15)
     assert is_believed(5768e6, 5771e6, -3)
     assert is_believed(5790e6, 5790e6, -3)
 

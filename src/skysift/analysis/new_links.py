@@ -29,6 +29,7 @@ from skysift.links.user_links import (
     Row,
     check_name,
     links_of,
+    modulation_fields,
     read_rows,
     row_of,
     rows_in,
@@ -144,12 +145,9 @@ def _hopper_values(own: list[_Heard]) -> dict[str, Any] | None:
     packets = [bursts[index] for index in np.flatnonzero(are_alike[(are_alike @ lengths_s).argmax()])]
     if len(packets) < _FEWEST_PACKETS or not (period_s := _period_s(packets)):
         return None
-    values: dict[str, Any] = {"modulation": "other", "width_hz": _rounded(median(o.bandwidth_hz for o in packets), 3)}
     modulations = [one.modulation for one in packets if one.modulation]
-    if modulations and isinstance(chirps := mode(modulations), Chirps):
-        values = {"modulation": "lora", "width_hz": chirps.bandwidth_hz, "spreading_factor": chirps.spreading_factor}
-    elif modulations:
-        values["modulation"] = "fsk"
+    width_hz = _rounded(median(one.bandwidth_hz for one in packets), 3)
+    values = modulation_fields(mode(modulations) if modulations else None, width_hz)
     channels = _channel_numbers(packets, values["width_hz"])
     if len(set(channels)) < _FEWEST_CHANNELS:
         return None

@@ -13,7 +13,7 @@ _SAME_PLACE = 0.5  # of the narrower one's width
 _LEAST_AREA = 0.2  # of the largest burst's: less is a fragment, whose times mean little
 _SETTLED_FOR_S = 3.0  # a link's lines fade while its load changes
 _LEAST_DOUBTFUL = 0.5  # of a channel's unnamed airtime; tuned: test_a_cell_that_keeps_a_frame_raises_no_alert
-_NO_FRAME = "it keeps to no frame, like a cell that listens before it talks"
+_NO_FRAME = "it has shown no frame yet, so it may be a cell that listens before it talks"
 
 
 @dataclass(eq=False)

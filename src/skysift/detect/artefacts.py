@@ -114,10 +114,12 @@ def find_artefacts(level: Floats, boxes: Ints, excess: Doubles, density: Doubles
 
 
 def is_copy_of(box: Box, source: Box, sample_rate_hz: float) -> bool:
-    """Whether a box lies on the IQ image or the alias of a much louder signal, which any tuning may have heard."""
+    """Whether a box lies on the IQ image or the alias of another signal, which any tuning may have heard."""
     source_hz, width_hz = source.position_hz - (box.center_hz or 0), source.bandwidth_hz
     if abs(source_hz) - width_hz / 2 > _FILTER_REACH * sample_rate_hz or abs(source_hz - box.offset_hz) < width_hz / 2:
         return False
+    if abs(box.offset_hz) + box.bandwidth_hz / 2 > sample_rate_hz / 2:
+        return True  # it goes round the band's edge, so its place says little
     copies_hz = source_hz - sample_rate_hz, source_hz + sample_rate_hz, -source_hz
     is_there = any(abs(copy_hz - box.offset_hz) < (width_hz + box.bandwidth_hz) / 2 for copy_hz in copies_hz)
     # Towards the edge the filter lowers the noise as much as an alias, so that its SNR is the source's own.

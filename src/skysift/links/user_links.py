@@ -28,7 +28,7 @@ from skysift.core.bands import inside
 from skysift.core.bursts import Box, LinkType, Match, Role
 from skysift.core.documents import read_document
 from skysift.core.errors import SkysiftError, blamed_on
-from skysift.core.modulation import Chirps, Numerology
+from skysift.core.modulation import Chirps, Modulation, Numerology
 from skysift.core.units import format_hz, parse_hz, parse_seconds
 from skysift.dsp.fsk import Fsk
 from skysift.links import LINKS
@@ -302,3 +302,14 @@ def load_links(path: str | os.PathLike[str]) -> dict[str, Link]:
     if not (rows := read_rows(path)):
         raise SkysiftError(f"{path}: it holds no links; add one with `skysift add-link`")
     return links_of(rows)
+
+
+def modulation_fields(modulation: Modulation | None, width_hz: float) -> dict[str, Any]:
+    """Give the fields of a hopper's row for a measured modulation and width."""
+    if isinstance(modulation, Chirps):
+        return {
+            "modulation": "lora",
+            "width_hz": modulation.bandwidth_hz,
+            "spreading_factor": modulation.spreading_factor,
+        }
+    return {"modulation": "fsk" if modulation else "other", "width_hz": width_hz}

@@ -15,8 +15,8 @@ _RADIANS_S = -2j * np.pi * (_LINES_HZ[:, None] + _BESIDE_HZ)
 _LINE_RATIO = 30.0  # over the mean of the eight beside it; by chance (1 + 30 / 8) ** -8, or 4 in a million
 _MEMORY_S = 5.0  # two crystals drift by a tenth of the shortest frame in this time
 _SAME_START_S = 0.15e-3  # the fragments of one burst
-# A CUSUM test of Rayleigh's statistic, which averages 1 for random starts. They pass once in ten million chunks.
-_RAYLEIGH_DRIFT, _RAYLEIGH_NATS = 2.5, 18.0
+# A CUSUM test of each chunk's evidence, which averages 1 for random starts. They pass once in 4 million chunks.
+_RAYLEIGH_DRIFT, _RAYLEIGH_NATS = 2.5, 17.0
 
 
 class FrameLines:
@@ -47,10 +47,11 @@ class FrameLines:
 
 
 def _rayleigh(starts_s: Doubles) -> Doubles:
-    """Measure how well the starts keep in step with each line. At best it is their number."""
+    """Give the evidence in nats that the starts keep in step with each line, by Zar's form of Rayleigh's test."""
     starts_s = np.sort(starts_s)
     distinct_s = starts_s[np.diff(starts_s, prepend=-np.inf) > _SAME_START_S]
-    return np.asarray(np.abs(np.exp(distinct_s[:, None] * _RADIANS_S[:, 0]).sum(axis=0)) ** 2 / len(distinct_s))
+    count, resultant = len(distinct_s), np.abs(np.exp(distinct_s[:, None] * _RADIANS_S[:, 0]).sum(axis=0))
+    return np.asarray(1 + 2 * count - np.sqrt(1 + 4 * count + 4 * (count**2 - resultant**2)))
 
 
 def _transform(edges_s: Doubles) -> Array:
