@@ -54,6 +54,18 @@ def test_only_a_line_with_every_part_of_a_sync_pulse_is_video(levels, is_video):
     assert (burst.link == "analog-video") == is_video
 
 
+@pytest.mark.parametrize("seed", [2415, 3044, 3112])
+def test_video_with_a_notch_on_its_sync(seed):
+    samples = Scene([Signal("analog-video", snr_db=20)], 20e6, 6e-3, seed=seed).samples()
+    assert dispatched(samples, 20e6, [Box(0, 6e-3, 0, 6e6, None, 20.0)], "analog-video")[0].link == "analog-video"
+
+
+def test_a_loud_burst_a_pulse_shorter_than_a_line_makes_no_video_of_a_carrier():
+    samples = 1 + noise(120_000) / 10
+    samples[60_000:61_186] *= 100
+    assert dispatched(samples, 20e6, [Box(0, 6e-3, 0, 1e6, None, 20.0)], "analog-video")[0].link == "unknown"
+
+
 def test_channels_that_are_too_close_to_tell_apart_are_all_given():
     assert channels_at(5880.3e6) == ["F8 (5880 MHz)", "R7 (5880 MHz)"]
     assert channels_at(5732.2e6) == ["R3 (5732 MHz)", "B1 (5733 MHz)"]

@@ -37,7 +37,7 @@ def test_beside_two_larger_strangers(link):
     assert set(found) == {link, "unknown-video"}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 1, 506])  # the last has a notch on its sync pulse
 def test_analog_video_between_two_unbroken_signals_with_no_centre(seed):
     strangers = [Signal("unknown-video", UNBROKEN, offset_hz, 15) for offset_hz in (-20e6, 20e6)]
     assert alerted(Scene([Signal("analog-video", snr_db=20), *strangers], 61.44e6, 0.15, seed=seed)) == ["analog-video"]

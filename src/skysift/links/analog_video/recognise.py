@@ -1,5 +1,6 @@
 """Demodulate FM, lay the lines over one another, and look for the sync pulse between its porches."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from math import inf
 from typing import NamedTuple
@@ -32,11 +33,13 @@ _BACK_PORCH = np.arange(11, 17, 2)
 _EDGES = np.arange(-3, 11)
 _REST = np.arange(11, _COLUMNS - 4)
 _RISE = np.array([7, 10])
-_STEP_HZ = (0.2e6, 4e6)  # from tip to porch; a real transmitter's is 1.3 MHz, and noise and echoes shrink it
+_USUAL_STEP_HZ = 1.3e6  # from tip to porch, as a real transmitter's
+_STEP_HZ = (0.2e6, 4e6)  # noise and echoes shrink or stretch it
 # Shares of that step; tuned: test_only_a_line_with_every_part_of_a_sync_pulse_is_video
 _TIP_RIPPLE, _LEAST_RISE, _PORCH_ERROR, _LOWEST_PICTURE = 0.3, 0.55, 0.5, 0.4
 _FALSE_ALARM_RATE = 1e-10  # of one test, so that a thousand a second give one in four months
 _FULL_TEST_ROWS = 4  # fewer come only from a clip of a few lines, which is tested once
+_FADED, _FADED_ROWS = 0.2, 0.7  # of a row's usual power, and of the rows; tuned: test_video_with_a_notch_on_its_sync
 _NO_SYNC = Rejection("no sync pulses")
 
 
@@ -48,8 +51,12 @@ class _Sync(NamedTuple):
     mean_hz: float
 
 
-def _lines(running: Array, standard: Standard) -> Doubles:
-    """Give the frequency in each cell of each line, from the running sum of the phase steps."""
+def _lines(running: Array, standard: Standard) -> Iterator[Doubles]:
+    """Give the frequency in each cell of each line, from the running sum of the phase steps.
+
+    A multipath notch at the frequency of the porches or of the sync tip leaves them unreadable. If some columns have
+    faded, give the lines again with a porch in their place, and then with a tip.
+    """
     line_samples = standard.line_s * _RATE_HZ
     line_count = int((len(running) - _CELL_SAMPLES - 1) / line_samples)
     firsts = np.rint(np.arange(line_count * _COLUMNS) * (line_samples / _COLUMNS)).astype(np.int64)
@@ -57,7 +64,13 @@ def _lines(running: Array, standard: Standard) -> Doubles:
     # Neighbouring lines are added before the angle is taken, or a fade at the tip's frequency would bury it.
     steps = np.add.reduceat(steps, np.arange(0, line_count, max(1, line_count // _ROWS)))
     cells: Doubles = np.angle(steps) * (_RATE_HZ / (2 * np.pi))
-    return cells
+    yield cells
+    power = np.abs(steps)
+    # A dip must recur in most rows, since one loud burst of other traffic would leave a dip in their sum.
+    is_faded = (power < _FADED * np.median(power, axis=1, keepdims=True)).mean(axis=0) > _FADED_ROWS
+    if len(cells) >= _FULL_TEST_ROWS and is_faded.any():
+        yield np.where(is_faded, np.median(cells), cells)
+        yield np.where(is_faded, cells[:, ~is_faded].mean(axis=0).min() - _USUAL_STEP_HZ, cells)
 
 
 def _find_sync(lines: Doubles, standard: Standard) -> _Sync | None:
@@ -116,7 +129,8 @@ def _prove(iq: IqBuffer, box: Box) -> Result:
     channel = replace(box, offset_hz=offset_hz, bandwidth_hz=_PASSED_HZ)
     samples = iq.baseband(channel, _RATE_HZ, start_s, read_s, keep_tones=True)
     running = np.cumsum(samples[1:] * samples[:-1].conj())
-    if not (found := [sync for standard in STANDARDS if (sync := _find_sync(_lines(running, standard), standard))]):
+    syncs = (_find_sync(lines, standard) for standard in STANDARDS for lines in _lines(running, standard))
+    if not (found := list(filter(None, syncs))):
         return _NO_SYNC
     sync = min(found, key=lambda sync: sync.blur)
     carrier = replace(box, offset_hz=offset_hz + sync.mean_hz, bandwidth_hz=min(WIDTH_HZ, iq.sample_rate_hz))
