@@ -141,13 +141,14 @@ class HopSearch:
     def _hold_back(self, packets: list[Burst]) -> None:
         """Hold back the ambient names that may yet prove to be a controller's, so that they make no track first."""
         alike = {packet for packet in packets if packet.match and self._looks_listed(packet)}
-        # A packet that crosses another link's shares its box, and so has the wrong length.
-        chirps = {packet.modulation for packet in alike if isinstance(packet.modulation, Chirps)}
+        # A packet that crosses another link's has the wrong length, and a loud one's skirt the wrong width.
+        slopes = {packet: packet.modulation.slope_hz_s for packet in packets if isinstance(packet.modulation, Chirps)}
+        alike_slopes = {slope for packet, slope in slopes.items() if packet in alike}
         for packet in packets:
-            proven = self._lately_proven(packet) if isinstance(packet.modulation, Chirps) else []
+            proven = self._lately_proven(packet) if packet in slopes else []
             if match := next((its for mode, its in proven if mode.allows(packet.modulation)), None):
                 packet.match = match
-            elif packet.match and (packet in alike or packet.modulation in chirps):
+            elif packet.match and (packet in alike or slopes.get(packet) in alike_slopes):
                 packet.match = replace(packet.match, confidence=_HELD_BACK_CONFIDENCE, bursts_needed=_BURSTS_HELD_BACK)
 
     def _listed(self, run: Run) -> Iterator[tuple[Proof, Match]]:
