@@ -27,7 +27,7 @@ from skysift.messages.example import example_at
 
 FLIGHTS = 300
 FLIGHT_S = 300
-SEEDS = range(2400, 2424)  # none was used in tuning
+SEEDS = range(4800, 4824)  # none was used in tuning
 CHUNK_S = 0.034
 
 
