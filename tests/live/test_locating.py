@@ -21,6 +21,7 @@ from skysift.live.locating.messages import MOST_SAMPLES, Answer, Ask, Holdings, 
 from skysift.live.locating.radio_tap import RadioTap
 from skysift.live.locating.rounds import Holding
 from skysift.live.locating.sensor import MOST_BYTES_A_SECOND, SnippetServer
+from skysift.live.locating.station import present_ns
 from skysift.live.radios.schedule import SETTLE_S, Sweep, Visit
 from skysift.locate.calibration import Calibration
 from skysift.locate.snippets import Cut, Snippet
@@ -108,6 +109,11 @@ def serving(site):
 def holdings(cut):
     span = Span(ZERO_NS, ZERO_NS + 10**9, (2.43e9, 2.45e9))
     return Holdings((Holding(sensor="south", place=ORIGIN, spans=(span,), moments={"T1": [Moment(cut)]}),), ZERO_NS)
+
+
+@pytest.mark.parametrize(("system_s", "present_s"), [(1.6, 1.6), (86_400, 1)], ids=["behind", "a replay"])
+def test_a_fix_is_no_fresher_for_coming_from_a_sensor_that_is_behind(system_s, present_s):
+    assert present_ns(holdings(CUT).radios[0], ZERO_NS + round(system_s * 1e9)) == ZERO_NS + round(present_s * 1e9)
 
 
 def test_a_snippet_is_only_of_a_tracked_band_and_holds_nothing_else():

@@ -31,6 +31,12 @@ _REMEMBERED_S = 10.0
 _MOST_RADIOS = 128
 
 
+def present_ns(radio: Holding, system_ns: int) -> int:
+    """Give a sensor's present time. Its samples lag that while it is behind, but a replay's are its only clock."""
+    newest_ns = radio.spans[-1].end_ns - round(radio.skew_s * 1e9)
+    return system_ns if 0 < system_ns - newest_ns < _CLOCK_STEP_S * 1e9 else newest_ns
+
+
 class StationLocator:
     """Run `run` on a thread of its own. Assign to `subjects` and `sensors` from any thread, and collect `results`."""
 
@@ -119,7 +125,8 @@ class StationLocator:
                 radios[radio_name(sensor, index)] = (
                     one if is_fresh else replace(one, spans=(), moments={}, references={})
                 )
-                aheads_s += [(one.spans[-1].end_ns - self._zero_ns) * 1e-9 - one.skew_s - heard_s] if is_fresh else []
+                if is_fresh:
+                    aheads_s.append((present_ns(one, holdings.now_ns) - self._zero_ns) * 1e-9 - heard_s)
         if aheads_s:
             if abs(median(aheads_s) - self._ahead_s) > _CLOCK_STEP_S:
                 self._rounds = self._new_rounds()
