@@ -82,3 +82,10 @@ def test_a_cell_that_keeps_a_frame_raises_no_alert(offset_hz, snr_db, seed):
 def test_a_short_frame_on_shared_spectrum_is_named_from_its_first_burst():
     result = skysift.scan(Scene([Signal("ocusync", "o4-10mhz")], 20e6, 0.04, 5736e6).recording())
     assert [track.link for track in result.tracks] == ["ocusync"]
+
+
+@pytest.mark.parametrize(("stop_s", "found"), [(0.005, []), (0.1, ["ocusync-control"])])
+def test_among_vehicles_a_controller_needs_many_bursts(stop_s, found):
+    """A piece of C-V2X can have the same two references."""
+    result = skysift.scan(Scene([Signal("ocusync-control", stop_s=stop_s)], 20e6, 0.1, 5890e6).recording())
+    assert [alert.link for alert in result.alerts] == found

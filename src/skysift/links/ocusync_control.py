@@ -7,6 +7,7 @@ from itertools import count
 
 import numpy as np
 
+from skysift.core.bands import touches
 from skysift.core.bursts import Box, LinkType, Match
 from skysift.core.modulation import SPACING_15_KHZ, SPACING_30_KHZ
 from skysift.core.units import format_hz
@@ -17,6 +18,7 @@ from skysift.links.ocusync import O4
 from skysift.links.ocusync.generate import o4_burst
 from skysift.links.ocusync.standard import O4_FRAME_S
 from skysift.links.ofdm import NO_CYCLIC_PREFIX, OfdmMode, ofdm_link
+from skysift.links.places import VEHICLE_BAND_HZ
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.symbols import read_symbols
 
@@ -29,6 +31,8 @@ _WIDTH_SHARES = (0.65, 1.6)  # of a narrow box, whose blur counts for much
 _LEAST_MEDIAN_POWER = 0.35  # of the mean; noise and faded subcarriers have 0.7
 _PLAIN_DB, _HINT_NATS = 10.0, 6.0  # at that SNR even the narrow mode's seven prefixes give about 20 nats
 _FAINT_BURSTS = 3  # for a track, if no cyclic prefix shows, since one or two could be chance
+# A piece of C-V2X has references as far apart, about once in 30 s of a busy road. A controller sends 200 a second.
+_AMONG_VEHICLES, _AMONG_VEHICLES_S = 6, 0.1
 _O4_WIDTHS_HZ, _O4_BURST_S = (4.4e6, 6.7e6), (0.40e-3, 0.45e-3)  # as rotorscope measured them
 _O4_BOX_S = (0.3e-3, 0.6e-3)  # the same, give or take three or four symbols
 
@@ -50,6 +54,10 @@ def _by_references(subcarriers: int, iq: IqBuffer, box: Box) -> Result:
         f"Half-millisecond bursts, {format_hz(channel.bandwidth_hz)} wide, of OFDM with 15 kHz subcarrier spacing",
         f"The first and last symbols are Zadoff-Chu sequences of length {subcarriers}; a handset's is the middle one",
     )
+    if touches([VEHICLE_BAND_HZ], box.frequency_hz, box.bandwidth_hz):
+        return Detection(
+            Match(_TYPE, 0.85, evidence, None, None, _AMONG_VEHICLES, within_s=_AMONG_VEHICLES_S, is_conclusive=False)
+        )
     if symbols.has_cyclic_prefix:
         return Detection(Match(_TYPE, 0.95, evidence, channel_hz=None))
     return Detection(Match(_TYPE, 0.85, evidence, channel_hz=None, bursts_needed=_FAINT_BURSTS, is_conclusive=False))
