@@ -79,7 +79,7 @@ def _overlap(one: Observation, other: Observation) -> bool:
 
 def _is_part_of(observation: Observation, named: Burst) -> bool:
     """Whether it may be bursts of a named drone that a fade or other traffic left without their name."""
-    ours, theirs = observation.numerology, named.match and named.match.numerology
+    ours, theirs = observation.numerology, named.match.numerology if named.match else None
     is_alike = not observation.symbol_rate_hz and (ours is None or theirs is None or ours.is_like(theirs))
     is_louder = (observation.level_db or 0) > (named.snr_db or 0) + _LOUDER_DB
     return is_alike and not is_louder and share_a_place(observation.extent, named)
