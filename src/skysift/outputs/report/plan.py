@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from skysift.core.earth import LocalFrame, Place
 from skysift.core.units import count_of
@@ -34,8 +34,8 @@ class Flight:
     home: Place | None = None
     is_doubtful: bool = False
     """No one aircraft flew between its positions, so they are not joined."""
-    times: dict[str, Place] = field(default_factory=dict)
-    """Labels for points along it."""
+    times: dict[str, Place] | None = None
+    """Labels for points along it. Only a flight that is drawn alone has them."""
 
 
 def _span_m(points: Sequence[Point]) -> float:
@@ -126,8 +126,8 @@ def _draw_flight(
         if place and chart.holds(point := frame.to_map(place)):
             chart.dots([point], colour, 9, is_square=True)
             chart.dots([point], "#fff", 5 if what == "pilot" else 2, is_square=True)
-            labels.append(Label(f"{what} of {flight.name}" if not flight.times else what, colour, [point]))
-    for text, place in flight.times.items():
+            labels.append(Label(f"{what} of {flight.name}" if flight.times is None else what, colour, [point]))
+    for text, place in (flight.times or {}).items():
         chart.dots([point := frame.to_map(place)], colour, 5)
         labels.append(Label(text, BLACK, [point]))
     return labels
