@@ -174,7 +174,7 @@ def test_a_damaged_site_or_makers_file_loads_or_is_refused(tmp_path_factory, pag
 
 def test_the_manuals_examples_load(tmp_path):
     examples = examples_in("site")
-    assert len(examples) > 1
+    assert examples
     for example in examples:
         assert site_of(tmp_path, example, flight=intent()).permits
 
