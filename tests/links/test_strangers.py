@@ -62,3 +62,10 @@ def test_outside_the_drone_bands_it_is_only_unknown(center_hz):
 def test_lookalikes_raise_none(link, variant, center_hz, snr_db):
     scene = Scene([Signal(link, variant, -1e6, snr_db)], 30.72e6, 0.3, center_hz + 1e6, "cs8", seed=snr_db)
     assert skysift.scan(scene.recording()).alerts == []
+
+
+@pytest.mark.parametrize("variant", ["ofdm-continuous", "single-carrier-continuous"])
+def test_one_that_never_pauses_is_found_between_louder_wifi_frames(variant):
+    signals = [Signal("unknown-video", variant, -2e6, 12), Signal("wifi", "g", 1e6, 24)]
+    result = skysift.scan(Scene(signals, 25e6, 0.3, 5784e6, "cs8").recording())
+    assert [alert.link for alert in result.alerts] == ["unknown-video"]

@@ -18,7 +18,9 @@ from skysift.classify.weak_evidence import WeakEvidence
 from skysift.classify.weak_search import CpObservation, Fruitless, observe
 from skysift.core.bands import Band
 from skysift.core.bursts import Burst, Match
+from skysift.core.units import decibels
 from skysift.detect.artefacts import is_ripple_of
+from skysift.detect.continuous import PLAIN_EXCESS
 from skysift.detect.detector import DetectedBoxes
 from skysift.links.link import Link, Rejection
 from skysift.measure.features import clearest_part, measure, symbol_rates_hz
@@ -155,6 +157,10 @@ class Recogniser:
         if doubtful.identities:
             return True
         match, inside = doubtful.match, [other for other in others if doubtful.shared_hz(other) > 0]
+        part = clearest_part(doubtful, inside)  # what never pauses shows between the bursts too
+        is_plain = (doubtful.snr_db or 0) > decibels(PLAIN_EXCESS)
+        if is_plain and match and match.kind == "ambient" and not match.fills_channel:
+            doubtful.match = match = None  # the traffic on top of it gave it that name
         if match and match.is_conclusive:
             fits_channel = doubtful.bandwidth_hz < _CHANNEL_SLACK * (match.channel_hz or 0)
             rivals = (
@@ -165,14 +171,13 @@ class Recogniser:
             )
             if any(_could_lend_its_waveform(other.match, match) for other in rivals):
                 return False
-        elif doubtful.area < max(
+        elif not is_plain and doubtful.area < max(
             _LEAST_AREA,
             math.fsum(one.area for one in inside if one.match or not is_ripple_of(one, doubtful)) / _MOST_COVERED,
         ):
             return False
         if any(other.link == self._slowed_forms.get(doubtful.link) for other in inside):
             return False  # slowed frames repeat at the usual lags too
-        part = clearest_part(doubtful, inside)  # what never pauses shows between the bursts too
         features, has_slopes = measure(iq, part), doubtful.bandwidth_hz < iq.sample_rate_hz
         doubtful.features = features
         doubtful.bandwidth_hz = features.bandwidth_hz

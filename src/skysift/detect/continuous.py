@@ -8,6 +8,8 @@ from skysift.core.arrays import Floats
 from skysift.detect.artefacts import PARENT_RATIO, is_image_of
 from skysift.detect.floor import NoiseFloor, runs
 
+PLAIN_EXCESS = 2.0
+"""A receiver's own noise does not stand so far above the rest of its passband."""
 _LEAST_STEP = 1.5  # a signal at -3 dB
 _FADED_STEP = 1.12  # what a fade leaves of such a signal, and more than a receiver's ripple
 _SKIRT_RATIO = 8  # under a signal's mean, where its edge is taken to be
@@ -88,7 +90,10 @@ def find_continuous_signals(floor: NoiseFloor, bin_hz: float) -> list[Continuous
     # Where a signal fills the passband, those were only its lobes.
     for wide in _above(shape, with_spurs, rolled_by, lowest, notch_bins) if _FADED_STEP * lowest < noise else ():
         if _covered_share(wide, found) < _ACCOUNTED:
-            found = [one for one in found if not one.doubtful or _covered_share(one, [wide]) < _ACCOUNTED]
+            lobes = [one for one in found if one.doubtful and _covered_share(one, [wide]) >= _ACCOUNTED]
+            found = [one for one in found if one not in lobes]
+            if plain := [one.excess for one in lobes if one.excess and one.excess > PLAIN_EXCESS]:
+                wide = replace(wide, excess=wide.excess or max(plain))
             found.append(replace(wide, doubtful=wide.doubtful or _covered_share(wide, found) > 0))
     if not any(4 * (one.high - one.low) > bins for one in found):
         found.append(whole_band)

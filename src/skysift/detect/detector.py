@@ -8,7 +8,7 @@ from skysift.core.arrays import Doubles, Floats, Ints, aligned_empty
 from skysift.core.box_array import BOX_FIELDS, BoxArray, Origin
 from skysift.detect.artefacts import find_artefacts
 from skysift.detect.boxes import LOWEST_LEVEL, ROW, ROW_END, Noise, claim, find_boxes, normalise
-from skysift.detect.continuous import ContinuousSignal, find_continuous_signals
+from skysift.detect.continuous import PLAIN_EXCESS, ContinuousSignal, find_continuous_signals
 from skysift.detect.floor import NoiseFloor, QuietLevels, Spur
 from skysift.detect.fragments import join_outlines, with_their_fragments
 from skysift.detect.outlines import DENSITY, EXCESS, START, outline
@@ -127,7 +127,8 @@ class Detector:
         is_silent = row == len(level) or not (np.abs(sampled) > LOWEST_LEVEL).any()
         claimed, found = (sampled < -_RIPPLE_LEVEL).sum(axis=0) / max(1, len(sampled)), []
         for signal in [] if is_silent else self._continuous_signals:
-            if claimed.take(range(signal.low, signal.high), mode="wrap").mean() < _MOST_COVERED[signal.doubtful]:
+            may_be_noise = signal.doubtful and (signal.excess or 0) <= PLAIN_EXCESS
+            if claimed.take(range(signal.low, signal.high), mode="wrap").mean() < _MOST_COVERED[may_be_noise]:
                 found.append(signal)
         outlines = [(row, len(level), one.low, one.high, one.excess or np.nan, 0, 0) for one in found]
         boxes = self._boxes(np.array(outlines).reshape(-1, 7))

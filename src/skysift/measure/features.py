@@ -11,7 +11,7 @@ from skysift.core.arrays import Complex, Doubles, Floats
 from skysift.core.bursts import Box, Features
 from skysift.dsp.fft import centring_window, fft_in_place
 from skysift.dsp.jit import kernel
-from skysift.dsp.weak_cyclic_prefix import whitened
+from skysift.dsp.weak_cyclic_prefix import blank_impulses, whitened
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.timing import measure_timing
 
@@ -46,7 +46,10 @@ def burst_baseband(
     # Quarter-octave steps, so that similar bursts share a filter.
     rate_hz = 1e3 * 2 ** (math.ceil(4 * math.log2(_OVERSAMPLING * burst.bandwidth_hz / 1e3)) / 4)
     duration_s = min(burst.duration_s, most_samples / rate_hz) + 2 * margin_s
-    return iq.baseband(burst, rate_hz, burst.start_s - margin_s, duration_s), rate_hz
+    samples = iq.baseband(burst, rate_hz, burst.start_s - margin_s, duration_s)
+    if burst.continuous:  # then whatever is louder for a moment is other traffic
+        blank_impulses(samples)
+    return samples, rate_hz
 
 
 @kernel
