@@ -186,3 +186,13 @@ def test_a_rectangles_sums_are_numpys_wherever_it_wraps(bins, row, row_count, pl
     cells = level[row : row + row_count].take(range(first_bin, first_bin + width), axis=1, mode="wrap")
     expected = cells[cells > 0].sum(), (cells > 0).sum(), np.abs(cells).sum()
     assert cell_sums(level, row, row + row_count, first_bin, width) == pytest.approx(expected, rel=1e-4)
+
+
+def test_noise_that_an_overload_suppresses_is_not_taken_for_the_floor():
+    """Or the noise between the loud packets would be a wide link's bursts."""
+    scene = Scene([Signal("bluetooth", "le", snr_db=35)], 20e6, 0.3)
+    values = scene.samples().view(np.float32) * np.float32(scene.full_scale)
+    clipped = values.clip(-2, 2).view(np.complex64)
+    result = skysift.scan(clipped, sample_rate_hz=20e6, center_hz=2440e6, bursts=True)
+    assert result.alerts == []
+    assert max(burst.duration_s for burst in result.bursts) < 3e-3

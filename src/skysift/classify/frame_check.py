@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from skysift.core.bursts import Box, Burst
-from skysift.measure.frame_lines import FrameLines
+from skysift.measure.frame_lines import FrameLines, FrameStarts
 
 _FORGOTTEN_AFTER_S = 15.0  # three rounds of a sweep that lingers
 _MOST_CHANNELS = 32
@@ -20,6 +20,7 @@ _NO_FRAME = "it has shown no frame yet, so it may be a cell that listens before 
 class _Channel:
     latest: Burst
     lines: FrameLines = field(default_factory=FrameLines)
+    starts: FrameStarts = field(default_factory=FrameStarts)
     doubtful_s: float = 0.0
     """The airtime of the bursts that wait for a frame."""
     unnamed_s: float = 0.0
@@ -35,7 +36,9 @@ class _Channel:
         self.unnamed_s += math.fsum(one.duration_s for one in its if not one.match)
         if spans_s := [(one.start_s, one.end_s) for one in its if not one.continuous]:
             self.lines.add(spans_s)
-        if doubtful and self.lines.has_a_frame and self.doubtful_s > _LEAST_DOUBTFUL * self.unnamed_s:
+            self.starts.add([start_s for start_s, _ in spans_s])
+        has_a_frame = self.lines.has_a_frame or self.starts.has_a_frame
+        if doubtful and has_a_frame and self.doubtful_s > _LEAST_DOUBTFUL * self.unnamed_s:
             self.settled_until_s = self.latest.end_s + _SETTLED_FOR_S
 
     def _may_have_sent(self, burst: Burst) -> bool:

@@ -67,7 +67,8 @@ def _could_lend_its_waveform(burst: Match | None, doubtful: Match) -> bool:
 def _doubt_if_lent(continuous: Burst, bursts: list[Burst]) -> None:
     """Take back an ambient name that a continuous signal may owe to the frames on top of it."""
     on_top = (one for one in bursts if not one.continuous and one.shared_hz(continuous) > 0)
-    if continuous.match and continuous.match.kind == "ambient" and any(one.link == continuous.link for one in on_top):
+    match = continuous.match
+    if match and match.kind == "ambient" and not match.fills_channel and any(one.link == match.link for one in on_top):
         continuous.match, continuous.why_unknown = None, f"{continuous.link}: its frames lie on top of it"
 
 
@@ -131,7 +132,7 @@ class Recogniser:
             iq, findings.boxes + findings.doubtful if probe else findings.boxes, known.cache
         )
         bursts, filling = dispatched.bursts, list[Burst]()
-        for burst in (one for one in bursts if one.continuous and one.match and not one.match.fills_channel):
+        for burst in (one for one in bursts if one.continuous):
             _doubt_if_lent(burst, bursts)
         for doubtful in sorted(dispatched.doubtful, key=attrgetter("bandwidth_hz"), reverse=True):
             filling += [doubtful] if self._is_signal(iq, doubtful, bursts + filling) else []
@@ -156,11 +157,10 @@ class Recogniser:
         """Whether a stretch of the floor has a waveform of its own, rather than noise and others' bursts."""
         if doubtful.identities:
             return True
+        if is_plain := (doubtful.snr_db or 0) > decibels(PLAIN_EXCESS):
+            _doubt_if_lent(doubtful, others)
         match, inside = doubtful.match, [other for other in others if doubtful.shared_hz(other) > 0]
         part = clearest_part(doubtful, inside)  # what never pauses shows between the bursts too
-        is_plain = (doubtful.snr_db or 0) > decibels(PLAIN_EXCESS)
-        if is_plain and match and match.kind == "ambient" and not match.fills_channel:
-            doubtful.match = match = None  # the traffic on top of it gave it that name
         if match and match.is_conclusive:
             fits_channel = doubtful.bandwidth_hz < _CHANNEL_SLACK * (match.channel_hz or 0)
             rivals = (

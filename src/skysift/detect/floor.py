@@ -17,6 +17,7 @@ _ENOUGH_TILES = 140  # they give a bin's level to 2%, and the floor remembers tw
 _REFRESHED_EVERY = 8  # chunks, while nothing moves
 _MEMORY_FRAMES = 40_000
 _STILL_SIGMAS = 4.5  # which one of 256 bins passes by chance in one chunk of 500
+_OVERLOADED = 3.0  # times the mean power, which at most a third of the tiles can pass
 _SPUR_RATIO = 2.0
 _NEW_SPUR_AFTER_S = 1.0
 _DYNAMIC_RANGE = 1e9  # keeps ratios finite where a noiseless recording has empty bins
@@ -38,6 +39,15 @@ class QuietLevels(NamedTuple):
 
 
 @kernel
+def _drop_overloaded(tiles: Floats) -> None:
+    """Zero the loudest tiles. A burst that overloads the receiver suppresses the noise, which is then no floor."""
+    limit = _OVERLOADED * tiles.sum() / max(1, len(tiles))
+    for tile in tiles:
+        if tile.sum() > limit:
+            tile[:] = 0
+
+
+@kernel
 def _quiet_means(power: Floats, tile_rows: int, every: int, frames_per_row: int) -> tuple[Floats, Floats]:
     """Each bin's mean over the quietest cluster of tiles around it, and its frames. It reads one tile in `every`."""
     bins, tile_count = power.shape[1], len(power) // (tile_rows * every)
@@ -49,6 +59,7 @@ def _quiet_means(power: Floats, tile_rows: int, every: int, frames_per_row: int)
             cells = power[row]
             for k in range(bins):
                 tile[k] += cells[k]
+    _drop_overloaded(tiles)
     # Weighted, so that a spur does not decide for the bins beside it.
     weights = np.zeros(bins, np.float32)
     for index in range(tile_count):
