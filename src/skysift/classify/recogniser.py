@@ -171,10 +171,9 @@ class Recogniser:
             )
             if any(_could_lend_its_waveform(other.match, match) for other in rivals):
                 return False
-        elif not is_plain and doubtful.area < max(
-            _LEAST_AREA,
-            math.fsum(one.area for one in inside if one.match or not is_ripple_of(one, doubtful)) / _MOST_COVERED,
-        ):
+        covering = math.fsum(one.area for one in inside if one.match or not is_ripple_of(one, doubtful))
+        is_covered = not (match and match.is_conclusive) and doubtful.area < max(_LEAST_AREA, covering / _MOST_COVERED)
+        if is_covered and not is_plain:
             return False
         if any(other.link == self._slowed_forms.get(doubtful.link) for other in inside):
             return False  # slowed frames repeat at the usual lags too
@@ -183,9 +182,8 @@ class Recogniser:
         doubtful.bandwidth_hz = features.bandwidth_hz
         if doubtful.snr_db is None and features.timing:
             doubtful.snr_db = features.timing.snr_db
-        return bool(
-            match
-            or features.timing
-            or features.cumulant < -_LEAST_CUMULANT
-            or (has_slopes and symbol_rates_hz(iq, part))
-        )
+        if is_covered:  # coloured noise stands as high, and the traffic on it lends it an envelope and a faint prefix
+            has_a_waveform = features.timing and features.timing.is_plain(doubtful.snr_db)
+        else:
+            has_a_waveform = bool(match or features.timing or features.cumulant < -_LEAST_CUMULANT)
+        return bool(has_a_waveform or (has_slopes and symbol_rates_hz(iq, part)))

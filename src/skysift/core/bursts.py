@@ -9,6 +9,8 @@ from skysift.core.modulation import Modulation, Numerology
 
 Kind: TypeAlias = Literal["drone", "controller", "ambient", "unknown"]
 Role: TypeAlias = Literal["video", "control", "identity", "traffic"]
+# Echoes may spoil half of a short prefix. Tuned: test_lookalikes_raise_none.
+_LEAST_EVENNESS, _LEAST_CORRELATION = 0.6, 0.4
 _FLAT = 0.6  # of a receiver's band: its filter's slope begins at about 0.75, and seems to begin earlier in a fade
 _PASSED = 0.92  # of a receiver's band: beyond it, the filter may leave a signal under the converter's noise
 
@@ -105,6 +107,11 @@ class OfdmTiming:
     @property
     def subcarrier_spacing_hz(self) -> float:
         return 1 / self.useful_symbol_s
+
+    def is_plain(self, snr_db: float | None) -> bool:
+        """Whether every symbol's prefix is as like its original as that SNR allows. Other signals mimic one faintly."""
+        snr = 10 ** ((snr_db or 0) / 10)
+        return self.evenness > _LEAST_EVENNESS and self.correlation > _LEAST_CORRELATION * snr / (1 + snr)
 
 
 @dataclass(frozen=True, slots=True)

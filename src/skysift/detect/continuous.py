@@ -9,7 +9,7 @@ from skysift.detect.artefacts import PARENT_RATIO, is_image_of
 from skysift.detect.floor import NoiseFloor, runs
 
 PLAIN_EXCESS = 2.0
-"""A receiver's own noise does not stand so far above the rest of its passband."""
+"""What stands so far above the rest of the passband is worth testing even under other traffic."""
 _LEAST_STEP = 1.5  # a signal at -3 dB
 _FADED_STEP = 1.12  # what a fade leaves of such a signal, and more than a receiver's ripple
 _SKIRT_RATIO = 8  # under a signal's mean, where its edge is taken to be

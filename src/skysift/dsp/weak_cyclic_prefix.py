@@ -58,13 +58,13 @@ def _even_out(bands: Complex, gains: Floats) -> None:
             band[k] = complex(band[k].real * kept, band[k].imag * kept)
 
 
-def whitened(samples: Complex, occupied: float) -> Complex:
+def whitened(samples: Complex, occupied: float, *, faint_tones_too: bool = False) -> Complex:
     """With the loud parts of the spectrum turned down: a coloured floor, a spur, or a narrow signal."""
     frames = samples[: len(samples) // _SPECTRUM_BINS * _SPECTRUM_BINS].reshape(-1, _SPECTRUM_BINS)
     frames = frames[:: 1 + len(frames) // _SPECTRUM_FRAMES] * _WINDOW
     power = (np.abs(scipy.fft.fft(frames)) ** 2).mean(axis=0) + np.float32(1e-20)
     quiet = np.sort(power)[round((1 - 0.7 * occupied) * _SPECTRUM_BINS)]
-    if power.max() < 1.6 * quiet:
+    if power.max() < 1.6 * quiet and not faint_tones_too:
         return samples
     spectrum = scipy.fft.fft(samples, _TONE_BANDS * scipy.fft.next_fast_len(len(samples) // _TONE_BANDS + 1))
     # Far above the quiet level it is another signal, whose products are worth less than noise.

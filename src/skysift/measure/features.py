@@ -134,7 +134,7 @@ def symbol_rates_hz(iq: IqBuffer, box: Box) -> tuple[float, ...]:
     A high rate folds back, so there are two that it may be.
     """
     samples, rate_hz = burst_baseband(iq, box, most_samples=_MOST_SAMPLES_FOR_A_LINE)
-    power = np.abs(whitened(samples, box.bandwidth_hz / rate_hz)) ** 2  # or two spurs would beat
+    power = np.abs(whitened(samples, box.bandwidth_hz / rate_hz, faint_tones_too=True)) ** 2  # or they would beat
     lines = np.abs(scipy.fft.rfft(power - power.mean(), size := scipy.fft.next_fast_len(len(power), real=True))) ** 2
     first = round(size * _LOWEST_SYMBOL_RATE * box.bandwidth_hz / rate_hz)
     if len(lines := lines[first:]) < _FEWEST_LINES:

@@ -34,10 +34,9 @@ _STEADY_S = 60e-6  # a box's start is good to two rows
 _WINDOW, _LEAST_SPREAD = 32, 0.25  # of its bins at any moment; a swept tone fills a tenth, and noise a half
 _ROLL_OFF = 0.25  # of the width, on each side: a symbol rate shows only in the slopes, which a box leaves out
 _BOTH_SLOPES = 0.87  # of a band: the symbol rate that fills it at the least usual roll-off, 0.15
+_LEAST_RATE = 0.5  # of the width, which even the greatest roll-off only doubles
 _SAME_RATE = 5e-3
 _SKIRTS = 0.5  # of a distorted signal's width, on each side
-# Echoes may spoil half of a short prefix. Tuned: test_lookalikes_raise_none.
-_LEAST_EVENNESS, _LEAST_CORRELATION = 0.6, 0.4
 _LAG_ERROR = 1.5  # over the width that is heard
 
 
@@ -119,9 +118,8 @@ def _around(place: list[Burst]) -> Box:
 
 def _as_ofdm(iq: IqBuffer, place: list[Burst], part: Box, timing: OfdmTiming, named: list[Burst]) -> Observation | None:
     numerology = Numerology(timing.subcarrier_spacing_hz, timing.total_symbol_s).as_standard()
-    clocks_hz = (
-        (FULL_CLOCK_HZ, FULL_CLOCK_HZ / 2) if touches([VEHICLE_BAND_HZ], part.frequency_hz, 0) else (FULL_CLOCK_HZ,)
-    )
+    hears_vehicles = touches([VEHICLE_BAND_HZ], iq.center_hz, iq.sample_rate_hz)
+    clocks_hz = (FULL_CLOCK_HZ, FULL_CLOCK_HZ / 2) if hears_vehicles else (FULL_CLOCK_HZ,)
     known = (one.match.numerology for one in named if one.match and one.match.numerology)
     error_s = _LAG_ERROR / part.bandwidth_hz
     lags_s = timing.useful_symbol_s + np.linspace(-error_s, error_s, 9)
@@ -134,7 +132,7 @@ def _as_ofdm(iq: IqBuffer, place: list[Burst], part: Box, timing: OfdmTiming, na
         return None
     is_leaked = numerology.is_cellular and cell_prefix_s(iq, part, numerology) is not None
     needs_a_frame = could_be_part_of_a_cell(numerology, extent)
-    is_doubtful = is_leaked or not _is_plain_ofdm(timing, part)
+    is_doubtful = is_leaked or not timing.is_plain(part.snr_db)
     return None if is_doubtful else Observation(place, extent, numerology, needs_a_frame=needs_a_frame)
 
 
@@ -147,7 +145,9 @@ def _as_single_carrier(
     # A line shows only if both slopes are heard, so the rate is less than the receiver's band.
     heard_hz = [one for one in rates_hz if one < _BOTH_SLOPES * iq.sample_rate_hz] or rates_hz
     rate_hz = min(heard_hz, key=lambda one: abs(one - whole.bandwidth_hz))
-    if rate_hz < VIDEO.bandwidth_hz[0] or not _is_wide_at_every_moment(iq, part):
+    # Clipping makes noise pulse at a spur's frequency. Only a raised part of the floor may be narrower than its box.
+    least_hz = 0.0 if part.continuous and part.snr_db is not None else _LEAST_RATE * place[0].bandwidth_hz
+    if rate_hz < max(VIDEO.bandwidth_hz[0], least_hz) or not _is_wide_at_every_moment(iq, part):
         return None
     return Observation(place, replace(whole, bandwidth_hz=max(whole.bandwidth_hz, rate_hz)), symbol_rate_hz=rate_hz)
 
@@ -160,19 +160,13 @@ def _is_part_of_other_traffic(place: list[Burst], bursts: Sequence[Burst]) -> bo
     return not largest.continuous and _airtime_s(around) > _MOST_EXPLAINED * _airtime_s(place)
 
 
-def _is_plain_ofdm(timing: OfdmTiming, box: Box) -> bool:
-    """Whether every symbol has a prefix as like its original as the SNR allows. Chips and repeats mimic one faintly."""
-    snr = 10 ** ((box.snr_db or 0) / 10)
-    return timing.evenness > _LEAST_EVENNESS and timing.correlation > _LEAST_CORRELATION * snr / (1 + snr)
-
-
 def _observation(iq: IqBuffer, place: list[Burst], bursts: Sequence[Burst]) -> Observation | None:
     largest = place[0]
     if misplaced(largest, iq.sample_rate_hz):
         return None
     named = [one for one in bursts if one.match and one.shared_hz(largest) > _SAME_PLACE * one.bandwidth_hz]
     part = clearest_part(largest, named)
-    features = largest.features if part is largest and largest.features else measure(iq, part)
+    features = largest.features if largest.features and (part is largest or largest.continuous) else measure(iq, part)
     if features.timing:
         return _as_ofdm(iq, place, part, features.timing, named)
     whole = replace(_around(place), start_s=part.start_s, duration_s=part.duration_s)
