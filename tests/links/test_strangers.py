@@ -3,7 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pytest
+import scipy.signal
 
 import skysift
 from skysift import Scene, Signal
@@ -69,3 +71,18 @@ def test_one_that_never_pauses_is_found_between_louder_wifi_frames(variant):
     signals = [Signal("unknown-video", variant, -2e6, 12), Signal("wifi", "g", 1e6, 24)]
     result = skysift.scan(Scene(signals, 25e6, 0.3, 5784e6, "cs8").recording())
     assert [alert.link for alert in result.alerts] == ["unknown-video"]
+
+
+def test_a_coloured_floor_under_other_traffic_is_no_link():
+    """It stands as high as a weak link would, and clipping makes it pulse at its spur's frequency."""
+    scene = Scene([Signal("lora", "812khz-sf8", 2e6, 20)], 20e6, 0.5)
+    white = scene.samples() * np.float32(scene.full_scale)
+    spur = 0.1 * np.exp(-2j * np.pi * 0.31 * np.arange(len(white)))
+    tilted = scipy.signal.sosfilt(scipy.signal.butter(5, 0.8, output="sos"), white + 0.4j * np.roll(white, 1)) + spur
+    clipped = (tilted + 1.5).astype(np.complex64).view(np.float32).clip(-2, 2).view(np.complex64)
+    assert skysift.scan(clipped, sample_rate_hz=20e6, center_hz=2437e6).alerts == []
+
+
+def test_the_alias_of_a_cars_802_11p_is_no_drone():
+    scene = Scene([Signal("wifi-narrow", "10mhz", -8.5e6, 32)], 20e6, 0.3, 5928.5e6, "cs8")
+    assert skysift.scan(scene.recording()).alerts == []

@@ -15,6 +15,8 @@ from skysift.dsp.weak_cyclic_prefix import blank_impulses, whitened
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.timing import measure_timing
 
+LEAST_SYMBOL_RATE = 0.6
+"""Of a signal's width, at a roll-off of two thirds. A slower line is noise that clipping pulses at a spur's rate."""
 _OVERSAMPLING = 1.5
 _STEADY_ENVELOPE = -0.8  # a cumulant below this is a single carrier, whatever repeats in it
 _LOWEST_SYMBOL_RATE = 0.3  # of the width

@@ -65,13 +65,15 @@ def _is_faint(box: Box) -> bool:
     return box.snr_db is not None and box.snr_db < FAINT_DB
 
 
-def _narrow_match(box: Box, clock_hz: float, offset_hz: float, has_identity: bool) -> Match:
+def _narrow_match(iq: IqBuffer, box: Box, clock_hz: float, offset_hz: float, has_identity: bool) -> Match:
     proof = (
         f"Frames open with 802.11's training sequences, slowed to a {format_hz(clock_hz)} channel: "
         f"ten repeats of {format_seconds(SHORT_PERIOD / clock_hz)}, then two of {format_seconds(FFT_SIZE / clock_hz)}"
     )
     channel = OCCUPIED * clock_hz, (box.center_hz or 0) + offset_hz
-    if inside(LICENSED_BANDS_HZ[clock_hz], box.frequency_hz):
+    # At the receiver's edge it may be an alias, whose source lies a sample rate away.
+    sides = [0, *(side for side in (-1, 1) if box.is_cut(side, iq.sample_rate_hz))] if box.center_hz else []
+    if any(inside(LICENSED_BANDS_HZ[clock_hz], box.position_hz - side * iq.sample_rate_hz) for side in sides):
         return Match(_LICENSED_NARROW, 0.9, (proof, "This band is kept for vehicles or public safety"), *channel)
     hint = "Drones such as DJI's Mavic Air and Mini use narrow channels; ordinary Wi-Fi equipment does not"
     confidence = 0.9 if clock_hz == min(_NARROW_CLOCKS_HZ) else 0.8
@@ -80,7 +82,7 @@ def _narrow_match(box: Box, clock_hz: float, offset_hz: float, has_identity: boo
     return Match(NARROW, confidence, (proof, hint), *channel)
 
 
-def _results(makers: Makers | None, clock_hz: float, boxes: BoxArray, found: Walk) -> list[Result]:
+def _results(iq: IqBuffer, makers: Makers | None, clock_hz: float, boxes: BoxArray, found: Walk) -> list[Result]:
     identities = defaultdict[int, tuple[Identity, ...]](tuple)
     for index, content in found.contents:
         if identity := wifi.parse(content, makers or load_makers()):
@@ -89,13 +91,13 @@ def _results(makers: Makers | None, clock_hz: float, boxes: BoxArray, found: Wal
     for index in np.flatnonzero(found.signs).tolist() if is_narrow else identities:
         plain, heard, offset_hz = results[index], identities.get(index, ()), float(found.channels_hz[index])
         assert isinstance(plain, Detection)
-        match = _narrow_match(boxes[index], clock_hz, offset_hz, bool(heard)) if is_narrow else plain.match
+        match = _narrow_match(iq, boxes[index], clock_hz, offset_hz, bool(heard)) if is_narrow else plain.match
         results[index] = Detection(match, identities=heard)
     return results
 
 
 def _survey(makers: Makers | None, clock_hz: float, iq: IqBuffer, boxes: BoxArray) -> list[Result]:
-    return _results(makers, clock_hz, boxes, walk(iq, boxes, clock_hz))
+    return _results(iq, makers, clock_hz, boxes, walk(iq, boxes, clock_hz))
 
 
 def _survey_crossed(makers: Makers | None, iq: IqBuffer, boxes: BoxArray) -> list[Result]:
@@ -114,7 +116,7 @@ def _search(makers: Makers | None, clock_hz: float, iq: IqBuffer, box: Box) -> R
         return _NO_PREAMBLE
     found = walk(iq, boxes := BoxArray.of([box]), clock_hz, thorough=True)
     if found.signs[0] != NOTHING:
-        return _results(makers, clock_hz, boxes, found)[0]
+        return _results(iq, makers, clock_hz, boxes, found)[0]
     is_wide = clock_hz == FULL_CLOCK_HZ and box.bandwidth_hz >= _NARROWEST_FOR_PREFIXES_HZ
     return _RESULTS[PREFIX if is_wide and _has_data_symbols(found.samples) else NOTHING]
 
