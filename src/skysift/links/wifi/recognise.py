@@ -106,7 +106,7 @@ def _survey_crossed(makers: Makers | None, iq: IqBuffer, boxes: BoxArray) -> lis
     is_filled = (found.filled_s > _FILLED * boxes.rows["duration_s"]).tolist()
     return [
         one if is_own or (isinstance(one, Detection) and one.identities) else _NO_PREAMBLE
-        for one, is_own in zip(_results(makers, FULL_CLOCK_HZ, boxes, found), is_filled, strict=True)
+        for one, is_own in zip(_results(iq, makers, FULL_CLOCK_HZ, boxes, found), is_filled, strict=True)
     ]
 
 
