@@ -152,7 +152,7 @@ def test_training_takes_the_rate_of_most_recordings_wherever_they_lie(tmp_path):
         )
         write((tmp_path / name).with_suffix(".sigmf-data"), noise(20_000, number).tobytes())
     trained = training.train(tmp_path, cache=tmp_path / ".cache")
-    assert (trained.model.card.preprocessing.sample_rate_hz, len(trained.skipped)) == (1e6, 4)
+    assert (trained.model.card.preprocessing.sample_rate_hz, len(trained.skipped)) == (1e6, 0)
 
 
 def test_the_scaling_by_class_in_rf_data_csv_does_not_reach_a_model(tmp_path):

@@ -112,7 +112,7 @@ def test_scaling_by_class_gives_away_even_shuffled_labels():
     recipe = ablation.Recipe(ablation.FEG, replace(ablation.MC_DNN, epochs=25))
     tested, accuracy = np.arange(1000) % 5 == 0, {}
     for by_class in (True, False):
-        outputs = ablation.run_trial(spectra, {by_class: tested}, 0, ablation.Trial(recipe, by_class, True, 1))
-        accuracy[by_class] = np.mean(np.unique(labels)[outputs["outputs"].argmax(axis=1)] == labels[tested])
+        outputs = ablation.run_trial(spectra, {by_class: tested}, 0, ablation.Trial(recipe, by_class, True, (1,)))
+        accuracy[by_class] = np.mean(np.unique(labels)[outputs["1"].argmax(axis=1)] == labels[tested])
     assert accuracy[True] > 0.4
     assert accuracy[False] < 0.17

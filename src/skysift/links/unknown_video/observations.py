@@ -165,13 +165,13 @@ def _observation(iq: IqBuffer, place: list[Burst], bursts: Sequence[Burst]) -> O
         return None
     named = [one for one in bursts if one.match and one.shared_hz(largest) > _SAME_PLACE * one.bandwidth_hz]
     part = clearest_part(largest, named)
-    features = largest.features if largest.features and (part is largest or largest.continuous) else measure(iq, part)
+    features = largest.features if part is largest and largest.features else measure(iq, part)
     if features.timing:
         return _as_ofdm(iq, place, part, features.timing, named)
     whole = replace(_around(place), start_s=part.start_s, duration_s=part.duration_s)
     if rates_hz := symbol_rates_hz(iq, widened(iq, whole, _ROLL_OFF * whole.bandwidth_hz)):
         return _as_single_carrier(iq, place, part, whole, rates_hz)
-    if _is_part_of_other_traffic(place, bursts):
+    if (largest.features and largest.features.timing) or _is_part_of_other_traffic(place, bursts):
         return None
     is_clear = largest.snr_db is None or largest.snr_db > _LEAST_SNR_DB
     if not (is_clear and _holds_its_shape(place) and _cannot_be_wifi(place, named)):

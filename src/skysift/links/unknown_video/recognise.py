@@ -22,6 +22,7 @@ _SAME_RATE = 2e-3
 _MOST_CREDIT = 60  # two seconds of fading
 _HEARD_SHARE = 0.7
 _MOST_OVERLAP_S = 0.1e-3  # between the bursts of one transmitter
+_SAME_EDGES = 0.7  # of the wider one
 _LOUDER_DB = 10.0  # than a named drone, whose leftovers it then cannot be
 _TOO_SOON = Rejection(
     "unknown-video: it looks like video, but has not been heard for long enough", needs_more_time=True
@@ -80,7 +81,9 @@ def _overlap(one: Observation, other: Observation) -> bool:
 def _is_part_of(observation: Observation, named: Burst) -> bool:
     """Whether it may be bursts of a named drone that a fade or other traffic left without their name."""
     ours, theirs = observation.numerology, named.match.numerology if named.match else None
-    is_alike = not observation.symbol_rate_hz and (ours is None or theirs is None or ours.is_like(theirs))
+    widest_hz = max(observation.extent.bandwidth_hz, named.bandwidth_hz)
+    has_its_edges = not observation.symbol_rate_hz and observation.extent.shared_hz(named) > _SAME_EDGES * widest_hz
+    is_alike = ours.is_like(theirs) if ours and theirs else has_its_edges
     is_louder = (observation.level_db or 0) > (named.snr_db or 0) + _LOUDER_DB
     return is_alike and not is_louder and share_a_place(observation.extent, named)
 

@@ -72,7 +72,7 @@ def _narrow_match(iq: IqBuffer, box: Box, clock_hz: float, offset_hz: float, has
     )
     channel = OCCUPIED * clock_hz, (box.center_hz or 0) + offset_hz
     # At the receiver's edge it may be an alias, whose source lies a sample rate away.
-    sides = [0, *(side for side in (-1, 1) if box.is_cut(side, iq.sample_rate_hz))] if box.center_hz else []
+    sides = [0, *(side for side in (-1, 1) if box.is_on_the_slope(side, iq.sample_rate_hz))] if box.center_hz else []
     if any(inside(LICENSED_BANDS_HZ[clock_hz], box.position_hz - side * iq.sample_rate_hz) for side in sides):
         return Match(_LICENSED_NARROW, 0.9, (proof, "This band is kept for vehicles or public safety"), *channel)
     hint = "Drones such as DJI's Mavic Air and Mini use narrow channels; ordinary Wi-Fi equipment does not"
