@@ -23,7 +23,7 @@ from skysift.detect.artefacts import is_ripple_of
 from skysift.detect.continuous import PLAIN_EXCESS
 from skysift.detect.detector import DetectedBoxes
 from skysift.links.link import Link, Rejection
-from skysift.measure.features import LEAST_SYMBOL_RATE, clearest_part, measure, symbol_rates_hz
+from skysift.measure.features import clearest_part, measure, symbol_rates_hz
 from skysift.measure.iq_buffer import IqBuffer
 
 RENEW_EVERY_CHUNKS = 8
@@ -186,6 +186,4 @@ class Recogniser:
             has_a_waveform = features.timing and features.timing.is_plain(doubtful.snr_db)
         else:
             has_a_waveform = bool(match or features.timing or features.cumulant < -_LEAST_CUMULANT)
-        if has_a_waveform or not has_slopes:
-            return bool(has_a_waveform)
-        return min(symbol_rates_hz(iq, part), default=0) > LEAST_SYMBOL_RATE * doubtful.bandwidth_hz
+        return bool(has_a_waveform or (has_slopes and symbol_rates_hz(iq, part)))

@@ -9,20 +9,20 @@ import scipy.fft
 
 from skysift.core.arrays import Complex, Doubles, Floats
 from skysift.core.bursts import Box, Features
+from skysift.detect.spectrogram import WIDEST_BIN_HZ
 from skysift.dsp.fft import centring_window, fft_in_place
 from skysift.dsp.jit import kernel
 from skysift.dsp.weak_cyclic_prefix import blank_impulses, whitened
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.timing import measure_timing
 
-LEAST_SYMBOL_RATE = 0.6
-"""Of a signal's width, at a roll-off of two thirds. A slower line is noise that clipping pulses at a spur's rate."""
 _OVERSAMPLING = 1.5
 _STEADY_ENVELOPE = -0.8  # a cumulant below this is a single carrier, whatever repeats in it
 _LOWEST_SYMBOL_RATE = 0.3  # of the width
 _MOST_SAMPLES_FOR_A_LINE = 1 << 17  # show a roll-off of 0.15 at 0 dB
 _FEWEST_LINES, _BANDS = 256, 4
 _SYMBOL_LINE_NATS = 28.0  # noise passes in one of 10,000 lines once in 100 million tries
+_TONE_NATS, _TONE_REACH = 20.0, 3  # over the mean of the spectrum, within so many bins
 _SAME_RATE = 1e-3
 _COMB_RATIO = 5.0  # of the strongest line to its neighbours; tuned: test_lookalikes_raise_none
 _MARGIN_S = 8e-6  # a box's edge may cut off the first or last prefix
@@ -149,4 +149,17 @@ def symbol_rates_hz(iq: IqBuffer, box: Box) -> tuple[float, ...]:
     # A spreading code, as in 802.11b, gives a comb of lines.
     strong = np.flatnonzero(lines > max(lines.max() / _COMB_RATIO, _SYMBOL_LINE_NATS / 2 * background))
     is_one_line = len(strong) and np.ptp(strong) < _SAME_RATE * size
-    return rates_hz if lines.max() > _SYMBOL_LINE_NATS * background and is_one_line and not is_wrapped else ()
+    if not (lines.max() > _SYMBOL_LINE_NATS * background and is_one_line) or is_wrapped:
+        return ()
+    return () if _is_a_spurs_offset(iq, box, samples, rate_hz, line_hz) else rates_hz
+
+
+def _is_a_spurs_offset(iq: IqBuffer, box: Box, samples: Complex, rate_hz: float, line_hz: float) -> bool:
+    """Whether a spur lies that far from the centre. Clipping then makes the noise pulse as they beat."""
+    if any(abs(abs(spur.offset_hz) - line_hz) < WIDEST_BIN_HZ for spur in iq.spurs):  # cut out of the samples
+        return True
+    power = np.abs(scipy.fft.fft(samples, size := scipy.fft.next_fast_len(len(samples)))) ** 2
+    places = np.rint((np.array([[-line_hz], [line_hz]]) - box.offset_hz) / rate_hz * size).astype(int)
+    return bool(
+        power.take(places + np.arange(-_TONE_REACH, _TONE_REACH + 1), mode="wrap").max() > _TONE_NATS * power.mean()
+    )

@@ -17,7 +17,7 @@ from skysift.links.oven import keeps_to_the_mains
 from skysift.links.places import VEHICLE_BAND_HZ, could_be_a_cell, could_be_part_of_a_cell, misplaced, true_extent
 from skysift.links.wifi.standard import CHIP_RATE_HZ, FULL_CLOCK_HZ, OCCUPIED, has_its_symbol_time
 from skysift.measure.cell_timing import cell_prefix_s
-from skysift.measure.features import LEAST_SYMBOL_RATE, burst_baseband, clearest_part, measure, symbol_rates_hz
+from skysift.measure.features import burst_baseband, clearest_part, measure, symbol_rates_hz
 from skysift.measure.iq_buffer import IqBuffer
 from skysift.measure.symbols import widened
 
@@ -34,6 +34,7 @@ _STEADY_S = 60e-6  # a box's start is good to two rows
 _WINDOW, _LEAST_SPREAD = 32, 0.25  # of its bins at any moment; a swept tone fills a tenth, and noise a half
 _ROLL_OFF = 0.25  # of the width, on each side: a symbol rate shows only in the slopes, which a box leaves out
 _BOTH_SLOPES = 0.87  # of a band: the symbol rate that fills it at the least usual roll-off, 0.15
+_LEAST_RATE = 0.5  # of the width, which even the greatest roll-off only doubles
 _SAME_RATE = 5e-3
 _SKIRTS = 0.5  # of a distorted signal's width, on each side
 _LAG_ERROR = 1.5  # over the width that is heard
@@ -144,9 +145,8 @@ def _as_single_carrier(
     # A line shows only if both slopes are heard, so the rate is less than the receiver's band.
     heard_hz = [one for one in rates_hz if one < _BOTH_SLOPES * iq.sample_rate_hz] or rates_hz
     rate_hz = min(heard_hz, key=lambda one: abs(one - whole.bandwidth_hz))
-    if rate_hz < max(VIDEO.bandwidth_hz[0], LEAST_SYMBOL_RATE * place[0].bandwidth_hz) or not _is_wide_at_every_moment(
-        iq, part
-    ):
+    least_hz = 0.0 if part.continuous else _LEAST_RATE * place[0].bandwidth_hz  # a floor's edges may not show
+    if rate_hz < max(VIDEO.bandwidth_hz[0], least_hz) or not _is_wide_at_every_moment(iq, part):
         return None
     return Observation(place, replace(whole, bandwidth_hz=max(whole.bandwidth_hz, rate_hz)), symbol_rate_hz=rate_hz)
 
