@@ -43,6 +43,7 @@ from skysift import SkysiftError, open_recording
 from skysift.core.clips import Clip, Excerpt
 from skysift.live.history import history
 from skysift.live.station import Station
+from skysift.outputs.store import archive, database
 from skysift.outputs.store.database import FORMAT
 
 ENDLESS_ALERTS = """
@@ -462,3 +463,16 @@ def test_a_new_site_changes_the_quota(tmp_path):
         until(lambda: sensor.clips.find("A1"))
         sensor.set_site(site_of(tmp_path, "[keep]\nclips_mb = 0\n"))
         until(lambda: not sensor.clips.find("A1"))
+
+
+def test_history_reads_a_store_that_a_sensor_upgrades_meanwhile(tmp_path, monkeypatch):
+    (tmp_path / "state").mkdir()
+    with closing(database.connect(tmp_path / "state/skysift.db")) as sensors:
+        database.upgrade(sensors, 0, 1)
+
+        def connect_after_the_upgrade(path):
+            database.upgrade(sensors, 1, database.FORMAT)
+            return database.connect(path)
+
+        monkeypatch.setattr(archive, "connect", connect_after_the_upgrade)
+        assert ids(tmp_path) == []

@@ -167,7 +167,8 @@ class Archive(Database):
                         yield connection, version
                         return
                     connection.backup(copy := connect(""))
-                upgrade(copy, version, FORMAT)
+                # A sensor may have upgraded the file since its format was read.
+                upgrade(copy, copy.execute("PRAGMA user_version").fetchone()[0], FORMAT)
                 self._copy = copy
             yield self._copy, FORMAT
         except sqlite3.Error as error:
